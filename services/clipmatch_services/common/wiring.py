@@ -1,0 +1,20 @@
+"""What a service is given when it starts.
+
+Each service's `servicer` module has `register(server, wiring)`, which adds its servicer to the server.
+"""
+
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+
+import grpc
+
+
+@dataclass(frozen=True)
+class Wiring:
+    channel: Callable[[str], grpc.Channel]  # to the service of that name, such as "index"
+    cleanup: ExitStack  # unwound once the server has stopped
+    library: str = ""  # a folder or an s3:// URL
+    embedded: bool = False  # the caller is this very process, and may name paths
+    model_folder: Path | None = None  # holds the network's weights, for use offline
