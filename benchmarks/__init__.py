@@ -1,0 +1,1 @@
+"""Measurements that anyone can rerun; see docs/benchmarks.md."""
