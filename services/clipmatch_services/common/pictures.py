@@ -1,0 +1,40 @@
+"""Keyframe pictures and the rectangles in them."""
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from clipmatch.errors import InvalidInputError
+from clipmatch.v1 import media_pb2
+
+Picture = NDArray[np.uint8]  # (height, width, 3) in OpenCV's blue, green, red; or (height, width) grey
+
+
+class Box(NamedTuple):
+    """A rectangle, in fractions of a picture's width and height."""
+
+    left: float = 0.0
+    top: float = 0.0
+    right: float = 1.0
+    bottom: float = 1.0
+
+    @property
+    def area(self) -> float:
+        return (self.right - self.left) * (self.bottom - self.top)
+
+    def cut(self, picture: Picture) -> Picture:
+        height, width = picture.shape[:2]
+        rows = slice(round(self.top * height), round(self.bottom * height))
+        return picture[rows, round(self.left * width) : round(self.right * width)]
+
+    def message(self) -> media_pb2.Box:
+        return media_pb2.Box(**self._asdict())
+
+
+def decode_jpeg(jpeg: bytes, flags: int = cv2.IMREAD_COLOR) -> Picture:
+    picture = cv2.imdecode(np.frombuffer(jpeg, np.uint8), flags) if jpeg else None
+    if picture is None:
+        raise InvalidInputError("a keyframe is not a JPEG: make the fingerprint again", "BAD_FINGERPRINT")
+    return np.asarray(picture, np.uint8)

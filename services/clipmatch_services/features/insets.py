@@ -1,0 +1,67 @@
+"""Finds a picture within a picture, by four straight edges that stay put from keyframe to keyframe."""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from clipmatch_services.common.pictures import Box, Picture
+
+_LINES = 6  # candidate edges in each direction, besides the frame's own
+_SMALLEST_SIDE = 0.22
+_LARGEST_AREA = 0.7  # a larger inset is most of the frame, and the whole frame's descriptor finds it
+_LEAST_EVIDENCE = 0.4  # along the faintest side
+_NOISE = 2.0  # grey levels
+
+Evidence = NDArray[np.float32]
+
+
+def find_inset(greys: Sequence[Picture]) -> Box | None:
+    """The clearest rectangle that these frames share, if there is one."""
+    height, width = greys[0].shape
+    across = np.mean([_steps(grey) for grey in greys], axis=0)
+    down = np.mean([_steps(np.ascontiguousarray(grey.T)) for grey in greys], axis=0)
+    (tops, bottoms), (lefts, rights) = _edge_pairs(across), _edge_pairs(down)
+    sides = np.stack(
+        [
+            _along(across, tops, lefts, rights),
+            _along(across, bottoms, lefts, rights),
+            _along(down, lefts, tops, bottoms).T,
+            _along(down, rights, tops, bottoms).T,
+        ]
+    )
+    area = np.outer(bottoms - tops, rights - lefts) / (height * width)
+    aspect = np.outer(1 / (bottoms - tops), rights - lefts)
+    plausible = (area <= _LARGEST_AREA) & (aspect > 0.5) & (aspect < 2.6) & (sides.min(axis=0) >= _LEAST_EVIDENCE)
+    if not plausible.any():
+        return None
+    # The frame's own edges are always there, so they count for less than a clear edge inside it.
+    merit = np.where(plausible, np.where(sides == 1, _LEAST_EVIDENCE, sides).mean(axis=0) + sides.min(axis=0), 0)
+    row, column = np.unravel_index(merit.argmax(), merit.shape)
+    return Box(lefts[column] / width, tops[row] / height, rights[column] / width, bottoms[row] / height)
+
+
+def _steps(grey: Picture) -> Evidence:
+    """For each gap between rows, 0 to 1: how much the step there stands out from the steps beside it."""
+    step = cv2.absdiff(grey[2:], grey[:-2]).astype(np.float32)
+    beside = np.minimum(step[4:], step[:-4])
+    evidence = np.zeros((len(grey) + 1, grey.shape[1]), np.float32)
+    evidence[3:-4] = np.maximum(step[2:-2] - 1.5 * beside, 0) / (step[2:-2] + _NOISE)
+    evidence[[0, -1]] = 1
+    return evidence
+
+
+def _edge_pairs(evidence: Evidence) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """Every pair of the clearest lines that lie far enough apart."""
+    clarity = cv2.blur(evidence, (round(1.5 * _SMALLEST_SIDE * evidence.shape[1]), 1)).max(axis=1)
+    peaks = np.flatnonzero(clarity >= cv2.dilate(clarity, np.ones((3, 1), np.uint8)).ravel())
+    lines = peaks[np.argsort(-clarity[peaks])[: _LINES + 2]]
+    first, second = np.nonzero(lines - lines[:, None] >= _SMALLEST_SIDE * len(evidence))
+    return lines[first], lines[second]
+
+
+def _along(evidence: Evidence, lines: NDArray[np.intp], starts: NDArray[np.intp], ends: NDArray[np.intp]) -> Evidence:
+    """Mean evidence on each line between each start and end."""
+    totals = np.pad(np.cumsum(evidence[lines], axis=1), ((0, 0), (1, 0)))
+    return np.asarray((totals[:, ends] - totals[:, starts]) / (ends - starts), np.float32)
