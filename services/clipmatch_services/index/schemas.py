@@ -1,0 +1,82 @@
+"""The columns of format 1. Stored libraries depend on all of it."""
+
+import pyarrow as pa
+
+from clipmatch_services.common.projection import DIMENSIONS
+
+FORMAT = 1
+
+
+def _columns(types: dict[str, pa.DataType]) -> pa.Schema:
+    return pa.schema(types)
+
+
+ENTRY_FIELDS = _columns({"name": pa.string(), "modified_ns": pa.int64(), "origin": pa.string()})
+HEADER_FIELDS = _columns(
+    {
+        "content_hash": pa.string(),
+        "size_bytes": pa.int64(),
+        "kind": pa.int8(),
+        "codec": pa.string(),
+        "width": pa.int32(),
+        "height": pa.int32(),
+        "frame_rate_numerator": pa.int32(),
+        "frame_rate_denominator": pa.int32(),
+        "start_timecode": pa.string(),
+        "reel": pa.string(),
+        "has_sound": pa.bool_(),
+        "claimed_duration": pa.float64(),
+        "descriptor_version": pa.string(),
+    }
+)
+SUMMARY_FIELDS = _columns({"duration": pa.float64(), "frames": pa.int64(), "shots": pa.int32(), "partial": pa.bool_()})
+SHOT_FIELDS = _columns(
+    {
+        "start": pa.float64(),
+        "end": pa.float64(),
+        "first_frame": pa.int64(),
+        "last_frame": pa.int64(),
+        "transition": pa.int8(),
+        "motion": pa.int8(),
+    }
+)
+
+VIDEOS = pa.schema(
+    [
+        *ENTRY_FIELDS,
+        pa.field("labels", pa.list_(pa.struct([("key", pa.string()), ("value", pa.string())]))),
+        pa.field("recorded_at", pa.timestamp("us")),  # UTC
+        pa.field("ingest", pa.int64()),
+        *HEADER_FIELDS,
+        *SUMMARY_FIELDS,
+        pa.field("damaged", pa.list_(pa.struct([("start", pa.float64()), ("end", pa.float64())]))),
+    ]
+)
+
+CHUNKS = _columns(
+    {
+        "ingest": pa.int64(),
+        "start": pa.float64(),
+        "end": pa.float64(),
+        "first_frame": pa.int64(),
+        "frame_times": pa.list_(pa.float64()),
+        "motion_track": pa.large_binary(),
+        "sound_track": pa.large_binary(),
+        "shots": pa.list_(pa.struct(list(SHOT_FIELDS))),
+        "keyframe_times": pa.list_(pa.float64()),
+        "keyframe_shots": pa.list_(pa.int32()),
+        "keyframe_jpegs": pa.list_(pa.large_binary()),
+    }
+)
+
+VIEWS = _columns(
+    {
+        "ingest": pa.int64(),
+        "time": pa.float64(),
+        "shot": pa.int32(),
+        "region": pa.list_(pa.float32(), 4),  # left, top, right, bottom
+        "vector": pa.list_(pa.float16(), DIMENSIONS),
+    }
+)
+
+PROJECTIONS = _columns({"descriptor_version": pa.string(), "npz": pa.large_binary()})

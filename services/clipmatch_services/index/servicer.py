@@ -1,0 +1,111 @@
+"""The index service's messages."""
+
+# ruff: noqa: N802
+
+import base64
+from bisect import bisect_right
+from collections.abc import Iterator
+from itertools import islice
+
+import grpc
+import numpy as np
+
+from clipmatch.errors import InvalidInputError
+from clipmatch.v1 import index_pb2 as pb
+from clipmatch.v1 import index_pb2_grpc
+from clipmatch_services.common.wiring import Wiring
+from clipmatch_services.index import filters, rows
+from clipmatch_services.index.chunks import read_chunks
+from clipmatch_services.index.collection import CHUNKS
+from clipmatch_services.index.library import Library
+from clipmatch_services.index.table import rereading
+
+DEFAULT_PAGE_SIZE = 100
+MAX_PAGE_SIZE = 1000
+MAX_COUNT = 100_000
+
+
+def register(server: grpc.Server, wiring: Wiring) -> None:
+    index_pb2_grpc.add_IndexServiceServicer_to_server(IndexServicer(Library(wiring.library)), server)
+
+
+class IndexServicer(index_pb2_grpc.IndexServiceServicer):
+    def __init__(self, library: Library) -> None:
+        self._library = library
+        self._explained = library.store.explained
+
+    def StoreVideo(
+        self, requests: Iterator[pb.StoreVideoRequest], context: grpc.ServicerContext
+    ) -> pb.StoreVideoResponse:
+        options = next(requests, pb.StoreVideoRequest()).options
+        with self._explained():
+            video = self._library.collection(options.collection).add(options, (request.part for request in requests))
+        return pb.StoreVideoResponse(video=video)
+
+    def LookUpVideos(self, request: pb.LookUpVideosRequest, context: grpc.ServicerContext) -> pb.LookUpVideosResponse:
+        if len(request.names) > MAX_PAGE_SIZE:
+            raise InvalidInputError(f"Look up at most {MAX_PAGE_SIZE} names at a time.", "TOO_MANY_NAMES")
+        with self._explained():
+            records = self._library.collection(request.collection).catalogue.latest().by_name
+        return pb.LookUpVideosResponse(videos=[records[name].video for name in request.names if name in records])
+
+    def ScanVideos(self, request: pb.ScanVideosRequest, context: grpc.ServicerContext) -> pb.ScanVideosResponse:
+        if request.page_size < 0:
+            raise InvalidInputError("The page size must not be negative.", "BAD_PAGE_SIZE")
+        size = min(request.page_size or DEFAULT_PAGE_SIZE, MAX_PAGE_SIZE)
+        with self._explained():
+            listing = self._library.collection(request.collection).catalogue.latest()
+        names = islice(listing.names, bisect_right(listing.names, _name_of_token(request.page_token)), None)
+        records = (listing.by_name[name] for name in names)
+        page = list(islice((record for record in records if filters.passes(record, request.filter)), size + 1))
+        token = base64.b64encode(page[size - 1].name.encode()).decode() if len(page) > size else ""
+        return pb.ScanVideosResponse(videos=[record.video for record in page[:size]], next_page_token=token)
+
+    def EditVideo(self, request: pb.EditVideoRequest, context: grpc.ServicerContext) -> pb.EditVideoResponse:
+        with self._explained():
+            return pb.EditVideoResponse(video=self._library.collection(request.collection).edit(request.entry))
+
+    def DropVideo(self, request: pb.DropVideoRequest, context: grpc.ServicerContext) -> pb.DropVideoResponse:
+        with self._explained():
+            return pb.DropVideoResponse(video=self._library.collection(request.collection).drop(request.name))
+
+    def FindNeighbours(
+        self, request: pb.FindNeighboursRequest, context: grpc.ServicerContext
+    ) -> pb.FindNeighboursResponse:
+        if not 1 <= request.count <= MAX_COUNT:
+            raise InvalidInputError(f"Ask for 1 to {MAX_COUNT} neighbours.", "BAD_COUNT")
+        queries = rows.vectors_of(request.vectors).astype(np.float32)
+        collection = self._library.collection(request.collection)
+        with self._explained():
+            listing = collection.catalogue.latest()
+            listing.check_descriptor(request.descriptor_version)
+            allowed = filters.selection(listing, request.filter)
+            found = rereading(lambda: collection.views.find(queries, request.count, request.min_cosine, allowed))
+        if found is None:
+            return pb.FindNeighboursResponse()
+        ingests, content = np.unique(found.ingest, return_inverse=True)
+        named = [sorted(allowed[ingest], key=lambda record: record.name) for ingest in ingests.tolist()]
+        return pb.FindNeighboursResponse(
+            contents=[pb.Content(id=held[0].content_hash, videos=[record.video for record in held]) for held in named],
+            query=found.query.tolist(),
+            content=content.tolist(),
+            time=found.columns["time"].tolist(),
+            shot=found.columns["shot"].tolist(),
+            cosine=found.cosine.tolist(),
+        )
+
+    def ReadChunks(
+        self, request: pb.ReadChunksRequest, context: grpc.ServicerContext
+    ) -> Iterator[pb.ReadChunksResponse]:
+        collection = self._library.collection(request.collection)
+        with self._explained():
+            listing, table = collection.catalogue.latest(), collection.contents[CHUNKS.name]
+            for content_hash, chunks in read_chunks(listing, table, request.ranges, pictures=request.pictures):
+                yield pb.ReadChunksResponse(id=content_hash, chunks=chunks)
+
+
+def _name_of_token(token: str) -> str:
+    try:
+        return base64.b64decode(token, validate=True).decode()
+    except ValueError:
+        raise InvalidInputError("The page token is not one that this library gave.", "BAD_PAGE_TOKEN") from None

@@ -1,0 +1,195 @@
+"""A Lance table whose data files never change, so that whatever is read from one can be kept."""
+
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass
+from datetime import timedelta
+from functools import lru_cache
+from pathlib import Path
+from typing import TypeVar
+
+import lance
+import pyarrow as pa
+from lance.file import LanceFileReader, LanceFileSession
+from lance.fragment import FragmentMetadata, write_fragments
+
+from clipmatch.errors import UnavailableError
+from clipmatch_services.index import folder
+from clipmatch_services.index.store import Store, is_corrupt, is_missing
+
+LANCE_FORMAT = "2.2"
+# S3 has no lock to keep clean-up from freeing a version number that a slow writer is about to take.
+S3_HISTORY = timedelta(minutes=10)
+_OPEN_FILES = 256
+_READ_ATTEMPTS = 6
+
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class Version:
+    """One state of a table. Rows are only ever removed by rewriting their file, so a fragment is just a file."""
+
+    dataset: lance.LanceDataset
+    fragments: dict[str, FragmentMetadata]  # by file name, in the table's order
+
+    @classmethod
+    def of(cls, dataset: lance.LanceDataset) -> "Version":
+        fragments = [fragment.metadata for fragment in dataset.get_fragments()]
+        return cls(dataset, {fragment.files[0].path: fragment for fragment in fragments})
+
+    @property
+    def number(self) -> int:
+        return self.dataset.version
+
+
+def rereading(read: Callable[[], Result]) -> Result:
+    """Runs a read that begins at the latest version again if clean-up takes a file from under it."""
+    for _ in range(_READ_ATTEMPTS - 1):
+        try:
+            return read()
+        except (OSError, ValueError) as failure:
+            if not is_missing(failure):
+                raise
+    return read()
+
+
+class Table:
+    """Safe to share between threads, and to open in any number of processes."""
+
+    def __init__(self, store: Store, collection: str, name: str, schema: pa.Schema) -> None:
+        self.name = name
+        self.schema = schema
+        self.store = store
+        self.uri = f"{store.location}/{collection}/{name}.lance"
+        self._version: Version | None = None
+        self._files: LanceFileSession | None = None
+        self._writer = threading.RLock()
+        self._is_writing = False
+        self._reader = lru_cache(_OPEN_FILES)(self._open_reader)
+
+    def latest(self) -> Version | None:
+        """The newest version, or None if the table does not exist."""
+        try:
+            return self._load()
+        except (OSError, ValueError) as failure:
+            if not (self.store.is_folder and is_corrupt(failure)):
+                raise
+        with self.writing():
+            try:
+                return self._load()
+            except (OSError, ValueError) as failure:
+                if is_corrupt(failure):
+                    folder.mend_commit(Path(self.uri))
+                return self._load()
+
+    def created(self) -> Version:
+        """The newest version, of a table that is made if need be."""
+        if version := self.latest():
+            return version
+        with self.writing():
+            if version := self.latest():
+                return version
+            if self.store.is_folder:
+                for part in ("_versions", "data"):
+                    folder.make_folder(Path(self.uri, part))
+            try:
+                return self.commit(None, lance.LanceOperation.Overwrite(self.schema, []), exclusive=True)
+            except OSError:
+                if version := self.latest():  # another replica was first
+                    return version
+                raise
+
+    def read(self, file: str, columns: Sequence[str], rows: Sequence[int] | None = None) -> pa.Table:
+        """Some columns of one data file: all its rows, or those at ascending positions."""
+        reader = self._reader(file, tuple(columns))
+        table: pa.Table = (reader.read_all(batch_size=1 << 16) if rows is None else reader.take_rows(rows)).to_table()
+        return table
+
+    def write(self, batches: Iterable[pa.RecordBatch]) -> list[FragmentMetadata]:
+        """Writes one durable data file, or none for no rows, that no version refers to yet."""
+        fragments = write_fragments(
+            pa.RecordBatchReader.from_batches(self.schema, batches),
+            self.created().dataset,
+            max_rows_per_file=1 << 31,
+            data_storage_version=LANCE_FORMAT,
+        )
+        if self.store.is_folder:
+            folder.flush(Path(self.uri, "data", fragment.files[0].path) for fragment in fragments)
+        return fragments
+
+    def append(self, batches: Iterable[pa.RecordBatch]) -> None:
+        if fragments := self.write(batches):
+            with self.writing():
+                self.commit(self.created(), lance.LanceOperation.Append(fragments))
+
+    def commit(
+        self, base: Version | None, operation: lance.LanceOperation.BaseOperation, *, exclusive: bool = False
+    ) -> Version:
+        """Commits durably. An exclusive overwrite raises CommitConflictError unless `base` is still the newest."""
+        with self.writing():
+            dataset = lance.LanceDataset.commit(
+                base.dataset if base else self.uri,
+                operation,
+                read_version=base.number if base else 0,
+                storage_options=self.store.options,
+                max_retries=0 if exclusive else 50,
+            )
+            return self.seal(dataset if base else self._open())
+
+    def seal(self, committed: lance.LanceDataset) -> Version:
+        """Makes a commit durable. Call it in the same `writing` block as the commit."""
+        if self.store.is_folder:
+            folder.seal_commit(Path(self.uri), committed.version)
+        return self._adopt(committed)
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        """Keeps out the other writers of this process and, in a folder, of all processes. May be nested."""
+        with self._writer:
+            if self._is_writing:
+                yield
+                return
+            with folder.locked(Path(self.uri, "write.lock")) if self.store.is_folder else nullcontext():
+                self._is_writing = True
+                started = time.time()
+                try:
+                    yield
+                finally:
+                    self._is_writing = False
+        if not self.store.is_folder and time.time() - started > S3_HISTORY.total_seconds() / 2:
+            raise UnavailableError("The store took too long to confirm a write. Try again.", "STORE_UNREACHABLE")
+
+    def forget_history(self) -> None:
+        """Deletes old versions, and the files that only they use."""
+        with self.writing() if self.store.is_folder else nullcontext():
+            if version := self.latest():
+                if self.store.is_folder:
+                    folder.seal_commit(Path(self.uri), version.number)  # its writer may have been killed first
+                version.dataset.cleanup_old_versions(timedelta(0) if self.store.is_folder else S3_HISTORY)
+
+    def _load(self) -> Version | None:
+        if known := self._version:
+            number = known.dataset.latest_version
+            return known if number == known.number else self._adopt(known.dataset.checkout_version(number))
+        try:
+            return self._adopt(self._open())
+        except ValueError as failure:
+            if is_missing(failure) and ".manifest" not in str(failure):
+                return None
+            raise
+
+    def _open(self) -> lance.LanceDataset:
+        return lance.dataset(self.uri, storage_options=self.store.options, session=self.store.session)
+
+    def _adopt(self, dataset: lance.LanceDataset) -> Version:
+        before, self._version = self._version, (version := Version.of(dataset))
+        if before and before.fragments.keys() - version.fragments.keys():
+            self._reader.cache_clear()  # an open file keeps its disk space
+        return version
+
+    def _open_reader(self, file: str, columns: tuple[str, ...]) -> LanceFileReader:
+        self._files = self._files or LanceFileSession(self.uri, self.store.options, session=self.store.session)
+        return self._files.open_reader(f"data/{file}", list(columns))
