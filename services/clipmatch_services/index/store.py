@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from lance.dataset import Session
+from lance.lance import _Session as Session
 
 from clipmatch.errors import ClipmatchError, ExhaustedError, InvalidInputError, PreconditionError, UnavailableError
 
