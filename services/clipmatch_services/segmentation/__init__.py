@@ -1,0 +1,1 @@
+"""Decodes a file once, into shots, keyframes and the motion and sound tracks."""

@@ -1,0 +1,39 @@
+"""Turns a file's timestamps into seconds from its first shown frame, which only ever go forward."""
+
+import math
+
+_LONGEST_DROPOUT = 300.0  # in a broadcast stream, a longer leap is a splice of two recordings
+_LONGEST_STUTTER = 0.5  # a longer step back is a clock that started again
+_LONGEST_LEAD = 10.0  # of sound over pictures, or the reverse, in the order of a file
+_TICK = 1e-4
+
+
+class Clock:
+    def __init__(self, spliceable: bool) -> None:
+        """`spliceable` says that the format allows its clock to leap, as MPEG-TS does."""
+        self._longest_leap = _LONGEST_DROPOUT if spliceable else math.inf
+        self._origin = 0.0
+        self.started = False
+        self.latest = 0.0
+        self.end = 0.0
+
+    def place(self, stamp: float | None, duration: float) -> float:
+        """The time of the next frame of the leading stream."""
+        time = self.end
+        if stamp is not None:
+            step = stamp - self._origin - self.latest
+            if not self.started or not -_LONGEST_STUTTER < step < self._longest_leap:
+                self._origin = stamp - self.end
+            time = stamp - self._origin
+        # Rounding keeps a frame at exactly 10 s out of the chunk that ends there, whatever the origin.
+        time = round(max(time, self.latest + _TICK) if self.started else time, 9)
+        self.started, self.latest, self.end = True, time, time + duration
+        return time
+
+    def follow(self, stamp: float | None, expected: float) -> float:
+        """The time of sound that goes with the frames, or `expected` while the two are on either side of a splice."""
+        if stamp is None:
+            return expected
+        time = stamp - self._origin
+        in_step = abs(time - self.latest) < _LONGEST_LEAD and time > expected - _LONGEST_STUTTER
+        return time if in_step or 0 < time - expected < _LONGEST_LEAD else expected

@@ -1,0 +1,134 @@
+"""Decodes a source into small pictures and blocks of sound on one clock, stepping over damage."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Iterator
+from typing import Any, cast
+
+import av
+
+from clipmatch_services.segmentation.clock import Clock
+from clipmatch_services.segmentation.damage import Damage, is_cut_short
+from clipmatch_services.segmentation.limits import Limits
+from clipmatch_services.segmentation.pictures import Display, Picture, Shrinker
+from clipmatch_services.segmentation.sound import Mixer, Sound
+from clipmatch_services.segmentation.source import Source
+
+_STAMPED_IN_DECODING_ORDER = ("avi", "asf")
+_EARLY_SOUND_FRAMES = 500  # kept while waiting for the first picture, which sets the clock
+_MOST_FAILED_READS = 1000  # in a row
+
+
+class Decoder:
+    """Iterate once. `display` is known from the first picture on; `end`, `damage` and `is_partial` after the last."""
+
+    def __init__(self, source: Source, limits: Limits, shots_only: bool = False, threads: int = 1) -> None:
+        self._source = source
+        self._limits = limits
+        self._shots_only = shots_only
+        self._spliceable = bool(source.container.format.flags & cast(int, av.format.Flags.ts_discont.value))
+        self._clock = Clock(self._spliceable)
+        self._mixer = Mixer()
+        self._early_sound: deque[av.AudioFrame] = deque(maxlen=_EARLY_SOUND_FRAMES)
+        self._shrinker: Shrinker | None = None
+        self._last_packets: dict[int, av.Packet[Any]] = {}
+        self._period = float(1 / source.frame_rate)
+        self._use_dts = source.format in _STAMPED_IN_DECODING_ORDER
+        self._video_tick = float(source.video.time_base or 0) if source.video else 0.0
+        self._audio_tick = float(source.audio.time_base or 0) if source.audio else 0.0
+        self.display: Display | None = None
+        self.damage = Damage()
+        self.is_partial = False
+        if source.video:
+            codec = source.video.codec_context
+            codec.thread_type, codec.thread_count = "AUTO", threads
+            # The deblocking filter takes a quarter of the time, and what it mends is lost in a thumbnail anyway.
+            codec.options = {"skip_loop_filter": "all", "flags2": "+fast", "max_pixels": str(limits.pixels)}
+
+    @property
+    def end(self) -> float:
+        return round(self._clock.end, 9)
+
+    def __iter__(self) -> Iterator[Picture | Sound]:
+        video = self._source.video
+        audio = None if self._shots_only and video else self._source.audio
+        for packet in self._packets():
+            stream = packet.stream
+            if stream is video:
+                for frame in self._decode(packet, leads=True):
+                    yield self._picture(frame)
+                    if self._source.is_still:  # what follows is a preview or a gain map
+                        return
+            elif stream is audio:
+                self._early_sound.extend(self._decode(packet, leads=not video))
+            while self._early_sound and (self._clock.started or not video):
+                yield from self._sound(self._early_sound.popleft())
+        yield from self._mixer.flush()
+        self.damage.close(self.end)
+        self.is_partial = is_cut_short(self._source, self._last_packets.values())
+
+    def _packets(self) -> Iterator[av.Packet[Any]]:
+        """Every packet that can be read, and then an empty one a stream, which drains its decoder."""
+        failures = 0
+        while failures < _MOST_FAILED_READS:
+            try:
+                for packet in self._source.container.demux():
+                    if packet.size:
+                        failures = 0
+                        self._last_packets[packet.stream_index] = packet
+                        yield packet
+                break
+            except IndexError:  # PyAV's, as it ends, for a stream that appeared after the file was opened
+                break
+            except av.FFmpegError:
+                failures += 1
+                self.damage.open(self._clock.latest)
+        for stream in filter(None, (self._source.video, self._source.audio)):
+            drain: av.Packet[Any] = av.Packet()
+            drain.stream = stream
+            yield drain
+
+    def _decode(self, packet: av.Packet[Any], leads: bool) -> list[Any]:
+        try:
+            frames = packet.decode()
+        except MemoryError:
+            raise
+        except av.FFmpegError:
+            # A recording may begin between two keyframes, and that is no damage.
+            if leads and self._clock.started:
+                self.damage.open(self._clock.latest)
+            return []
+        if leads and packet.is_corrupt:
+            self.damage.open(self._clock.latest)
+        return frames
+
+    def _picture(self, frame: av.VideoFrame) -> Picture:
+        if self._shrinker is None:
+            assert self._source.video
+            self.display = Display.of(frame, float(self._source.video.sample_aspect_ratio or 1))
+            self._shrinker = Shrinker(self.display, keep_stills=not self._shots_only)
+        stamp = frame.dts if self._use_dts else frame.pts
+        duration = frame.duration * self._video_tick or self._period
+        time = self._place(None if stamp is None else stamp * self._video_tick, duration)
+        if frame.is_corrupt:
+            self.damage.open(time)
+        elif frame.key_frame:  # until one, frames are predicted from what was lost
+            self.damage.close(time)
+        return self._shrinker.shrink(frame, time)
+
+    def _sound(self, frame: av.AudioFrame) -> list[Sound]:
+        stamp = None if frame.pts is None else frame.pts * self._audio_tick
+        if self._source.video:
+            return self._mixer.add(frame, self._clock.follow(stamp, self._mixer.expected))
+        time = self._place(stamp, frame.samples / frame.sample_rate)
+        self.damage.close(time)
+        return self._mixer.add(frame, time)
+
+    def _place(self, stamp: float | None, duration: float) -> float:
+        due = self._clock.end
+        time = self._clock.place(stamp, duration)
+        self._limits.check_duration(self._clock.end)
+        if self._spliceable and time - due > max(4 * duration, 0.5):  # broadcasts have no pauses, only dropouts
+            self.damage.open(due)
+        return time

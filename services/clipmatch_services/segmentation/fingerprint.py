@@ -1,0 +1,100 @@
+"""A file's fingerprint, without views: its header, its chunks and its summary, from one pass in bounded memory."""
+
+import hashlib
+import math
+import os
+from collections.abc import Iterator
+from io import FileIO
+from itertools import chain
+
+from clipmatch.errors import InvalidInputError
+from clipmatch.v1 import media_pb2
+from clipmatch.v1.segmentation_pb2 import SegmentOptions
+from clipmatch_services.common.tracks import CHUNK_SECONDS
+from clipmatch_services.segmentation.chunker import Chunker
+from clipmatch_services.segmentation.decoder import Decoder
+from clipmatch_services.segmentation.limits import LIMITS, Limits
+from clipmatch_services.segmentation.pictures import Display, Picture
+from clipmatch_services.segmentation.sound import Sound
+from clipmatch_services.segmentation.source import Source, open_source
+from clipmatch_services.segmentation.spool import open_file
+
+
+def fingerprint(path: str | os.PathLike[str], options: SegmentOptions) -> Iterator[media_pb2.Part]:
+    """Decodes in this process. The service does the same in a worker, where a crash harms nothing else."""
+    with open_file(path) as file:
+        yield from fingerprint_file(file, options, LIMITS, threads=1)
+
+
+def fingerprint_file(file: FileIO, options: SegmentOptions, limits: Limits, threads: int) -> Iterator[media_pb2.Part]:
+    with open_source(file, limits) as source:
+        decoder = Decoder(source, limits, options.shots_only, threads)
+        items = iter(decoder)
+        opening = _opening(source, items)
+        header = _header(source, decoder.display, is_image=len(opening) == 1 and not source.audio)
+        header.size_bytes = os.fstat(file.fileno()).st_size
+        if options.hash_content:
+            header.content_hash = _sha256(file)
+        yield media_pb2.Part(header=header)
+
+        chunker = Chunker(bool(source.video), bool(source.audio), options.shots_only)
+        for chunk in _chunks(chain(opening, items), decoder, chunker, options.range.end or math.inf):
+            if chunk.end > options.range.start:
+                yield media_pb2.Part(chunk=chunk)
+        yield media_pb2.Part(
+            summary=media_pb2.Summary(
+                duration=chunk.end,
+                frames=chunker.frames,
+                shots=chunker.shots,
+                damaged=[media_pb2.TimeRange(start=start, end=end) for start, end in decoder.damage.stretches],
+                partial=decoder.is_partial,
+            )
+        )
+
+
+def _opening(source: Source, items: Iterator[Picture | Sound]) -> list[Picture | Sound]:
+    """The first two items, which tell a video from an image and show how the picture is turned."""
+    opening = [item for _, item in zip(range(2), items, strict=False)]
+    if not opening:
+        kind = "picture" if source.video else "sound"
+        raise InvalidInputError(f"none of its {kind} can be decoded: it is damaged, encrypted or too large", "DAMAGED")
+    return opening
+
+
+def _chunks(
+    items: Iterator[Picture | Sound], decoder: Decoder, chunker: Chunker, wanted_end: float
+) -> Iterator[media_pb2.Chunk]:
+    stop = math.ceil(wanted_end / CHUNK_SECONDS) * CHUNK_SECONDS if math.isfinite(wanted_end) else math.inf
+    for item in items:
+        if item.time < stop:
+            yield from chunker.add(item)
+        elif item.time > stop + 2:  # by then the sound has caught up
+            break
+    yield from chunker.finish(min(decoder.end, stop))
+
+
+def _header(source: Source, display: Display | None, is_image: bool) -> media_pb2.Header:
+    stream = source.video or source.audio
+    assert stream
+    header = media_pb2.Header(
+        kind=media_pb2.MEDIA_KIND_SOUND,
+        codec=stream.codec_context.codec.canonical_name,
+        start_timecode=source.tag("timecode"),
+        reel=source.tag("reel_name"),
+        has_sound=bool(source.audio),
+        claimed_duration=source.claimed_duration,
+    )
+    if display:
+        header.kind = media_pb2.MEDIA_KIND_IMAGE if is_image else media_pb2.MEDIA_KIND_VIDEO
+        header.width, header.height = display.width, display.height
+        if not is_image:
+            header.frame_rate_numerator, header.frame_rate_denominator = source.frame_rate.as_integer_ratio()
+    return header
+
+
+def _sha256(file: FileIO) -> str:
+    position = file.tell()
+    file.seek(0)
+    digest = hashlib.file_digest(file, "sha256").hexdigest()
+    file.seek(position)
+    return digest

@@ -1,0 +1,150 @@
+"""Shrinks each decoded frame at once, so that nothing later holds or touches a full-size one."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple, cast
+
+import av
+import cv2
+import numpy as np
+from av.video.plane import VideoPlane
+from av.video.reformatter import ColorRange, VideoReformatter
+from numpy.typing import NDArray
+
+THUMBNAIL = 64
+KEYFRAME_SIDE = 256
+_JPEG_QUALITIES = (65, 45, 30)
+_JPEG_BYTES = 5200  # a busier picture is tried at the next quality
+
+Grey = NDArray[np.uint8]
+Plane = NDArray[Any]  # 8 or 16 bits
+
+_PLANAR_DEPTHS = {
+    f"{family}{sampling}p{suffix}": depth
+    for family in ("yuv", "yuvj", "yuva")
+    for sampling in (411, 420, 422, 440, 444)
+    for suffix, depth in (("", 8), ("10le", 10), ("12le", 12))
+}
+
+
+@dataclass(frozen=True)
+class Display:
+    """How stored pixels are shown."""
+
+    width: int
+    height: int
+    transposed: bool = False
+    across: int = 1  # -1 mirrors, after any transposition
+    down: int = 1
+
+    @classmethod
+    def of(cls, frame: av.VideoFrame, pixel_aspect: float) -> "Display":
+        width, height = max(round(frame.width * pixel_aspect), 1), frame.height
+        matrix = frame.side_data.get("DISPLAYMATRIX")
+        if matrix is None:
+            return cls(width, height)
+        a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].tolist()  # x' = ax + cy, y' = bx + dy
+        if abs(b) > abs(a):
+            return cls(height, width, True, -1 if c < 0 else 1, -1 if b < 0 else 1)
+        return cls(width, height, False, -1 if a < 0 else 1, -1 if d < 0 else 1)
+
+    def orient(self, pixels: Plane) -> Plane:
+        return (pixels.swapaxes(0, 1) if self.transposed else pixels)[:: self.down, :: self.across]
+
+
+class Still(NamedTuple):
+    """Just enough of a frame to make a keyframe of it, should it be chosen."""
+
+    luma: Plane
+    blue: Plane
+    red: Plane
+    depth: int
+    full_range: bool
+    display: Display
+
+    def jpeg(self) -> bytes:
+        scale = min(KEYFRAME_SIDE / max(self.display.width, self.display.height), 1)
+        size = max(round(self.display.width * scale), 1), max(round(self.display.height * scale), 1)
+        stored = size[::-1] if self.display.transposed else size
+        planes = [
+            _levels(cv2.resize(plane, stored), self.depth, self.full_range, is_luma=plane is self.luma)
+            for plane in (self.luma, self.red, self.blue)
+        ]
+        colour = cv2.cvtColor(cv2.merge([self.display.orient(plane) for plane in planes]), cv2.COLOR_YCrCb2BGR)
+        for quality in _JPEG_QUALITIES:
+            jpeg = cv2.imencode(".jpg", colour, [cv2.IMWRITE_JPEG_QUALITY, quality, cv2.IMWRITE_JPEG_OPTIMIZE, 1])[1]
+            if len(jpeg) <= _JPEG_BYTES:
+                break
+        return jpeg.tobytes()
+
+
+class Picture(NamedTuple):
+    time: float
+    thumbnail: Grey  # THUMBNAIL a side, full range, as shown
+    still: Still | None
+
+
+class Shrinker:
+    def __init__(self, display: Display, keep_stills: bool) -> None:
+        self._display = display
+        self._keep_stills = keep_stills
+        self._reformatter = VideoReformatter()
+
+    def shrink(self, frame: av.VideoFrame, time: float) -> Picture:
+        name = frame.format.name
+        if name not in _PLANAR_DEPTHS:
+            return self.shrink(self._to_planar(frame), time)
+        depth, planes = _PLANAR_DEPTHS[name], frame.planes
+        full_range = frame.color_range == ColorRange.JPEG or name.startswith("yuvj")
+        luma = _reduce(_view(planes[0], depth))
+        small = _halve(luma, luma.shape[1] > 4 * THUMBNAIL, luma.shape[0] >= 2 * THUMBNAIL + 16)
+        if small.shape[0] > 4 * THUMBNAIL or small.shape[1] > 4 * THUMBNAIL:
+            small = _halve(small, small.shape[1] > 4 * THUMBNAIL, small.shape[0] > 4 * THUMBNAIL)
+        small = _halve(cv2.resize(small, (2 * THUMBNAIL, 2 * THUMBNAIL)), True, True)
+        thumbnail = self._display.orient(_levels(small, depth, full_range, is_luma=True))
+        if not self._keep_stills:
+            return Picture(time, thumbnail, None)
+        size = luma.shape[1] // 3 + 1, luma.shape[0] // 3 + 1
+        blue, red = cv2.resize(_view(planes[1], depth), size), cv2.resize(_view(planes[2], depth), size)
+        return Picture(time, thumbnail, Still(luma, blue, red, depth, full_range, self._display))
+
+    def _to_planar(self, frame: av.VideoFrame) -> av.VideoFrame:
+        """RGB, palettes, grey and packed formats take the slow road, through FFmpeg's scaler."""
+        scale = min(2 * KEYFRAME_SIDE / max(frame.width, frame.height), 1)
+        width, height = max(round(frame.width * scale), 1), max(round(frame.height * scale), 1)
+        return self._reformatter.reformat(
+            frame, width, height, "yuvj444p", interpolation="AREA", dst_color_range=ColorRange.JPEG, threads=1
+        )
+
+
+def _view(plane: VideoPlane, depth: int) -> Plane:
+    kind, size = (np.uint8, 1) if depth == 8 else (np.uint16, 2)
+    return np.ndarray((plane.height, plane.width), kind, cast(memoryview, plane), 0, (plane.line_size, size))
+
+
+def _reduce(luma: Plane) -> Plane:
+    """A copy about as large as a keyframe, by halving: the one reduction that OpenCV both averages and vectorises."""
+    height, width = luma.shape
+    least_width = KEYFRAME_SIDE * width // max(width, height)
+    least_height = KEYFRAME_SIDE * height // max(width, height)
+    # Reading a large frame is bound by memory, and twice the rows that are wanted are enough to average.
+    step = max(height // max(5 * least_height // 2, 2 * THUMBNAIL), 1)
+    reduced = luma[(step - 1) // 2 :: step]
+    while True:
+        across = reduced.shape[1] >= 2 * max(least_width, THUMBNAIL)
+        down = reduced.shape[0] >= 2 * max(least_height, THUMBNAIL)
+        if not (across or down):
+            return reduced if reduced.base is None else reduced.copy()
+        reduced = _halve(reduced, across, down)
+
+
+def _halve(pixels: Plane, across: bool, down: bool) -> Plane:
+    height, width = pixels.shape
+    return cv2.resize(pixels, (width >> across, height >> down))
+
+
+def _levels(plane: Plane, depth: int, full_range: bool, is_luma: bool) -> Grey:
+    """Eight bits over the full range."""
+    if full_range and depth == 8:
+        return plane
+    gain, offset = (1.0, 0.0) if full_range else (255 / 219, -16 * 255 / 219) if is_luma else (255 / 224, -17.7)
+    return np.asarray(cv2.addWeighted(plane, gain / (1 << (depth - 8)), plane, 0, offset, dtype=cv2.CV_8U), np.uint8)

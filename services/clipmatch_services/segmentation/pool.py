@@ -1,0 +1,147 @@
+"""Decodes in worker processes, so that a decoder that crashes or hangs fails its own file alone."""
+
+import os
+import socket
+import subprocess
+import sys
+import threading
+from collections.abc import Callable, Generator, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from multiprocessing.connection import Connection
+
+from clipmatch.errors import ClipmatchError, ExhaustedError, InvalidInputError, UnavailableError
+from clipmatch.v1 import media_pb2
+from clipmatch.v1.segmentation_pb2 import SegmentOptions
+from clipmatch_services.segmentation.limits import Limits
+
+_GLANCE_SECONDS = 0.1  # between looks at whether the caller still waits
+_MOST_THREADS = 8  # each holds frames of its own, and more add little
+# A worker's arrays are small: thread pools would only spin.
+_SINGLE_THREADED = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1", "OPENCV_FOR_THREADS_NUM": "1"}
+
+
+@dataclass(frozen=True)
+class Job:
+    options: bytes
+    limits: Limits
+    threads: int
+
+
+class Worker:
+    def __init__(self) -> None:
+        self._link, far_end = socket.socketpair()
+        with far_end:
+            self.process = subprocess.Popen(
+                [sys.executable, "-P", "-m", f"{__package__}.worker", str(far_end.fileno())],
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                pass_fds=[far_end.fileno()],
+                env=os.environ | _SINGLE_THREADED,
+                start_new_session=True,  # Ctrl-C is for the parent to handle
+            )
+        self._connection = Connection(os.dup(self._link.fileno()))
+        self.is_idle = True
+
+    def run(self, descriptor: int, job: Job, is_wanted: Callable[[], bool]) -> Iterator[media_pb2.Part]:
+        self.is_idle = False
+        try:
+            socket.send_fds(self._link, [b"."], [descriptor])
+            self._connection.send(job)
+            while isinstance(answer := self._receive(descriptor, job.limits.stall_seconds, is_wanted), bytes):
+                yield media_pb2.Part.FromString(answer)
+        except (EOFError, OSError) as error:
+            raise InvalidInputError("the decoder crashed on it; it may be damaged", "DECODER_CRASHED") from error
+        self.is_idle = True
+        if answer:
+            raise answer
+
+    def _receive(
+        self, descriptor: int, patience: float, is_wanted: Callable[[], bool]
+    ) -> bytes | ClipmatchError | None:
+        position, glances = -1, 0
+        while not self._connection.poll(_GLANCE_SECONDS):
+            _check_wanted(is_wanted)
+            # The worker shares the file's position with us: while that moves, it is at work.
+            before, position = position, os.lseek(descriptor, 0, os.SEEK_CUR)
+            glances = glances + 1 if position == before else 0
+            if glances * _GLANCE_SECONDS >= patience:
+                raise InvalidInputError(f"the decoder hung on it for {patience:g} s; it may be damaged", "DECODER_HUNG")
+        answer: bytes | ClipmatchError | None = self._connection.recv()
+        return answer
+
+    def stop(self) -> None:
+        self.process.kill()
+        self.process.wait()
+        self._connection.close()
+        self._link.close()
+
+
+class Pool:
+    """A worker for each core, started when first needed. A file that has the pool to itself gets every core."""
+
+    def __init__(self, limits: Limits, cores: int) -> None:
+        self._limits = limits
+        self._cores = cores
+        # Even one core has two, so that a long file or a slow reader does not hold up every short one.
+        self._size = max(cores, 2)
+        self._changed = threading.Condition()
+        self._admitted = 0
+        self._idle = [Worker()]  # it loads its libraries while the other services load theirs
+        self.busy: set[Worker] = set()
+
+    @contextmanager
+    def admit(self) -> Iterator[None]:
+        """A place in the queue, taken before the upload is read."""
+        with self._changed:
+            if self._admitted >= self._size + self._limits.waiting_files:
+                raise ExhaustedError("too many files are waiting to be decoded; try again shortly", "QUEUE_FULL")
+            self._admitted += 1
+        try:
+            yield
+        finally:
+            with self._changed:
+                self._admitted -= 1
+
+    def segment(
+        self, descriptor: int, options: SegmentOptions, is_wanted: Callable[[], bool]
+    ) -> Generator[media_pb2.Part]:
+        worker = self._take(is_wanted)
+        try:
+            threads = min(max(self._cores // max(self._admitted, 1), 1), _MOST_THREADS)
+            yield from worker.run(descriptor, Job(options.SerializeToString(), self._limits, threads), is_wanted)
+        finally:
+            self._give_back(worker)
+
+    def close(self) -> None:
+        with self._changed:
+            self._size = 0
+            while self._idle:
+                self._idle.pop().stop()
+            for worker in self.busy:
+                worker.process.kill()
+
+    def _take(self, is_wanted: Callable[[], bool]) -> Worker:
+        with self._changed:
+            while len(self.busy) >= self._size:
+                _check_wanted(is_wanted)
+                self._changed.wait(_GLANCE_SECONDS)
+            while self._idle and self._idle[-1].process.poll() is not None:
+                self._idle.pop().stop()
+            worker = self._idle.pop() if self._idle else Worker()
+            self.busy.add(worker)
+            return worker
+
+    def _give_back(self, worker: Worker) -> None:
+        with self._changed:
+            self.busy.remove(worker)
+            if worker.is_idle and self._size:
+                self._idle.append(worker)
+            else:
+                worker.stop()
+            self._changed.notify()
+
+
+def _check_wanted(is_wanted: Callable[[], bool]) -> None:
+    if not is_wanted():
+        raise UnavailableError("the call ended before the file was decoded", "CANCELLED")
