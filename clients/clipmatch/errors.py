@@ -53,3 +53,21 @@ class UnavailableError(ClipmatchError):
     """A service or the store cannot be reached; trying again may help."""
 
     code = "UNAVAILABLE"
+
+
+class UnauthenticatedError(ClipmatchError):
+    """The token is missing or unknown."""
+
+    code = "UNAUTHENTICATED"
+
+
+class DeadlineError(ClipmatchError):
+    """The call ran out of time."""
+
+    code = "DEADLINE_EXCEEDED"
+
+
+class CancelledError(ClipmatchError):
+    """The caller gave the call up."""
+
+    code = "CANCELLED"

@@ -1,6 +1,7 @@
 """What a service is given when it starts.
 
 Each service's `servicer` module has `register(server, wiring)`, which adds its servicer to the server.
+A call made on the RPC's own thread, or in a copy of its context, inherits its deadline, cancellation and request id.
 """
 
 from collections.abc import Callable
@@ -9,6 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import grpc
+
+SERVICES = ("gateway", "segmentation", "features", "index", "matching")
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,109 @@
+"""The SDK for asyncio: the blocking library's own methods, run on threads. Cancelling a task cancels its call."""
+
+import asyncio
+import functools
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Generator, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeVar
+
+from clipmatch import opening
+from clipmatch.library import Library
+from clipmatch.records import Report
+from clipmatch.results import Results
+from clipmatch.rpc.scope import Scope
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+_THREADS = ThreadPoolExecutor(256, "clipmatch-aio")  # the loop's own pool is too small for calls that mostly wait
+
+
+async def _run(scope: Scope, work: Callable[[], T]) -> T:
+    try:
+        return await asyncio.wrap_future(_THREADS.submit(scope.run, work))
+    except asyncio.CancelledError:
+        scope.cancel()
+        raise
+
+
+class AsyncItems(Awaitable[list[T]], Generic[T]):
+    """Use `async for` to take the items as they arrive, or `await` for the whole list."""
+
+    def __init__(self, items: Iterable[T]) -> None:
+        self._items = items
+        self._scope = Scope()
+
+    async def __aiter__(self) -> AsyncIterator[T]:
+        items = iter(self._items)
+        while (item := await _run(self._scope, lambda: next(items, None))) is not None:
+            yield item
+
+    def __await__(self) -> Generator[Any, None, list[T]]:
+        return _run(self._scope, lambda: list(self._items)).__await__()
+
+
+class AsyncResults(AsyncItems[T]):
+    _items: Results[T]
+
+    async def report(self) -> Report:
+        return await _run(self._scope, lambda: self._items.report)
+
+
+def _awaited(
+    method: Callable[Concatenate[Library, P], T],
+) -> Callable[Concatenate["AsyncLibrary", P], Coroutine[Any, Any, T]]:
+    async def call(self: "AsyncLibrary", /, *args: P.args, **kwargs: P.kwargs) -> T:
+        return await _run(Scope(), lambda: method(self.blocking, *args, **kwargs))
+
+    return functools.wraps(method)(call)
+
+
+def _listed(
+    method: Callable[Concatenate[Library, P], Iterable[T]],
+) -> Callable[Concatenate["AsyncLibrary", P], AsyncItems[T]]:
+    def call(self: "AsyncLibrary", /, *args: P.args, **kwargs: P.kwargs) -> AsyncItems[T]:
+        return AsyncItems(method(self.blocking, *args, **kwargs))
+
+    return functools.wraps(method)(call)
+
+
+def _streamed(
+    method: Callable[Concatenate[Library, P], Results[T]],
+) -> Callable[Concatenate["AsyncLibrary", P], AsyncResults[T]]:
+    def call(self: "AsyncLibrary", /, *args: P.args, **kwargs: P.kwargs) -> AsyncResults[T]:
+        return AsyncResults(method(self.blocking, *args, **kwargs))
+
+    return functools.wraps(method)(call)
+
+
+class AsyncLibrary:
+    """`Library`, with the same methods and arguments. `on_progress` is called on another thread."""
+
+    def __init__(self, blocking: Library) -> None:
+        self.blocking = blocking
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    add = _awaited(Library.add)
+    add_and_search = _awaited(Library.add_and_search)
+    close = _awaited(Library.close)
+    get = _awaited(Library.get)
+    remove = _awaited(Library.remove)
+    search = _streamed(Library.search)
+    shots = _streamed(Library.shots)
+    status = _awaited(Library.status)
+    trace = _streamed(Library.trace)
+    update = _awaited(Library.update)
+    videos = _listed(Library.videos)
+
+
+def _opened(opener: Callable[P, Library]) -> Callable[P, AsyncLibrary]:
+    return functools.wraps(opener)(lambda *args, **kwargs: AsyncLibrary(opener(*args, **kwargs)))
+
+
+open = _opened(opening.open)
+connect = _opened(opening.connect)

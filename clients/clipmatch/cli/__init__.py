@@ -1,0 +1,61 @@
+"""The command line. A command is a function in a file of its own, and one entry in COMMANDS."""
+
+import io
+import os
+import sys
+from collections.abc import Callable
+from typing import Annotated, Any
+
+import typer
+
+import clipmatch
+from clipmatch.cli import add, search, serve, shots, status, trace, videos
+from clipmatch.cli.options import with_groups
+from clipmatch.cli.output import complain
+
+COMMANDS: dict[str, Callable[..., None]] = {
+    "add": add.add,
+    "search": search.search,
+    "trace": trace.trace,
+    "shots": shots.shots,
+    "list": videos.list_videos,
+    "label": videos.label,
+    "remove": videos.remove,
+    "serve": serve.serve,
+    "status": status.status,
+}
+
+app = typer.Typer(
+    no_args_is_help=True, pretty_exceptions_enable=False, context_settings={"help_option_names": ["-h", "--help"]}
+)
+for _name, _command in COMMANDS.items():
+    app.command(_name)(with_groups(_command))
+
+
+@app.callback(invoke_without_command=True)
+def _top(version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False) -> None:
+    """Finds where a video clip appears in a library, to the frame, even cropped, mirrored or re-edited."""
+    if version:
+        print(f"clipmatch {clipmatch.__version__}")
+        raise typer.Exit
+
+
+def _without_flag_types(command: Any) -> Any:
+    """Typer's help shows "<bool>" beside a flag, as if it took a value."""
+    for parameter in command.params:
+        if getattr(parameter, "is_flag", False):
+            parameter.metavar = ""
+    for subcommand in getattr(command, "commands", {}).values():
+        _without_flag_types(subcommand)
+    return command
+
+
+def main() -> None:
+    os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # its failures reach the user as our own errors
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)
+    try:
+        _without_flag_types(typer.main.get_command(app))(prog_name="clipmatch")
+    except clipmatch.ClipmatchError as error:
+        complain(str(error))
+        sys.exit(1)

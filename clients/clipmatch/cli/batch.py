@@ -1,0 +1,123 @@
+"""Works on several inputs at once, and hands their results to the main thread."""
+
+import os
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from queue import SimpleQueue
+from typing import Self, TypeVar
+
+import typer
+
+from clipmatch import errors
+from clipmatch.cli.bars import Bars, OnProgress
+from clipmatch.cli.output import complain
+from clipmatch.folders import media_files
+
+T = TypeVar("T")
+
+# These would fail every other input too.
+_FATAL = (errors.UnavailableError, errors.UnauthenticatedError, errors.PermissionDeniedError)
+_MOST_AT_ONCE = 8
+
+
+@dataclass(frozen=True)
+class _End:
+    error: Exception | None = None
+
+
+class Batch:
+    """Enter it before the library, whose closing cancels the work. It exits with 1 if any input failed."""
+
+    def __init__(self) -> None:
+        self._failed = False
+        cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+        self._workers = ThreadPoolExecutor(min(cores + 1, _MOST_AT_ONCE))  # one more, to cover the others' waits
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        self._workers.shutdown(cancel_futures=True)
+        if self._failed and kind is None:
+            raise typer.Exit(1)
+
+    def fail(self, name: object, cause: object) -> None:
+        self._failed = True
+        complain(f"{name}: {str(cause).removeprefix(f'{name}: ')}")
+
+    @contextmanager
+    def guard(self, name: str) -> Iterator[None]:
+        """Reports the failure of one input, and lets the others go on."""
+        try:
+            yield
+        except errors.ClipmatchError as error:
+            if isinstance(error, _FATAL):
+                raise
+            self.fail(name, error)
+
+    def files(self, paths: Iterable[str], exclude: Sequence[str] | None = None) -> list[str]:
+        """The paths, with each folder replaced by the media in it."""
+        found = []
+        for path in paths:
+            if not path or not os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises if access is denied)
+                found.append(path)
+                continue
+            inside = list(media_files(path, exclude or (), lambda error: self.fail(error.filename, error.strerror)))
+            if not inside:
+                complain(f"{path}: warning: the folder holds no videos, images or sounds.")
+            found += map(str, inside)
+        return found
+
+    def in_order(
+        self,
+        names: Sequence[str],
+        work: Callable[[str, OnProgress], Iterable[T]],
+        show: Callable[[str, Iterator[T]], None],
+    ) -> None:
+        """Shows each input's results together, in the inputs' order. The first in line is shown while it arrives."""
+        with Bars(len(names)) as bars:
+            queues: list[SimpleQueue[T | _End]] = [SimpleQueue() for _ in names]
+            for name, queue in zip(names, queues, strict=True):
+                self._workers.submit(_produce, name, work, bars, queue.put)
+            for name, queue in zip(names, queues, strict=True):
+                with self.guard(name):
+                    show(name, _consume(queue))
+
+    def as_done(
+        self, names: Sequence[str], work: Callable[[str, OnProgress], T], show: Callable[[str, T], None]
+    ) -> None:
+        """Shows each input's one result as soon as there is one."""
+        with Bars(len(names)) as bars:
+
+            def run(name: str) -> T:
+                with bars.bar(Path(name).name) as on_progress:
+                    return work(name, on_progress)
+
+            pending = {self._workers.submit(run, name): name for name in names}
+            for done in as_completed(pending):
+                with self.guard(name := pending.pop(done)):
+                    show(name, done.result())
+
+
+def _produce(
+    name: str, work: Callable[[str, OnProgress], Iterable[T]], bars: Bars, put: Callable[[T | _End], None]
+) -> None:
+    try:
+        with bars.bar(Path(name).name) as on_progress:
+            for item in work(name, on_progress):
+                put(item)
+    except Exception as error:
+        put(_End(error))
+    else:
+        put(_End())
+
+
+def _consume(queue: SimpleQueue[T | _End]) -> Iterator[T]:
+    while not isinstance(item := queue.get(), _End):
+        yield item
+    if item.error:
+        raise item.error

@@ -1,0 +1,54 @@
+"""`clipmatch search`."""
+
+from typing import Annotated
+
+import typer
+
+from clipmatch.cli.batch import Batch
+from clipmatch.cli.differences import remarks
+from clipmatch.cli.options import Selection, Stretch, Target
+from clipmatch.cli.output import Table, clock
+from clipmatch.cli.queries import Queries, Within
+from clipmatch.records import Match, Report
+
+
+def search(
+    clips: Annotated[list[str], typer.Argument(metavar="CLIP", help="Clips, still images or folders of them.")],
+    *,
+    within: Within = None,
+    stretch: Stretch,
+    pairs: Annotated[bool, typer.Option("--pairs", help="Show which shot went where.")] = False,
+    queries: Queries,
+    selection: Selection,
+    target: Target,
+) -> None:
+    """Find every occurrence of a clip in the library, best first."""
+    where = selection.filter()
+    with Batch() as batch, queries.library(target, within, batch) as library:
+        queries.run(
+            clips,
+            batch,
+            lambda clip, on_progress: library.search(
+                clip, start=stretch.start or 0, end=stretch.end, where=where, on_progress=on_progress
+            ),
+            lambda: MatchTable(pairs),
+        )
+
+
+class MatchTable:
+    def __init__(self, pairs: bool) -> None:
+        self._pairs = pairs
+        self._table = Table(score=5, start=12, end=12, shots=5, sound=-9, video=0)
+
+    def row(self, result: Match) -> None:
+        times = clock(result.start), clock(result.end)
+        self._table.row(f"{result.score:.2f}", *times, len(result.pairs), result.differences.sound or "-", result.video)
+        if words := remarks(result):
+            self._table.note(words)
+        for pair in result.pairs if self._pairs else ():
+            shot = f"  query {clock(pair.query_start)}-{clock(pair.query_end)}, similarity {pair.similarity:.2f}"
+            self._table.row("", clock(pair.start), clock(pair.end), "", "", shot)
+
+    def finish(self, report: Report, rows: int) -> None:
+        if not rows:
+            print("No matches.")

@@ -1,0 +1,188 @@
+"""What the SDK takes and returns. Times are seconds from the first shown frame, start included and end excluded."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from fractions import Fraction
+from typing import NamedTuple
+
+
+@dataclass(frozen=True)
+class InLibrary:
+    """A query that is a video of the library, so that no file is needed."""
+
+    name: str
+
+
+@dataclass(frozen=True)
+class Filter:
+    """Restricts a call to the videos that pass every field. A time without a zone is local time."""
+
+    names: str | Sequence[str] = ()  # shell-style patterns, of which one must fit the name or its file name
+    labels: Mapping[str, str] = field(default_factory=dict)
+    recorded_after: datetime | None = None
+    recorded_before: datetime | None = None
+
+
+@dataclass(frozen=True)
+class TimeRange:
+    start: float
+    end: float
+
+
+@dataclass(frozen=True)
+class Box:
+    """A rectangle, in fractions of the picture's width and height from its top left corner."""
+
+    left: float
+    top: float
+    right: float
+    bottom: float
+
+
+@dataclass(frozen=True)
+class Media:
+    """The facts of a file."""
+
+    kind: str  # video, image or sound
+    duration: float
+    frames: int
+    shots: int
+    size_bytes: int
+    content_hash: str
+    codec: str
+    width: int
+    height: int
+    frame_rate: Fraction | None
+    start_timecode: str
+    reel: str
+    has_sound: bool
+    damaged: tuple[TimeRange, ...]  # stretches that could not be decoded
+    partial: bool  # the file stops before the end that it claims
+
+
+@dataclass(frozen=True)
+class Video(Media):
+    """An entry of the library."""
+
+    name: str
+    labels: Mapping[str, str]
+    recorded_at: datetime | None
+
+
+@dataclass(frozen=True)
+class Shot:
+    start: float
+    end: float
+    first_frame: int
+    last_frame: int  # included
+    transition: str  # how it begins: start, cut, dissolve, fade or wipe
+    motion: str  # static, pan, tilt, zoom or mixed
+
+
+@dataclass(frozen=True)
+class ShotPair:
+    query_start: float
+    query_end: float
+    start: float
+    end: float
+    similarity: float
+
+
+@dataclass(frozen=True)
+class PictureChange:
+    """A place where two otherwise equal frames differ, on the video's clock and in its frame."""
+
+    time: float
+    region: Box | None
+
+
+@dataclass(frozen=True)
+class Differences:
+    """How footage in a video differs from the query."""
+
+    missing: tuple[TimeRange, ...]  # on the query's clock
+    inserted: tuple[TimeRange, ...]  # on the video's clock
+    reordered: bool
+    speed: float  # 0.5 if the video takes twice as long
+    mirrored: bool
+    quarter_turns: int  # anticlockwise, after any mirroring
+    region: Box | None  # the part of the video's frame that shows the query
+    query_region: Box | None  # the part of the query's frame that the video shows
+    coverage: float  # share of the query that was found
+    sound: str | None  # same, different or absent
+    still: bool  # nothing moves, so it was matched by its picture alone
+    picture_changes: tuple[PictureChange, ...]
+
+
+@dataclass(frozen=True)
+class Hit:
+    """A stretch of a query, and its place in a library video."""
+
+    video: str
+    start: float
+    end: float
+    query_start: float
+    query_end: float
+    score: float
+    differences: Differences
+    video_info: Video
+
+    @property
+    def aired_at(self) -> datetime | None:
+        """The clock time of `start`, if the video has a recording time."""
+        recorded_at = self.video_info.recorded_at
+        return recorded_at and recorded_at + timedelta(seconds=self.start)
+
+
+@dataclass(frozen=True)
+class Match(Hit):
+    """One occurrence of a clip."""
+
+    vision: float
+    order: float
+    interference: float
+    pairs: tuple[ShotPair, ...]
+
+
+@dataclass(frozen=True)
+class Source(Hit):
+    """Where a stretch of an edit comes from."""
+
+    first_frame: int
+    last_frame: int  # included
+    alternatives: tuple["Source", ...]
+
+
+@dataclass(frozen=True)
+class StageCount:
+    stage: str
+    entered: int
+    left: int
+
+
+@dataclass(frozen=True)
+class Report:
+    """What is known once a query is done."""
+
+    query: Media
+    notice: str  # why the query cannot match anything; usually empty
+    stages: tuple[StageCount, ...]
+
+
+class Added(NamedTuple):
+    video: Video
+    matches: tuple[Match, ...]
+
+
+@dataclass(frozen=True)
+class Status:
+    version: str
+    services: Mapping[str, str]  # "serving", or what is wrong
+    videos: int
+    duration: float
+    shots: int
+
+    @property
+    def healthy(self) -> bool:
+        return all(state == "serving" for state in self.services.values())

@@ -1,0 +1,1 @@
+"""The gRPC plumbing that the SDK and the services share."""

@@ -1,0 +1,1 @@
+"""The public API. It passes streams along between the other services."""

@@ -1,0 +1,105 @@
+"""Who may call: users' tokens at the gateway, and one token between the services."""
+
+import hashlib
+import re
+import tomllib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from clipmatch.errors import InvalidInputError, PermissionDeniedError, UnauthenticatedError
+from clipmatch.rpc.dialling import read_setting
+from clipmatch_services.hosting import policy
+from clipmatch_services.hosting.calls import Call
+
+SHORTEST_TOKEN = 16
+DEFAULT_COLLECTION = "default"
+
+
+@dataclass(frozen=True)
+class Grant:
+    writes: bool
+    collections: frozenset[str]  # "*" stands for all
+
+
+def read_service_token(path: Path) -> str:
+    return _checked(_read_text(path).strip(), str(path))
+
+
+def read_grants(path: Path) -> dict[str, Grant]:
+    """The grant of each token in a TOML file with one table for each caller."""
+    try:
+        tables = tomllib.loads(_read_text(path))
+    except tomllib.TOMLDecodeError as error:
+        raise _refusal(str(path), f"not TOML: {error}") from None
+    grants = dict(_grant(table, f"{path}: [{caller}]") for caller, table in tables.items())
+    if not grants or len(grants) < len(tables):
+        raise _refusal(str(path), "it needs one table for each caller, each with a token of its own")
+    return grants
+
+
+class Guard:
+    """With no token of either kind, anyone who can reach the listener may call."""
+
+    def __init__(self, grants: Mapping[str, Grant], service_token: str) -> None:
+        # Looking tokens up by their digests keeps the time that it takes from telling anything of them.
+        self._grants = {_digest(token): grant for token, grant in grants.items()}
+        self._service = _digest(service_token) if service_token else None
+
+    @contextmanager
+    def __call__(self, call: Call) -> Iterator[None]:
+        if "origin" in call.metadata:
+            raise PermissionDeniedError("Web pages may not call this server.", "BROWSER")
+        if self._grants or self._service:
+            self._check(call)
+        yield
+
+    def _check(self, call: Call) -> None:
+        digest = _digest(call.metadata.get("authorization", "").removeprefix("Bearer "))
+        grant = self._grants.get(digest)
+        if grant is None and digest != self._service:
+            raise UnauthenticatedError("The token is missing or unknown; set CLIPMATCH_TOKEN to one of this server's.")
+        if call.service == "reflection" or (grant is None and call.service != "gateway"):
+            return
+        if grant is None or call.service != "gateway":
+            raise PermissionDeniedError(
+                "Users' tokens open the gateway, and the service token the rest.", "WRONG_TOKEN"
+            )
+        if policy.GATEWAY[call.method].writes and not grant.writes:
+            raise PermissionDeniedError("This token is read-only; ask for one that may write.", "READ_ONLY")
+        request = call.first_request()
+        collection = getattr(getattr(request, "options", request), "collection", "") or DEFAULT_COLLECTION
+        if grant.collections.isdisjoint({collection, "*"}):
+            allowed = ", ".join(sorted(grant.collections))
+            raise PermissionDeniedError(f"This token is for other collections; name one of: {allowed}.", "COLLECTION")
+
+
+def _read_text(path: Path) -> str:
+    try:
+        return read_setting(path).decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise _refusal(str(path), "save it as UTF-8") from None
+
+
+def _grant(table: Any, place: str) -> tuple[str, Grant]:
+    match table:
+        case {"token": str(token), "access": "read" | "write" as access, "collections": [_, *_] as names, **rest}:
+            if not rest and all(isinstance(name, str) for name in names):
+                return _checked(token, place), Grant(access == "write", frozenset(names))
+    raise _refusal(place, 'write just token = "...", access = "read" or "write", and collections = ["default"]')
+
+
+def _checked(token: str, place: str) -> str:
+    if not re.fullmatch(f"[!-~]{{{SHORTEST_TOKEN},}}", token):
+        raise _refusal(place, f"a token needs {SHORTEST_TOKEN} or more ASCII characters; try `openssl rand -hex 32`")
+    return token
+
+
+def _refusal(place: str, cause: str) -> InvalidInputError:
+    return InvalidInputError(f"{place}: {cause}.", "TOKENS")
+
+
+def _digest(token: str) -> bytes:
+    return hashlib.sha256(token.encode()).digest()

@@ -1,0 +1,39 @@
+"""What each of the gateway's methods needs. A method that is missing here cannot be called on a server."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Policy:
+    lane: str
+    writes: bool = False
+
+
+GATEWAY = {
+    "AddVideo": Policy("add", writes=True),
+    "FindShots": Policy("long"),
+    "GetStatus": Policy("quick"),
+    "GetVideo": Policy("quick"),
+    "ListVideos": Policy("quick"),
+    "RemoveVideo": Policy("quick", writes=True),
+    "Search": Policy("search"),
+    "Trace": Policy("long"),
+    "UpdateVideo": Policy("quick", writes=True),
+}
+
+
+@dataclass(frozen=True)
+class Room:
+    """How many calls of a lane may run and wait, as multiples of `--concurrency`."""
+
+    running: float
+    waiting: float
+
+
+# Each kind of work has a lane of its own, so that none can take another's place.
+LANES = {
+    "search": Room(running=1, waiting=4),
+    "add": Room(running=0.5, waiting=4),
+    "long": Room(running=0.5, waiting=4),
+    "quick": Room(running=4, waiting=16),
+}
