@@ -4,16 +4,41 @@ BIN := .venv/bin
 READY := .venv/.ready
 STUBS ?= clients
 PROTOS := $(wildcard protos/clipmatch/v1/*.proto)
-
-.PHONY: stubs
-
-$(READY): pyproject.toml
-	test -x $(BIN)/python || $(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[dev]'
-	touch $@
-
 PROTOC := PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/python -m grpc_tools.protoc --proto_path=protos
 
-stubs: $(READY)
+.PHONY: demo install test test-deployed lint format stubs
+
+demo: $(READY)  ## Make some footage, and search it
+	@$(BIN)/python -m examples.demo build/demo
+
+install: $(READY)
+
+test: $(READY)  ## Needs only Python and make
+	$(BIN)/python -m pytest -m 'not deployed' $(TESTS)
+
+test-deployed: $(READY)  ## Needs Debian, root and micromamba; installs an S3 server, Kubernetes, buildah and Chromium
+	.ci/install-tools
+	PATH="$(CURDIR)/.tools/bin:$$PATH" $(BIN)/python -m pytest -m deployed $(TESTS)
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/buf lint protos
+	@rm -rf build/stubs && mkdir -p build/stubs && $(MAKE) --silent stubs STUBS=build/stubs
+	@diff --recursive --brief --exclude='__*' build/stubs/clipmatch/v1 clients/clipmatch/v1 \
+		|| { echo "The stubs have drifted from the protos: run make stubs."; exit 1; }
+
+format: $(READY)
+	$(BIN)/ruff check --fix .
+	$(BIN)/ruff format .
+
+stubs: $(READY)  ## After any change to protos/
 	$(PROTOC) --python_out=$(STUBS) --mypy_out=quiet:$(STUBS) $(PROTOS)
 	$(PROTOC) --grpc_python_out=$(STUBS) --mypy_grpc_out=quiet:$(STUBS) $$(grep -l '^service ' $(PROTOS))
+
+$(READY): pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: set PYTHON.")'
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[dev]'
+	touch $@

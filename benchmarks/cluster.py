@@ -86,7 +86,7 @@ class Server:
 
 
 class Cluster:
-    """Each service in processes of its own. `replicas` gives the counts that are not 1."""
+    """Each service in processes of its own. `replicas` has the counts that are not 1; `prefixes`, one a replica."""
 
     def __init__(
         self,
@@ -94,16 +94,21 @@ class Cluster:
         library: object,
         replicas: Mapping[str, int] | None = None,
         env: Mapping[str, str] | None = None,
+        prefixes: Mapping[str, Sequence[Sequence[str]]] | None = None,
     ) -> None:
         addresses = {name: free_addresses((replicas or {}).get(name, 1)) for name in SERVICES}
         self.address = ",".join(addresses["gateway"])
         self.servers: dict[str, list[Server]] = {}
         for name in SERVICES:
             others = [f"--{other}={','.join(addresses[other])}" for other in CALLS.get(name, ())]
-            self.servers[name] = [
-                Server(folder / f"{name}-{number}.log", name, "--library", library, *others, address=address, env=env)
-                for number, address in enumerate(addresses[name])
-            ]
+            self.servers[name] = []
+            for number, address in enumerate(addresses[name]):
+                log, prefix = (
+                    folder / f"{name}-{number}.log",
+                    prefixes[name][number] if name in (prefixes or {}) else (),
+                )
+                server = Server(log, name, "--library", library, *others, address=address, env=env, prefix=prefix)
+                self.servers[name].append(server)
 
     def __enter__(self) -> "Cluster":
         try:

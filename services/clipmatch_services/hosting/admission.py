@@ -2,8 +2,10 @@
 
 import math
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import takewhile
 
 from clipmatch.errors import ExhaustedError
 from clipmatch.rpc.scope import Scope
@@ -11,14 +13,17 @@ from clipmatch.rpc.status import OVERLOADED
 from clipmatch_services.hosting import policy
 from clipmatch_services.hosting.calls import Call
 
+_GLANCE_SECONDS = 0.5  # between looks at whether a turn has run out
+
 
 class Lane:
     """First come, first served."""
 
-    def __init__(self, running: int, waiting: int) -> None:
+    def __init__(self, running: int, waiting: int, turn_seconds: float = math.inf) -> None:
         self.capacity = running + waiting
         self._running = running
-        self._line: list[Scope] = []
+        self._turn_seconds = turn_seconds
+        self._line: dict[Scope, float] = {}  # when each call's turn ends, in order of arrival
         self._moved = threading.Condition()
 
     @contextmanager
@@ -26,17 +31,24 @@ class Lane:
         with self._moved:
             if len(self._line) >= self.capacity:
                 raise ExhaustedError("The server is busy; try again soon, or add replicas.", OVERLOADED)
-            self._line.append(scope)
+            self._line[scope] = math.inf
         try:
             scope.on_cancel(self._wake)
             with self._moved:
-                self._moved.wait_for(lambda: scope.cause or self._line.index(scope) < self._running)
+                while not (scope.cause or self._is_due(scope)):
+                    self._moved.wait(min(self._turn_seconds, _GLANCE_SECONDS))
+                self._line[scope] = time.monotonic() + self._turn_seconds
             scope.sleep(0)
             yield
         finally:
             with self._moved:
-                self._line.remove(scope)
+                del self._line[scope]
             self._wake()
+
+    def _is_due(self, scope: Scope) -> bool:
+        now = time.monotonic()
+        ahead = takewhile(lambda other: other is not scope, self._line)
+        return sum(self._line[other] > now for other in ahead) < self._running
 
     def _wake(self) -> None:
         with self._moved:
@@ -51,8 +63,8 @@ class Admission:
         for name, room in policy.LANES.items():
             running, waiting = math.ceil(room.running * concurrency), math.ceil(room.waiting * concurrency)
             for service in services:
-                queues = service == "gateway"
-                self._lanes[service, name] = Lane(running, waiting) if queues else Lane(running + waiting, 0)
+                at_once = running if service == "gateway" else running + waiting
+                self._lanes[service, name] = Lane(at_once, running + waiting - at_once, room.turn_seconds)
         self.capacity = sum(lane.capacity for lane in self._lanes.values())
 
     @contextmanager

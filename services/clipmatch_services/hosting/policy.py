@@ -1,5 +1,6 @@
 """What each of the gateway's methods needs. A method that is missing here cannot be called on a server."""
 
+import math
 from dataclasses import dataclass
 
 
@@ -28,11 +29,12 @@ class Room:
 
     running: float
     waiting: float
+    turn_seconds: float = math.inf  # a call that runs longer goes on, but no longer holds up those that wait
 
 
 # Each kind of work has a lane of its own, so that none can take another's place.
 LANES = {
-    "search": Room(running=1, waiting=4),
+    "search": Room(running=1, waiting=4, turn_seconds=5),
     "add": Room(running=0.5, waiting=4),
     "long": Room(running=0.5, waiting=4),
     "quick": Room(running=4, waiting=16),

@@ -31,7 +31,7 @@ _LISTENER_OPTIONS = [
 
 def serve(names: list[str], settings: ServerSettings) -> None:
     names = list(dict.fromkeys(names or SERVICES))
-    _check(names, settings)
+    check(names, settings)
     grants = access.read_grants(settings.tokens) if settings.tokens else {}
     service_token = access.read_service_token(settings.service_token_file) if settings.service_token_file else ""
     stop = threading.Event()
@@ -72,7 +72,8 @@ def _remote(channel: grpc.Channel, token: str) -> grpc.Channel:
     return scoped_channel(lambda: channel, token)
 
 
-def _check(names: list[str], settings: ServerSettings) -> None:
+def check(names: list[str], settings: ServerSettings) -> None:
+    """Refuses settings that are unsafe or incomplete."""
     if unknown := set(names) - set(SERVICES):
         raise InvalidInputError(f"There is no service {min(unknown)!r}; choose from {', '.join(SERVICES)}.")
     elsewhere = _elsewhere(settings)

@@ -1,0 +1,117 @@
+{{- $name := include "clipmatch.name" . }}
+{{- $calls := include "clipmatch.calls" . | fromYaml }}
+{{- if not (hasPrefix "s3://" .Values.library) }}
+{{- fail "Set library to a bucket, such as --set library=s3://bucket/clipmatch" }}
+{{- end }}
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: {{ $name }}-index
+  annotations: {{ toJson .Values.s3.serviceAccountAnnotations }}
+{{- range $service, $settings := .Values.services }}
+{{- $labels := include "clipmatch.labels" (list $ $service) }}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: {{ $name }}-{{ $service }}
+  labels: {{ $labels }}
+spec:
+  {{- if not $.Values.autoscaling.enabled }}
+  replicas: {{ $settings.replicas }}
+  {{- end }}
+  selector:
+    matchLabels: {{ $labels }}
+  strategy:
+    rollingUpdate: { maxUnavailable: 0, maxSurge: 1 }
+  template:
+    metadata:
+      labels: {{ $labels }}
+      annotations: { prometheus.io/scrape: "true", prometheus.io/port: "9464" }
+    spec:
+      {{- if eq $service "index" }}
+      serviceAccountName: {{ $name }}-index
+      {{- end }}
+      automountServiceAccountToken: false
+      enableServiceLinks: false
+      imagePullSecrets: {{ toJson $.Values.image.pullSecrets }}
+      terminationGracePeriodSeconds: {{ add $.Values.drainSeconds 10 }}
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 10001
+        runAsGroup: 10001
+        fsGroup: 10001
+        seccompProfile: { type: RuntimeDefault }
+      topologySpreadConstraints:
+        - maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels: {{ $labels }}
+      containers:
+        - name: {{ $service }}
+          image: "{{ $.Values.image.repository }}:{{ $.Values.image.tag | default $.Chart.AppVersion }}"
+          args:
+            - serve
+            - {{ $service }}
+            - --listen={{ $.Values.listenHost }}:50051
+            - --health-listen={{ $.Values.listenHost }}:50052
+            - --metrics-listen={{ $.Values.listenHost }}:9464
+            - --concurrency={{ $.Values.concurrency }}
+            - --drain-seconds={{ $.Values.drainSeconds }}
+            - --tls-cert=/etc/clipmatch/tls.crt
+            - --tls-key=/etc/clipmatch/tls.key
+            - --tls-ca=/etc/clipmatch/ca.crt
+            - --service-token-file=/etc/clipmatch/service-token
+            {{- range get $calls $service | default list }}
+            - --{{ . }}={{ $name }}-{{ . }}.{{ include "clipmatch.domain" $ }}:50051
+            {{- end }}
+            {{- if eq $service "gateway" }}
+            - --tokens=/etc/clipmatch/tokens.toml
+            {{- else if eq $service "index" }}
+            - {{ printf "--library=%s" $.Values.library | quote }}
+            {{- end }}
+          env:
+            - { name: POD_IP, valueFrom: { fieldRef: { fieldPath: status.podIP } } }
+            {{- if eq $service "index" }}
+            {{- with $.Values.s3 }}
+            - { name: AWS_REGION, value: {{ quote .region }} }
+            {{- if .endpoint }}
+            - { name: AWS_ENDPOINT_URL, value: {{ quote .endpoint }} }
+            {{- end }}
+            {{- if .credentialsSecret }}
+            - { name: AWS_EC2_METADATA_DISABLED, value: "true" }
+          envFrom:
+            - secretRef: { name: {{ quote .credentialsSecret }} }
+            {{- end }}
+            {{- end }}
+            {{- end }}
+          ports:
+            - { name: grpc, containerPort: 50051 }
+            - { name: health, containerPort: 50052 }
+            - { name: metrics, containerPort: 9464 }
+          # Probes cannot speak TLS, so they have a port that serves nothing else.
+          startupProbe: { grpc: { port: 50052 }, periodSeconds: 2, failureThreshold: 90 }
+          readinessProbe: { grpc: { port: 50052 }, periodSeconds: 5, timeoutSeconds: 5 }
+          livenessProbe: { grpc: { port: 50052 }, periodSeconds: 20, timeoutSeconds: 10 }
+          resources: {{ toJson $settings.resources }}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: { drop: [ALL] }
+          volumeMounts:
+            - { name: secrets, mountPath: /etc/clipmatch, readOnly: true }
+            - { name: scratch, mountPath: /tmp }
+      volumes:
+        - name: scratch
+          emptyDir: { sizeLimit: {{ $settings.scratch }} }
+        - name: secrets
+          projected:
+            defaultMode: 0440
+            sources:
+              - secret: { name: {{ $.Values.secrets.tls | default (print $name "-tls") }} }
+              - secret: { name: {{ $.Values.secrets.serviceToken | default (print $name "-service-token") }} }
+              {{- if eq $service "gateway" }}
+              - secret: { name: {{ $.Values.secrets.tokens | default (print $name "-tokens") }} }
+              {{- end }}
+{{- end }}

@@ -1,0 +1,54 @@
+# Required: the library, such as s3://bucket/clipmatch.
+library: ""
+
+s3:
+  region: us-east-1
+  # For a store other than AWS, such as https://minio.example:9000.
+  endpoint: ""
+  # A Secret with AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY. Leave it empty to use the service account's identity.
+  credentialsSecret: ""
+  serviceAccountAnnotations: {}
+
+image:
+  repository: clipmatch
+  tag: ""  # the chart's appVersion
+  pullSecrets: []
+
+# Each of these names a Secret of yours. Where one is empty, the chart makes it, and keeps it across upgrades.
+secrets:
+  tls: ""  # tls.crt, tls.key and ca.crt, valid for the name of every Service
+  tokens: ""  # tokens.toml
+  serviceToken: ""  # service-token
+# More DNS names for the certificate that the chart makes.
+extraNames: []
+
+# The address on which each pod listens: "[::]" for IPv6, or "$(POD_IP)".
+listenHost: 0.0.0.0
+clusterDomain: cluster.local
+gatewayServiceType: ClusterIP
+# Searches that each gateway runs at once.
+concurrency: 8
+drainSeconds: 120
+
+autoscaling:
+  enabled: true
+  cpuPercent: 70
+
+networkPolicy:
+  enabled: true
+  # Who may reach the gateway, and who may read the metrics. The default is any pod of the cluster.
+  callers: [{ namespaceSelector: {} }]
+  scrapers: [{ namespaceSelector: {} }]
+
+# `scratch` bounds /tmp, where segmentation spools uploads.
+services:
+  gateway:
+    { replicas: 2, maxReplicas: 8, scratch: 4Gi, resources: { requests: { cpu: 250m, memory: 256Mi }, limits: { memory: 1Gi } } }
+  segmentation:
+    { replicas: 2, maxReplicas: 32, scratch: 100Gi, resources: { requests: { cpu: "2", memory: 1Gi }, limits: { memory: 4Gi } } }
+  features:
+    { replicas: 2, maxReplicas: 16, scratch: 64Mi, resources: { requests: { cpu: "1", memory: 512Mi }, limits: { memory: 2Gi } } }
+  index:
+    { replicas: 2, maxReplicas: 8, scratch: 20Gi, resources: { requests: { cpu: "1", memory: 2Gi }, limits: { memory: 4Gi } } }
+  matching:
+    { replicas: 2, maxReplicas: 16, scratch: 64Mi, resources: { requests: { cpu: "1", memory: 512Mi }, limits: { memory: 2Gi } } }
