@@ -68,7 +68,7 @@ class Index:
     def __init__(self, location):
         self.library = Library(str(location))
         self.collection = self.library.collection()
-        self.servicer = IndexServicer(self.library)
+        self.servicer = IndexServicer(self.library, after_write=lambda: None)
 
     def store(self, name, parts, *, replace=False, collection="", **entry):
         def requests():

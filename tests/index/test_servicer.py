@@ -12,8 +12,9 @@ from tests.index.fingerprints import Index, as_read, content_hash, fingerprint, 
 
 
 @pytest.fixture
-def index(tmp_path):
-    return Index(tmp_path / "library")
+def location(tmp_path):
+    """These rules are the same on S3, where the tests of storage run too."""
+    return tmp_path / "library"
 
 
 def test_a_stored_video_is_whole_for_another_replica(index, tmp_path):

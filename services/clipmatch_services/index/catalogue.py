@@ -6,7 +6,7 @@ import random
 import threading
 import time
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 
 import lance
@@ -114,6 +114,12 @@ class Catalogue:
             time.sleep(random.uniform(0, 0.02 * min(attempt + 1, 10)))
         raise UnavailableError("The library is too busy with other writers. Try again.", "LIBRARY_BUSY")
 
+    def start_from(self, listing: Listing) -> None:
+        """Fills an empty catalogue from another library's."""
+        written = [new for page in listing.pages.values() for new in self.table.write(page[0].page.to_batches())]
+        overwrite = lance.LanceOperation.Overwrite(_schema(replace(listing.facts, maintained_until=0.0)), written)
+        self.table.commit(self.table.created(), overwrite, exclusive=True)
+
     def _commit(self, listing: Listing, base: Version, change: Change) -> Listing:
         fragments = dict(base.fragments)
         parts = [] if change.row is None else [change.row]
@@ -135,11 +141,10 @@ class Catalogue:
             if version is None or (before.version and before.version.number >= version.number):
                 return before
             facts = self._facts(version)
-            pages = {
-                file: before.pages.get(file)
-                or _records(file, at_hand.get(file) or self.table.read(file, schemas.VIDEOS.names))
-                for file in version.fragments
-            }
+            unread = list(version.fragments.keys() - before.pages.keys() - at_hand.keys())
+            read = self.table.store.each(lambda file: self.table.read(file, schemas.VIDEOS.names), unread)
+            new = at_hand | dict(zip(unread, read, strict=True))
+            pages = {file: before.pages.get(file) or _records(file, new[file]) for file in version.fragments}
             after = Listing(
                 version, facts, pages, before.by_name.copy(), before.by_ingest.copy(), before.ingest_of.copy()
             )

@@ -45,9 +45,9 @@ class _Reader:
         self._layout: Layout | None = rereading(chunks.layout)
 
     def numbers(self, ingest: int, stretches: Sequence[TimeRange]) -> list[int]:
-        if not self._layout or ingest not in self._layout.places:
+        if not (self._layout and (place := self._layout.place(ingest))):
             return []
-        piece, first, end = self._layout.places[ingest]
+        piece, first, end = place
         starts, ends = piece.columns["start"][first:end], piece.columns["end"][first:end]
         touched = np.zeros(end - first, bool)
         for stretch in stretches:
@@ -58,8 +58,8 @@ class _Reader:
     def read(self, ingest: int, numbers: Sequence[int]) -> list[Chunk]:
         layout, self._layout = self._layout or self._chunks.layout(), None  # a failure leaves it to be looked up again
         chunks = []
-        if layout and ingest in layout.places:
-            piece, first, _ = layout.places[ingest]
+        if layout and (place := layout.place(ingest)):
+            piece, first, _ = place
             table = self._chunks.table.read(piece.file, self._columns, [first + number for number in numbers])
             chunks = rows.chunks_of(table)
         self._layout = layout

@@ -46,7 +46,7 @@ class Collection:
         self.contents = {kind.name: ContentTable(store, name, kind) for kind in KINDS}
         self.projections = Table(store, name, "projections", schemas.PROJECTIONS)
         self.views = VectorSearch(self.contents[VIEWS.name])
-        self.released: set[int] = set()  # ingests whose last name this process took away
+        self.settled: set[int] = set()  # ingests that this process knows nobody is about to publish
 
     @property
     def tables(self) -> list[Table]:
@@ -72,10 +72,13 @@ class Collection:
             self._record_projection(header.descriptor_version)
             for _ in range(_PUBLISH_ATTEMPTS):
                 ingest = max(ingest_at(time.time()), self.catalogue.latest().facts.fence + 1) + secrets.randbits(21)
-                for kind, spool in spools.items():
-                    self.contents[kind].append(ingest, spool.batches())
-                if video := self._publish(options, header, (ingest, summary)):
-                    return video
+                try:
+                    for kind, spool in spools.items():
+                        self.contents[kind].append(ingest, spool.batches())
+                    if video := self._publish(options, header, (ingest, summary)):
+                        return video
+                finally:
+                    self.settled.add(ingest)
         raise UnavailableError(f"{name}: the library is too busy with clean-up. Try again.", "LIBRARY_BUSY")
 
     def edit(self, edit: Entry) -> Video:
@@ -91,8 +94,8 @@ class Collection:
 
     def drop(self, name: str) -> Video:
         self.catalogue.latest().named(name)
-        before, after = self.catalogue.change(lambda listing: Change(listing.facts, listing.named(name).name))
-        self._note_release(name, before, after)
+        before, _ = self.catalogue.change(lambda listing: Change(listing.facts, listing.named(name).name))
+        self._settle(name, before)
         return before.named(name).video
 
     def _publish(self, options: StoreOptions, header: Header, written: tuple[int, Summary] | None) -> Video | None:
@@ -115,12 +118,12 @@ class Collection:
             before, after = self.catalogue.change(decide)
         except _RowsGoneError:
             return None
-        self._note_release(name, before, after)
+        self._settle(name, before)
         return after.named(name).video
 
-    def _note_release(self, name: str, before: Listing, after: Listing) -> None:
-        if (old := before.by_name.get(name)) and old.ingest not in after.by_ingest:
-            self.released.add(old.ingest)
+    def _settle(self, name: str, before: Listing) -> None:
+        if old := before.by_name.get(name):
+            self.settled.add(old.ingest)
 
     def _record_projection(self, version: str) -> None:
         if self.catalogue.latest().facts.descriptor_version or version != descriptor_version():

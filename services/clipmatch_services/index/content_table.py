@@ -6,7 +6,7 @@ The rows of one ingest are adjacent, in the order given, and in one data file.
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import lance
@@ -17,6 +17,9 @@ from numpy.typing import NDArray
 from clipmatch.v1.media_pb2 import Chunk
 from clipmatch_services.index.store import Store
 from clipmatch_services.index.table import Table, Version
+
+Ingests = NDArray[np.int64]
+Addresses = NDArray[np.int64]
 
 
 @dataclass(frozen=True)
@@ -43,31 +46,37 @@ class Piece:
     def __len__(self) -> int:
         return int(self.bounds[-1])
 
-    def ingests_at(self, rows: NDArray[np.int64]) -> NDArray[np.int64]:
-        return self.ingests[np.searchsorted(self.bounds, rows, "right") - 1]
-
-    def rows_of(self, chosen: NDArray[np.bool_]) -> NDArray[np.int64]:
-        """The rows of the chosen ones among `ingests`."""
-        return np.flatnonzero(np.repeat(chosen, np.diff(self.bounds)))
+    def rows_of(self, ingests: Ingests) -> NDArray[np.int64]:
+        return np.flatnonzero(np.repeat(np.isin(self.ingests, ingests), np.diff(self.bounds)))
 
 
-@dataclass(frozen=True, eq=False)
 class Layout:
-    """Where each ingest's rows lie in one version."""
+    """Where each ingest's rows lie in one version. A row's address is its fragment's id << 32 | its position."""
 
-    version: Version
-    pieces: dict[str, Piece]  # by file
+    def __init__(self, version: Version, pieces: dict[str, Piece]) -> None:
+        self.version = version
+        self.pieces = dict(sorted((version.fragments[file].id, piece) for file, piece in pieces.items()))
+        nothing = np.zeros(0, np.int64)
+        # One item for each ingest, by ascending address.
+        self.ingests = np.concatenate([nothing, *(piece.ingests for piece in self.pieces.values())])
+        self.firsts = np.concatenate([nothing, *(n << 32 | piece.bounds[:-1] for n, piece in self.pieces.items())])
+        self.ends = np.concatenate([nothing, *(n << 32 | piece.bounds[1:] for n, piece in self.pieces.items())])
 
-    @cached_property
-    def places(self) -> dict[int, tuple[Piece, int, int]]:
-        """For each ingest: its piece, its first row, and the row after its last."""
-        return {
-            ingest: (piece, first, end)
-            for piece in self.pieces.values()
-            for ingest, first, end in zip(
-                piece.ingests.tolist(), piece.bounds[:-1].tolist(), piece.bounds[1:].tolist(), strict=True
-            )
-        }
+    def place(self, ingest: int) -> tuple[Piece, int, int] | None:
+        """An ingest's piece, its first row, and the row after its last."""
+        for at in np.flatnonzero(self.ingests == ingest):
+            fragment, first = divmod(int(self.firsts[at]), 1 << 32)
+            return self.pieces[fragment], first, first + int(self.ends[at] - self.firsts[at])
+        return None
+
+    def owners(self, addresses: Addresses) -> NDArray[np.intp]:
+        """The position in `ingests` of each row's ingest."""
+        return np.searchsorted(self.firsts, addresses, "right") - 1
+
+    def by_piece(self, addresses: Addresses) -> list[tuple[Piece, NDArray[np.int64]]]:
+        """Ascending addresses, as rows of pieces."""
+        runs = np.split(addresses, np.flatnonzero(np.diff(addresses >> 32)) + 1)
+        return [(self.pieces[int(run[0] >> 32)], run & 0xFFFFFFFF) for run in runs if len(run)]
 
 
 class ContentTable:
@@ -83,26 +92,27 @@ class ContentTable:
         with self._loading:
             before = self._layout
             if version and not (before and before.version.number >= version.number):
-                known = before.pieces if before else {}
-                self._layout = Layout(
-                    version, {file: known.get(file) or self._piece(file) for file in version.fragments}
-                )
+                known = [piece for piece in before.pieces.values() if piece.file in version.fragments] if before else []
+                new = self.table.store.each(self._piece, version.fragments.keys() - {piece.file for piece in known})
+                self._layout = Layout(version, {piece.file: piece for piece in known + new})
             return self._layout
 
     def append(self, ingest: int, batches: Iterable[pa.RecordBatch]) -> None:
         self.table.append(batch.add_column(0, "ingest", pa.array(np.full(len(batch), ingest))) for batch in batches)
 
-    def rewrite(self, layout: Layout, pieces: Sequence[Piece], without: NDArray[np.int64]) -> None:
-        """Replaces some files by one. Raises CommitConflictError if another maintainer took one of them first."""
-        written = self.table.write(batch for piece in pieces for batch in self._copy(piece, without))
+    def rewrite(self, pieces: Sequence[Piece], without: Ingests) -> None:
+        """Replaces some files by one, unless another maintainer has taken any of them."""
+        kept = (self.batches(piece, np.setdiff1d(piece.ingests, without)) for piece in pieces)
+        written = self.table.write(chain.from_iterable(kept))
         with self.table.writing():
             base = self.table.created()
             if all(piece.file in base.fragments for piece in pieces):
-                taken = [layout.version.fragments[piece.file].id for piece in pieces]
+                taken = [base.fragments[piece.file].id for piece in pieces]
                 self.table.commit(base, lance.LanceOperation.Update(removed_fragment_ids=taken, new_fragments=written))
 
-    def _copy(self, piece: Piece, without: NDArray[np.int64]) -> Iterator[pa.RecordBatch]:
-        rows = piece.rows_of(~np.isin(piece.ingests, without))
+    def batches(self, piece: Piece, ingests: Ingests) -> Iterator[pa.RecordBatch]:
+        """Whole rows, a few at a time."""
+        rows = piece.rows_of(ingests)
         step = max(self.kind.file_rows // 16, 1)
         for first in range(0, len(rows), step):
             kept = rows[first : first + step].tolist()

@@ -8,6 +8,7 @@ from clipmatch_services.index.collection import Collection
 from clipmatch_services.index.store import Store
 
 DEFAULT_COLLECTION = "default"
+COLLECTION_NAME = re.compile(r"[a-z0-9][a-z0-9_-]{0,62}")  # some file systems would take "Ads" and "ads" for one
 
 
 class Library:
@@ -18,8 +19,7 @@ class Library:
 
     def collection(self, name: str = "") -> Collection:
         name = name or DEFAULT_COLLECTION
-        # Lower case only, because some file systems would take two names for one.
-        if not re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,62}", name):
+        if not COLLECTION_NAME.fullmatch(name):
             raise InvalidInputError(
                 f"{name[:80]!r} cannot name a collection. Use up to 63 lower-case letters, digits, - and _.",
                 "BAD_COLLECTION",

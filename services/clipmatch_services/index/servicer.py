@@ -1,10 +1,9 @@
 """The index service's messages."""
 
-# ruff: noqa: N802
-
 import base64
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 from itertools import islice
 
 import grpc
@@ -18,6 +17,7 @@ from clipmatch_services.index import filters, rows
 from clipmatch_services.index.chunks import read_chunks
 from clipmatch_services.index.collection import CHUNKS
 from clipmatch_services.index.library import Library
+from clipmatch_services.index.maintainer import Maintainer
 from clipmatch_services.index.table import rereading
 
 DEFAULT_PAGE_SIZE = 100
@@ -26,19 +26,30 @@ MAX_COUNT = 100_000
 
 
 def register(server: grpc.Server, wiring: Wiring) -> None:
-    index_pb2_grpc.add_IndexServiceServicer_to_server(IndexServicer(Library(wiring.library)), server)
+    library = Library(wiring.library)
+    maintainer = wiring.cleanup.enter_context(closing(Maintainer(library, wiring.embedded)))
+    index_pb2_grpc.add_IndexServiceServicer_to_server(IndexServicer(library, maintainer.wake), server)
 
 
 class IndexServicer(index_pb2_grpc.IndexServiceServicer):
-    def __init__(self, library: Library) -> None:
+    def __init__(self, library: Library, after_write: Callable[[], None]) -> None:
         self._library = library
+        self._after_write = after_write
         self._explained = library.store.explained
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            with self._explained():
+                yield
+        finally:
+            self._after_write()
 
     def StoreVideo(
         self, requests: Iterator[pb.StoreVideoRequest], context: grpc.ServicerContext
     ) -> pb.StoreVideoResponse:
         options = next(requests, pb.StoreVideoRequest()).options
-        with self._explained():
+        with self._writing():
             video = self._library.collection(options.collection).add(options, (request.part for request in requests))
         return pb.StoreVideoResponse(video=video)
 
@@ -62,11 +73,11 @@ class IndexServicer(index_pb2_grpc.IndexServiceServicer):
         return pb.ScanVideosResponse(videos=[record.video for record in page[:size]], next_page_token=token)
 
     def EditVideo(self, request: pb.EditVideoRequest, context: grpc.ServicerContext) -> pb.EditVideoResponse:
-        with self._explained():
+        with self._writing():
             return pb.EditVideoResponse(video=self._library.collection(request.collection).edit(request.entry))
 
     def DropVideo(self, request: pb.DropVideoRequest, context: grpc.ServicerContext) -> pb.DropVideoResponse:
-        with self._explained():
+        with self._writing():
             return pb.DropVideoResponse(video=self._library.collection(request.collection).drop(request.name))
 
     def FindNeighbours(

@@ -2,17 +2,23 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TypeVar
 
 from lance.lance import _Session as Session
 
 from clipmatch.errors import ClipmatchError, ExhaustedError, InvalidInputError, PreconditionError, UnavailableError
 
 # Lance's own defaults are 6 GB and 1 GB.
-INDEX_CACHE_BYTES = 1200 << 20
+INDEX_CACHE_BYTES = 1024 << 20
 METADATA_CACHE_BYTES = 64 << 20
+_S3_READERS = 16
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 
 class Store:
@@ -25,6 +31,13 @@ class Store:
         self.location = str(Path(location).expanduser().resolve()) if self.is_folder else location.rstrip("/")
         self.options = None if self.is_folder else _s3_options()
         self.session = Session(INDEX_CACHE_BYTES, METADATA_CACHE_BYTES)
+
+    def each(self, read: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+        """Does many small reads; on S3, where each one mostly waits, side by side."""
+        if self.is_folder:
+            return list(map(read, items))
+        with ThreadPoolExecutor(_S3_READERS) as pool:
+            return list(pool.map(read, items))
 
     @contextmanager
     def explained(self) -> Iterator[None]:

@@ -6,9 +6,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from datetime import timedelta
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import TypeVar
 
 import lance
 import pyarrow as pa
@@ -17,15 +16,15 @@ from lance.fragment import FragmentMetadata, write_fragments
 
 from clipmatch.errors import UnavailableError
 from clipmatch_services.index import folder
-from clipmatch_services.index.store import Store, is_corrupt, is_missing
+from clipmatch_services.index.store import Result, Store, is_corrupt, is_missing
 
 LANCE_FORMAT = "2.2"
 # S3 has no lock to keep clean-up from freeing a version number that a slow writer is about to take.
 S3_HISTORY = timedelta(minutes=10)
-_OPEN_FILES = 256
+_FOLDER_VERSIONS = 16
+_IDLE_VERSIONS = 3  # what taking and giving up the lease leaves, so that a clean-up does not cause the next
+_OPEN_FILES = 96
 _READ_ATTEMPTS = 6
-
-Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -43,6 +42,12 @@ class Version:
     @property
     def number(self) -> int:
         return self.dataset.version
+
+    @cached_property
+    def indexed(self) -> set[str]:
+        """The files that a vector index covers."""
+        covered = {n for index in self.dataset.describe_indices() for part in index.segments for n in part.fragment_ids}
+        return {file for file, fragment in self.fragments.items() if fragment.id in covered}
 
 
 def rereading(read: Callable[[], Result]) -> Result:
@@ -68,6 +73,7 @@ class Table:
         self._files: LanceFileSession | None = None
         self._writer = threading.RLock()
         self._is_writing = False
+        self._forgot_at = 0.0
         self._reader = lru_cache(_OPEN_FILES)(self._open_reader)
 
     def latest(self) -> Version | None:
@@ -104,9 +110,9 @@ class Table:
 
     def read(self, file: str, columns: Sequence[str], rows: Sequence[int] | None = None) -> pa.Table:
         """Some columns of one data file: all its rows, or those at ascending positions."""
-        reader = self._reader(file, tuple(columns))
-        table: pa.Table = (reader.read_all(batch_size=1 << 16) if rows is None else reader.take_rows(rows)).to_table()
-        return table
+        if rows is None:
+            return self._open_reader(file, tuple(columns)).read_all(batch_size=1 << 16).to_table()
+        return self._reader(file, tuple(columns)).take_rows(rows).to_table()
 
     def write(self, batches: Iterable[pa.RecordBatch]) -> list[FragmentMetadata]:
         """Writes one durable data file, or none for no rows, that no version refers to yet."""
@@ -137,13 +143,16 @@ class Table:
                 storage_options=self.store.options,
                 max_retries=0 if exclusive else 50,
             )
-            return self.seal(dataset if base else self._open())
+            return self._seal(dataset if base else self._open())
 
-    def seal(self, committed: lance.LanceDataset) -> Version:
-        """Makes a commit durable. Call it in the same `writing` block as the commit."""
+    def commit_index(self, commit: Callable[[lance.LanceDataset], object]) -> None:
+        """Commits index files durably, by one of Lance's calls that move the handle they are given."""
         if self.store.is_folder:
-            folder.seal_commit(Path(self.uri), committed.version)
-        return self._adopt(committed)
+            folder.flush(Path(self.uri, "_indices").rglob("*"))
+        with self.writing():
+            dataset = self._open()
+            commit(dataset)
+            self._seal(dataset)
 
     @contextmanager
     def writing(self) -> Iterator[None]:
@@ -162,13 +171,31 @@ class Table:
         if not self.store.is_folder and time.time() - started > S3_HISTORY.total_seconds() / 2:
             raise UnavailableError("The store took too long to confirm a write. Try again.", "STORE_UNREACHABLE")
 
+    def has_history(self) -> bool:
+        """Whether old versions are worth a clean-up."""
+        version = self.latest()
+        if not version:
+            return False
+        if self.store.is_folder:
+            return version.dataset.count_versions() > _FOLDER_VERSIONS
+        return (
+            time.time() - self._forgot_at > S3_HISTORY.total_seconds() / 2
+            and version.dataset.count_versions() > _IDLE_VERSIONS
+        )
+
     def forget_history(self) -> None:
         """Deletes old versions, and the files that only they use."""
         with self.writing() if self.store.is_folder else nullcontext():
+            self._forgot_at = time.time()
             if version := self.latest():
                 if self.store.is_folder:
                     folder.seal_commit(Path(self.uri), version.number)  # its writer may have been killed first
                 version.dataset.cleanup_old_versions(timedelta(0) if self.store.is_folder else S3_HISTORY)
+
+    def _seal(self, committed: lance.LanceDataset) -> Version:
+        if self.store.is_folder:
+            folder.seal_commit(Path(self.uri), committed.version)
+        return self._adopt(committed)
 
     def _load(self) -> Version | None:
         if known := self._version:

@@ -1,0 +1,67 @@
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from clipmatch.errors import AlreadyExistsError, NotFoundError
+from clipmatch_services.common.projection import descriptor_version
+from clipmatch_services.index.backup import copy_library
+from clipmatch_services.index.content_table import ContentTable
+from clipmatch_services.index.maintenance import maintain
+from tests.index.fingerprints import Index, fingerprint
+
+
+def test_a_library_is_backed_up_and_restored(location, tmp_path):
+    index = Index(f"{location}/live")
+    index.store("a", fingerprint(1), labels={"channel": "one"})
+    index.store("b", fingerprint(2))
+    index.store("spot", fingerprint(3, version=descriptor_version()), collection="ads")
+    for source, target in ((f"{location}/live", tmp_path / "backup"), (tmp_path / "backup", f"{location}/restored")):
+        command = [sys.executable, "-m", "clipmatch_services.index.backup", source, target]
+        assert subprocess.check_output(command, text=True) == "ads: 1 videos\ndefault: 2 videos\n"
+    restored = Index(f"{location}/restored")
+    assert [restored.scan(collection=name) for name in ("", "ads")] == [index.scan(collection=n) for n in ("", "ads")]
+    assert restored.library.collection("ads").projections.latest().dataset.count_rows() == 1
+    restored.store("c", fingerprint(3))
+    for seed, name in enumerate("abc", 1):
+        restored.assert_whole(name, seed)
+
+
+def test_a_backup_is_whole_although_the_library_changes_under_it(tmp_path, monkeypatch):
+    index = Index(tmp_path / "live")
+    for seed in range(6):
+        index.store(str(seed), fingerprint(seed))
+
+    def change_first(*arguments):
+        monkeypatch.undo()
+        index.drop("4")
+        for seed in range(6, 9):
+            index.store(str(seed), fingerprint(seed))
+        maintain(index.collection)
+        return ContentTable.batches(*arguments)
+
+    monkeypatch.setattr(ContentTable, "batches", change_first)
+    assert copy_library(str(tmp_path / "live"), str(tmp_path / "backup")) == {"default": 8}
+    for name in index.names():
+        Index(tmp_path / "backup").assert_whole(name, int(name))
+
+
+def test_a_backup_never_overwrites_a_library(tmp_path):
+    for seed, name in enumerate("ab"):
+        Index(tmp_path / name).store(name, fingerprint(seed))
+    with pytest.raises(AlreadyExistsError):
+        copy_library(str(tmp_path / "a"), str(tmp_path / "b"))
+    with pytest.raises(NotFoundError):
+        copy_library(str(tmp_path / "none"), str(tmp_path / "c"))
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["a", "b"]
+
+
+def test_an_idle_folder_can_be_copied_and_moved(tmp_path):
+    moved = tmp_path / "my vidéos #1 (100%20)?"
+    Index(tmp_path / "here").store("a", fingerprint(1))
+    shutil.copytree(tmp_path / "here", moved)
+    shutil.rmtree(tmp_path / "here")
+    Index(moved).store("b", fingerprint(2))
+    Index(moved).assert_whole("a", 1)
+    assert list(tmp_path.iterdir()) == [moved]
