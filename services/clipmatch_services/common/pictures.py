@@ -24,6 +24,10 @@ class Box(NamedTuple):
     def area(self) -> float:
         return (self.right - self.left) * (self.bottom - self.top)
 
+    def touches(self, other: "Box") -> bool:
+        across = max(self.left, other.left) <= min(self.right, other.right)
+        return across and max(self.top, other.top) <= min(self.bottom, other.bottom)
+
     def cut(self, picture: Picture) -> Picture:
         height, width = picture.shape[:2]
         rows = slice(round(self.top * height), round(self.bottom * height))

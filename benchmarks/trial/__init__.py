@@ -1,0 +1,1 @@
+"""Edited clips with known answers, a scorer, and the peers."""

@@ -1,0 +1,1 @@
+"""The matching service: finds, matches and proves."""

@@ -1,0 +1,135 @@
+"""Proposes how the query's clock runs against a video's: an offset and a rate."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
+
+from clipmatch_services.matching.framing import Floats
+from clipmatch_services.matching.signals import Signals
+
+ANY_RATE = 2.0 ** (np.arange(-14, 15) / 14)  # 0.5 to 2, close enough that one of them holds for a few seconds
+SAME_RATE = np.ones(1)
+
+_ROW_SECONDS = 0.12
+_ROWS_A_BLOCK = 4
+_TOLL = 0.3  # what a row must score to be worth having in a run
+_LEAST_GAIN = 0.6
+_OTHER_RATE_HANDICAP = 0.85
+
+
+class Line(NamedTuple):
+    """Position in the video = offset + slope * position in the query, in ticks from each side's start."""
+
+    offset: float
+    slope: float
+
+    def video_ticks(self, query_ticks: NDArray[np.intp]) -> NDArray[np.intp]:
+        return np.floor(self.offset + self.slope * (query_ticks + 0.5)).astype(np.intp)
+
+    def at(self, query_position: float) -> float:
+        return self.offset + self.slope * query_position
+
+    def inside(self, query_length: int, video_length: int) -> NDArray[np.intp]:
+        """The query's ticks that fall in the video."""
+        ticks = self.video_ticks(np.arange(query_length))
+        return np.flatnonzero((ticks >= 0) & (ticks < video_length))
+
+
+class Proposals:
+    """Runs along which the two sides agree, best first, from a coarse search of every offset at each rate."""
+
+    def __init__(self, query: Signals, video: Signals, rates: NDArray[np.float64]) -> None:
+        self._stride = max(1, round(_ROW_SECONDS / query.step))
+        self._ticks = np.arange(min(self._stride // 2, len(query) - 1), len(query), self._stride)
+        self._slopes = rates * query.step / video.step
+        self._handicap = np.where(rates == 1, 1, _OTHER_RATE_HANDICAP).astype(np.float32)[:, None]
+        self._lead = int(self._slopes.max() * len(query)) + 1  # offsets start this far before the video does
+        self._length = len(query)
+        # Where the query stands still, only its look can say where it belongs.
+        trust = np.float32(0.2) + 0.5 * (1 - query.activity[self._ticks, None]) ** 2
+        agreement = query.motion[self._ticks] @ video.motion.T + (trust * query.look[self._ticks]) @ video.look.T
+        self._gains = self._along_lines((agreement - _TOLL) * max(1, _ROWS_A_BLOCK // len(self._ticks)) ** 2)
+
+    def best(self) -> tuple[Line, range] | None:
+        """The line with the best run that is left, and the query's ticks in that run."""
+        run, most = np.zeros_like(self._gains[0]), np.zeros_like(self._gains[0])
+        for block in self._gains:
+            np.maximum(np.add(run, block, out=run), 0, out=run)
+            np.maximum(most, run, out=most)
+        rate, offset = np.unravel_index((most * self._handicap).argmax(), most.shape)
+        if most[rate, offset] < _LEAST_GAIN:
+            return None
+        totals = np.concatenate([[0], np.cumsum(self._gains[:, rate, offset])])
+        last = int((totals - np.minimum.accumulate(totals)).argmax())
+        first, size = int(totals[:last].argmin()), self._stride * _ROWS_A_BLOCK
+        line = Line(float(offset - self._lead), float(self._slopes[rate]))
+        return line, range(first * size, min(last * size, self._length))
+
+    def exclude(self, query_ticks: range, video_start: float, video_end: float) -> None:
+        """Leaves out, from now on, every pairing of these ticks of the query with that part of the video."""
+        size = self._stride * _ROWS_A_BLOCK
+        blocks = np.arange(query_ticks.start // size, -(-query_ticks.stop // size))[: len(self._gains)]
+        blocks = blocks[blocks < len(self._gains)]
+        middles = np.minimum((blocks + 0.5) * size, self._length)
+        positions = np.arange(self._gains.shape[2], dtype=np.float32) - self._lead
+        reached = positions + (middles[:, None] * self._slopes).astype(np.float32)[:, :, None]
+        taken = (reached >= video_start - size / 2) & (reached <= video_end + size / 2)
+        self._gains[blocks[0] : blocks[-1] + 1][taken] = -_ROWS_A_BLOCK
+
+    def _along_lines(self, gains: Floats) -> Floats:
+        """Sums of `gains` over blocks of rows, as (blocks, rates, offsets)."""
+        spare_rows = -len(gains) % _ROWS_A_BLOCK
+        padded = np.pad(gains, ((0, 0), (self._lead, self._lead + 1)), constant_values=-_TOLL)
+        shifted = sliding_window_view(np.pad(padded, ((0, spare_rows), (0, 0))), self._lead + gains.shape[1], axis=1)
+        rows, ticks = np.arange(len(shifted)), np.pad(self._ticks, (0, spare_rows), "edge")
+        sums = np.empty((len(rows) // _ROWS_A_BLOCK, len(self._slopes), shifted.shape[2]), np.float32)
+        for index, slope in enumerate(self._slopes):
+            sheared = shifted[rows, Line(0, slope).video_ticks(ticks)]
+            sheared.reshape(len(sums), _ROWS_A_BLOCK, -1).sum(axis=1, out=sums[:, index])
+        return sums
+
+
+def sharpen(line: Line, ticks: range, query: Signals, video: Signals) -> Line:
+    """The line near this one that fits those ticks best. It keeps the query's speed unless another is clearly better."""
+    rows = np.arange(ticks.start, ticks.stop)
+    plain_slope = query.step / video.step
+    centres = line.video_ticks(rows)
+    band = _band(query, video, rows, centres)
+    reach, middle = band.shape[1] // 2, (ticks.start + ticks.stop) / 2
+
+    def fits(offsets: NDArray[np.float64], slopes: NDArray[np.float64]) -> tuple[Line, float]:
+        columns = np.floor(offsets[:, None] + slopes[:, None] * (rows + 0.5)).astype(np.intp) - centres
+        values = np.where(np.abs(columns) <= reach, band[rows - rows[0], columns.clip(-reach, reach) + reach], 0)
+        means = values.mean(axis=1)
+        tied = means >= means.max() - 1e-6  # lines less than a tick apart choose the same frames: take their middle
+        if not np.allclose(slopes, plain_slope):
+            return Line(float(offsets[tied].mean()), float(slopes[tied].mean())), float(means.max())
+        return Line(float(offsets[means.argmax()]), plain_slope), float(means.max())
+
+    fraction = 1 if abs(plain_slope - 1) < 1e-3 else 0.5
+    shifts = np.arange(-reach, reach + 1, fraction)
+    plain, plain_fit = fits(round(line.at(middle) - plain_slope * middle) + shifts, np.full(len(shifts), plain_slope))
+    ends = np.arange(-reach + 1, reach, 0.5)
+    early, late = (grid.ravel() for grid in np.meshgrid(line.at(ticks.start) + ends, line.at(ticks.stop) + ends))
+    slopes = (late - early) / len(rows)
+    usable = (slopes > 0.45 * plain_slope) & (slopes < 2.2 * plain_slope)
+    if len(rows) * query.step < 0.5 or not usable.any():
+        return plain
+    free, free_fit = fits((early - slopes * ticks.start)[usable], slopes[usable])
+    return free if free_fit - plain_fit > 0.03 + 0.25 / len(rows) ** 0.5 * (2 - free_fit) else plain
+
+
+def _band(query: Signals, video: Signals, rows: NDArray[np.intp], centres: NDArray[np.intp]) -> Floats:
+    """Agreement, 0 to 2, of each row with the video's ticks around its centre."""
+    reach = 2 * video.reach + 1
+    own = np.hstack([query.motion[rows], query.look[rows]])
+    band = np.zeros((len(rows), 2 * reach + 1), np.float32)
+    for first in range(0, len(rows), 32):
+        columns = centres[first : first + 32, None] + np.arange(-reach, reach + 1)
+        near = columns.clip(0, len(video) - 1)
+        low, high = near[0, 0], near[-1, -1] + 1
+        products = own[first : first + 32] @ np.hstack([video.motion[low:high], video.look[low:high]]).T
+        band[first : first + 32] = np.take_along_axis(products, near - low, axis=1) * (near == columns)
+    return band

@@ -1,0 +1,130 @@
+"""From similar keyframes to the candidates worth proving: the paper's gap rule, and its pruning by MM."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from math import ceil
+
+import numpy as np
+
+from clipmatch_services.matching.footage import Keyframe, Span
+from clipmatch_services.matching.graph import maximum_matching_size
+from clipmatch_services.matching.library import Content, Hit, Library
+from clipmatch_services.matching.rules import Rules
+
+_WIDENING = 8
+_LONGEST_SECONDS = 60.0  # a longer candidate, such as airings back to back, is proved in parts
+_SAME_OFFSET_SECONDS = 2.0
+
+
+@dataclass(frozen=True)
+class Edge:
+    """A keyframe of the query, and a similar one in the library."""
+
+    query_time: float
+    time: float
+    shot: int
+    similarity: float
+    quarter_turns: int
+
+
+@dataclass(frozen=True)
+class Candidate:
+    content: Content
+    edges: list[Edge]  # by time in the video
+
+    @property
+    def span(self) -> Span:
+        return Span(self.edges[0].time, self.edges[-1].time)
+
+    @property
+    def query_span(self) -> Span:
+        return Span(min(edge.query_time for edge in self.edges), max(edge.query_time for edge in self.edges))
+
+    def best_edges(self) -> list[Edge]:
+        """The strongest edge of each query keyframe."""
+        return list({edge.query_time: edge for edge in sorted(self.edges, key=lambda edge: edge.similarity)}.values())
+
+    def matching_size(self) -> int:
+        rows = np.unique([edge.query_time for edge in self.edges], return_inverse=True)[1]
+        columns = np.unique([edge.time for edge in self.edges], return_inverse=True)[1]
+        graph = np.zeros((rows.max() + 1, columns.max() + 1), bool)
+        graph[rows, columns] = True
+        return maximum_matching_size(graph)
+
+
+def similar_keyframes(keyframes: Sequence[Keyframe], library: Library, rules: Rules) -> list[Candidate]:
+    """Every edge above the threshold, as one candidate for each content."""
+    views = [(keyframe.time, turns) for keyframe in keyframes for turns in keyframe.quarter_turns]
+    if not views:
+        return []
+    scale = 0.5 / (1 - rules.cosine_at_half)
+    floor = 1 - (1 - rules.edge_threshold) / scale
+    contents: dict[str, Content] = {}
+    edges: defaultdict[str, dict[tuple[float, float], Edge]] = defaultdict(dict)
+    for hit in sorted(_widened(keyframes, library, floor, rules), key=lambda hit: hit.cosine):
+        query_time, turns = views[hit.vector]
+        similarity = min(1.0, 1 - (1 - hit.cosine) * scale)
+        contents[hit.content.id] = hit.content
+        edges[hit.content.id][hit.time, query_time] = Edge(query_time, hit.time, hit.shot, similarity, turns)
+    return [Candidate(contents[key], [found[pair] for pair in sorted(found)]) for key, found in edges.items()]
+
+
+def _widened(keyframes: Sequence[Keyframe], library: Library, floor: float, rules: Rules) -> Iterator[Hit]:
+    """Asks again for longer lists until the similarity falls off: a spot may have aired thousands of times."""
+    vectors = np.concatenate([keyframe.vectors for keyframe in keyframes])
+    pending, count = list(range(len(vectors))), rules.neighbours
+    while pending:
+        lists: defaultdict[int, list[Hit]] = defaultdict(list)
+        for hit in library.nearest(vectors[pending], count, floor):
+            lists[pending[hit.vector]].append(hit)
+        pending = []
+        for vector, hits in lists.items():
+            weakest = min(hit.cosine for hit in hits)
+            if count <= len(hits) and count < rules.most_neighbours and weakest > floor + 0.2:
+                pending.append(vector)
+            else:
+                yield from (Hit(vector, hit.content, hit.time, hit.shot, hit.cosine) for hit in hits)
+        count = min(count * _WIDENING, rules.most_neighbours)
+
+
+def split_at_gaps(whole: Candidate, rules: Rules) -> Iterator[Candidate]:
+    """The gap rule, with bridges over what an edit or a missed keyframe leaves out."""
+    groups = [[whole.edges[0]]]
+    for edge in whole.edges[1:]:
+        last = groups[-1][-1]
+        if edge.shot - last.shot > rules.shot_gap or edge.time - last.time > rules.gap_seconds:
+            groups.append([])
+        groups[-1].append(edge)
+    bridged = groups[:1]
+    for group in groups[1:]:
+        if _belong_together(bridged[-1], group, rules):
+            bridged[-1] = bridged[-1] + group
+        else:
+            bridged.append(group)
+    return (Candidate(whole.content, edges) for edges in bridged)
+
+
+def _belong_together(before: list[Edge], after: list[Edge], rules: Rules) -> bool:
+    """Whether two groups are near, and share a time offset or show different parts of the query."""
+    if after[0].time - before[-1].time > rules.bridge_seconds:
+        return False
+    offsets = [edge.time - edge.query_time for edge in (before[-1], after[0])]
+    seen, new = ({edge.query_time for edge in edges} for edges in (before, after))
+    return abs(offsets[0] - offsets[1]) <= _SAME_OFFSET_SECONDS or len(seen & new) <= min(len(seen), len(new)) / 2
+
+
+def required_matches(query_keyframes: int, candidate: Candidate, rules: Rules) -> int:
+    """The paper's ceil(n / 2), where n counts only keyframes that can vote, on the shorter side."""
+    summary = candidate.content.videos[0].summary
+    surely_in_video = max(summary.shots, ceil(summary.duration / 3))
+    return max(1, ceil(rules.matched_share * min(query_keyframes, surely_in_video, rules.counted_keyframes)))
+
+
+def in_parts(candidate: Candidate) -> Iterator[Candidate]:
+    parts = ceil((candidate.span.duration + 1e-3) / _LONGEST_SECONDS)
+    groups: defaultdict[int, list[Edge]] = defaultdict(list)
+    start, duration = candidate.span.start, candidate.span.duration + 1e-3
+    for edge in candidate.edges:
+        groups[int((edge.time - start) / duration * parts)].append(edge)
+    return (Candidate(candidate.content, edges) for edges in groups.values())

@@ -1,0 +1,122 @@
+"""Weighs a line: where along it the two sides show the same footage, and how surely."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import groupby, pairwise
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clipmatch_services.matching.alignment import Line
+from clipmatch_services.matching.framing import Floats
+from clipmatch_services.matching.signals import Signals
+
+_RIVAL_SECONDS = (-1.0, -0.5, 0.5, 1.0)
+_BAND_SHARE = 0.25  # of the picture's height: what a ticker may fill
+
+
+@dataclass(frozen=True)
+class Piece:
+    """Ticks of the query with no cut between them on either side."""
+
+    ticks: range
+    inner: NDArray[np.intp]  # those whose motion is measured within the piece
+    correlation: float
+    likeness: float
+    activity: float  # of the quieter side
+    one_sided: bool
+    plain: bool
+
+
+@dataclass(frozen=True)
+class Run:
+    """Pieces in a row that agree, and the evidence of all of them."""
+
+    pieces: list[Piece]
+    correlation: float
+    lead: float  # over the best other offset nearby
+    spread: float  # the correlation without the band of the picture that helps it most
+    likeness: float
+    moving_seconds: float
+
+    @property
+    def ticks(self) -> range:
+        return range(self.pieces[0].ticks.start, self.pieces[-1].ticks.stop)
+
+
+def weigh(line: Line, query: Signals, video: Signals, query_cuts: NDArray[np.intp], video_cuts: NDArray[np.intp]) -> list[Run]:
+    """The runs along a line. Each side's cuts are laid on the other, so they need not agree."""
+    inside = line.inside(len(query), len(video))
+    if not len(inside):
+        return []
+    paired = line.video_ticks(np.arange(len(query))).clip(0, len(video) - 1)
+    laid = np.searchsorted(paired, np.concatenate([video_cuts, video.jumps]))
+    edges = np.concatenate([query_cuts, query.jumps, laid, [0, len(query)]]).clip(inside[0], inside[-1] + 1)
+    likeness = np.einsum("tc,tc->t", query.look, video.look[paired])
+    pieces = [_piece(range(a, b), paired, likeness, query, video) for a, b in pairwise(np.unique(edges).tolist())]
+    return [_run(agreeing, paired, query, video) for agreeing in _agreeing(pieces)]
+
+
+def _piece(ticks: range, paired: NDArray[np.intp], likeness: Floats, query: Signals, video: Signals) -> Piece:
+    inner = np.arange(ticks.start + query.reach, ticks.stop - query.reach)
+    alike, middle = float(likeness[ticks.start : ticks.stop].mean()), ticks[len(ticks) // 2]
+    plain = alike < 0.8 and query.is_plain(middle) and video.is_plain(int(paired[middle]))
+    if len(inner) < 2:
+        return Piece(ticks, inner[:0], 0.0, alike, 0.0, False, plain)
+    together, possible = _cell_sums(query.motion[inner], video.motion[paired[inner]])
+    activity = float(np.minimum(query.activity[inner], video.activity[paired[inner]]).mean())
+    changes = [float(np.median(np.abs(side).mean(axis=0))) for side in (query.change[inner], video.change[paired[inner]])]
+    one_sided = max(changes) > 5 * min(changes) + 0.5
+    return Piece(ticks, inner, _ratio(together, possible), alike, activity, one_sided, plain)
+
+
+def _agreeing(pieces: list[Piece]) -> Iterator[list[Piece]]:
+    def moves_alike(piece: Piece) -> bool:
+        return piece.correlation >= 0.25 + 0.3 / (1 + len(piece.inner) / 8) and piece.likeness >= 0.2
+
+    sure = [piece for piece in pieces if moves_alike(piece)]
+    weights = [len(piece.inner) * piece.correlation**4 for piece in sure]
+    likeness = float(np.average([piece.likeness for piece in sure], weights=weights)) if sure else 0.9
+    correlation = float(np.average([piece.correlation for piece in sure], weights=weights)) if sure else 0.0
+
+    def agrees(piece: Piece) -> bool:
+        if moves_alike(piece) and (piece.likeness >= 0.6 * likeness or piece.correlation >= 0.8 * correlation):
+            return True
+        # What moves clearly on both sides has to move alike; what does not is judged by its look.
+        expected = 0.5 * correlation * max(0.0, 2 * piece.activity - 1) * min(1.0, len(piece.inner) / 8)
+        contradicts = piece.one_sided or (expected > 0.1 and piece.correlation < expected)
+        return not contradicts and (piece.plain or piece.likeness >= max(0.35, 0.7 * likeness))
+
+    return (list(group) for agreed, group in groupby(pieces, agrees) if agreed)
+
+
+def _run(pieces: list[Piece], paired: NDArray[np.intp], query: Signals, video: Signals) -> Run:
+    likeness = float(np.average([piece.likeness for piece in pieces], weights=[len(piece.ticks) for piece in pieces]))
+    inner = np.concatenate([piece.inner for piece in pieces])
+    own, columns = query.motion[inner], paired[inner]
+    together, possible = _cell_sums(own, video.motion[columns])
+    correlation = _ratio(together, possible)
+    rivals = []
+    for seconds in _RIVAL_SECONDS:
+        shifted = columns + round(seconds / video.step)
+        kept = (shifted >= 0) & (shifted < len(video))
+        rivals.append(_ratio(*_cell_sums(own[kept], video.motion[shifted[kept]])))
+    rows = query.cells.shape[1]
+    band = np.ones(max(1, round(_BAND_SHARE * rows)))
+    outside = [sums.sum() - np.convolve(sums.reshape(rows, -1).sum(axis=1), band) for sums in (together, possible)]
+    spread = float((outside[0] / (outside[1] + 0.1 * possible.sum() + 1e-6)).min())
+    moving = sum(piece.activity * len(piece.inner) for piece in pieces) * query.step
+    return Run(pieces, correlation, correlation - max(rivals), spread, likeness, moving)
+
+
+def _cell_sums(query: Floats, video: Floats) -> tuple[Floats, Floats]:
+    """For each cell, how far the two moved together and how far they could have.
+
+    A cell under a caption or a logo does not move on one side, so it counts neither for nor against.
+    """
+    energies = np.einsum("tc,tc->c", query, query) * np.einsum("tc,tc->c", video, video)
+    return np.einsum("tc,tc->c", query, video), np.sqrt(energies)
+
+
+def _ratio(together: Floats, possible: Floats) -> float:
+    return float(together.sum() / (possible.sum() + 1e-6))

@@ -1,0 +1,156 @@
+"""A stretch of a query or a library video, unpacked for matching."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import pairwise
+from math import ceil
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clipmatch.v1 import media_pb2
+from clipmatch_services.common import tracks
+from clipmatch_services.common.projection import DIMENSIONS
+
+_SLOWEST_RATE, _FASTEST_RATE = 23.0, 61.0  # ticks a second
+_DEFAULT_STEP = 1 / 25
+
+
+class Span(NamedTuple):
+    """Seconds, the end excluded."""
+
+    start: float
+    end: float
+
+    @property
+    def duration(self) -> float:
+        return self.end - self.start
+
+    @property
+    def middle(self) -> float:
+        return (self.start + self.end) / 2
+
+    def overlap(self, other: "Span") -> float:
+        """Seconds in common; less than 0 by the gap between them if there are none."""
+        return min(self.end, other.end) - max(self.start, other.start)
+
+    def widened(self, margin: float) -> "Span":
+        return Span(max(0.0, self.start - margin), self.end + margin)
+
+
+def hull(spans: Sequence[Span]) -> Span:
+    return Span(min(span.start for span in spans), max(span.end for span in spans))
+
+
+def union(spans: Iterable[Span]) -> list[Span]:
+    merged: list[Span] = []
+    for span in sorted(spans):
+        merged.append(hull([merged.pop(), span]) if merged and merged[-1].overlap(span) >= 0 else span)
+    return merged
+
+
+@dataclass(frozen=True)
+class Keyframe:
+    time: float
+    jpeg: bytes
+    vectors: NDArray[np.float16]  # a row for each view; none for a blank picture
+    quarter_turns: tuple[int, ...]  # of each view
+
+
+@dataclass(frozen=True)
+class Footage:
+    """Matching sees the frames at even ticks, so that variable and low frame rates need no care of their own."""
+
+    span: Span
+    first_frame: int
+    frame_times: NDArray[np.float64]
+    frames: tracks.MotionTrack
+    cuts: NDArray[np.float64]
+    keyframes: list[Keyframe]
+    sound_start: float
+    sound: tracks.SoundTrack
+    aspect: float
+
+    @classmethod
+    def of(cls, chunks: Sequence[media_pb2.Chunk], header: media_pb2.Header, within: Span) -> Self | None:
+        """The part of consecutive chunks that lies within a span, unless it shows no frame."""
+        times = np.array([time for chunk in chunks for time in chunk.frame_times])
+        if not len(times):
+            return None
+        whole = cls(
+            span=Span(float(times[0]), max(chunks[-1].end, float(times[-1]) + 1e-3)),
+            first_frame=chunks[0].first_frame,
+            frame_times=times,
+            frames=np.concatenate([tracks.unpack_motion(chunk.motion_track) for chunk in chunks]),
+            cuts=np.array([shot.end for chunk in chunks for shot in chunk.shots]),
+            keyframes=[_keyframe(keyframe) for chunk in chunks for keyframe in chunk.keyframes],
+            sound_start=chunks[0].start,
+            sound=np.concatenate([_sound(chunk) for chunk in chunks]),
+            aspect=header.width / header.height if header.height else 1.0,
+        )
+        return whole.part(within) if whole.span.overlap(within) > 0 else None
+
+    def part(self, within: Span) -> Self:
+        """The frames on show within a span that touches this footage."""
+        first = max(0, int(np.searchsorted(self.frame_times, within.start + 1e-4)) - 1)
+        stop = max(first + 1, int(np.searchsorted(self.frame_times, within.end - 1e-4)))
+        start, end = np.append(self.frame_times, self.span.end)[[first, stop]].tolist()
+        return replace(
+            self,
+            span=Span(start, end),
+            first_frame=self.first_frame + first,
+            frame_times=self.frame_times[first:stop],
+            frames=self.frames[first:stop],
+            cuts=self.cuts[(self.cuts > start) & (self.cuts < end - 1e-4)],
+            keyframes=[keyframe for keyframe in self.keyframes if start <= keyframe.time < end],
+        )
+
+    def blank_shots(self) -> list[Span]:
+        """The shots that have keyframes, but none with a vote."""
+        shots = map(Span._make, pairwise([self.span.start, *self.cuts.tolist(), self.span.end]))
+        votes = {shot: [len(key.vectors) for key in self.keyframes if shot.start <= key.time < shot.end] for shot in shots}
+        return [shot for shot, counts in votes.items() if counts and not any(counts)]
+
+    @cached_property
+    def step(self) -> float:
+        """Seconds from tick to tick: the usual frame's length, or a whole fraction or multiple of it."""
+        if len(lengths := np.diff(self.frame_times)) == 0:
+            return _DEFAULT_STEP
+        middle = np.sort(lengths)[len(lengths) // 2]
+        usual = max(float(lengths[np.abs(lengths - middle) <= 0.1 * middle].mean()), 1e-3)
+        return usual * ceil(1 / (usual * _FASTEST_RATE)) / ceil(usual * _SLOWEST_RATE)
+
+    @cached_property
+    def track(self) -> NDArray[np.float32]:
+        """The thumbnail on show at each tick, in grey levels."""
+        ticks = np.arange(max(1, round(self.span.duration / self.step)))
+        shown = np.searchsorted(self.frame_times, self.span.start + (ticks + 0.5) * self.step) - 1
+        return self.frames[shown] / np.float32(tracks.STEPS_PER_GREY)
+
+    def tick_at(self, time: float) -> int:
+        return min(max(0, round((time - self.span.start) / self.step)), len(self.track))
+
+    def time_at(self, tick: float) -> float:
+        """The exact start of the frame that begins at a tick, if one does."""
+        time = self.span.start + tick * self.step
+        edges = np.append(self.frame_times, self.span.end)
+        nearest = float(edges[np.abs(edges - time).argmin()])
+        return nearest if abs(nearest - time) < 2 * self.step or not self.span.start < time < self.span.end else time
+
+    def frame_at(self, time: float) -> int:
+        """The number, in the whole video, of the frame on show."""
+        return self.first_frame + max(0, int(np.searchsorted(self.frame_times, time + 1e-6)) - 1)
+
+
+def _keyframe(message: media_pb2.Keyframe) -> Keyframe:
+    vectors = np.frombuffer(b"".join(view.vector for view in message.views), "<f2").reshape(-1, DIMENSIONS)
+    return Keyframe(message.time, message.jpeg, vectors, tuple(view.quarter_turns for view in message.views))
+
+
+def _sound(chunk: media_pb2.Chunk) -> tracks.SoundTrack:
+    """A chunk's sound, filled up with silence so that the next one's starts on time."""
+    rows = round((chunk.end - chunk.start) * tracks.SOUND_RATE)
+    sound = tracks.unpack_sound(chunk.sound_track)[:rows]
+    return np.pad(sound, ((0, rows - len(sound)), (0, 0)))

@@ -1,0 +1,57 @@
+"""The clip similarity of Peng, Ngo, Dong, Guo and Xiao, on a bipartite graph of query shots and candidate shots.
+
+Every function takes the graph as a (query shots, candidate shots) matrix in which 0 means no edge.
+"""
+
+from bisect import bisect_left
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.optimize import linear_sum_assignment
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import maximum_bipartite_matching
+
+from clipmatch_services.matching.rules import Rules
+
+Pair = tuple[int, int]
+
+
+@dataclass(frozen=True)
+class Similarity:
+    pairs: list[Pair]
+    vision: float
+    order: float
+    interference: float
+    score: float
+
+
+def maximum_matching_size(edges: NDArray[np.bool_]) -> int:
+    """MM: the most shots that can be paired one to one."""
+    return int(np.count_nonzero(maximum_bipartite_matching(csr_array(edges)) >= 0))
+
+
+def optimal_matching(weights: NDArray[np.floating]) -> list[Pair]:
+    """OM: the one-to-one pairs of the greatest total weight, in the query's order."""
+    rows, columns = linear_sum_assignment(weights, maximize=True)
+    return [(int(row), int(column)) for row, column in zip(rows, columns, strict=True) if weights[row, column] > 0]
+
+
+def longest_in_order(pairs: Sequence[Pair]) -> int:
+    """DP: the longest common subsequence. The pairs are one to one, so it is a longest increasing subsequence."""
+    lowest_ends: list[int] = []
+    for _, column in sorted(pairs):
+        length = bisect_left(lowest_ends, column)
+        lowest_ends[length : length + 1] = [column]
+    return len(lowest_ends)
+
+
+def clip_similarity(weights: NDArray[np.floating], rules: Rules) -> Similarity:
+    query_shots, candidate_shots = weights.shape
+    pairs = optimal_matching(weights)
+    vision = sum(float(weights[pair]) for pair in pairs) / query_shots
+    order = longest_in_order(pairs) / query_shots
+    interference = 2 * len(pairs) / (query_shots + candidate_shots)
+    score = rules.vision_weight * vision + rules.order_weight * order + rules.interference_weight * interference
+    return Similarity(pairs, vision, order, interference, score)

@@ -1,0 +1,37 @@
+"""What matching needs of a library."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clipmatch.v1 import video_pb2
+from clipmatch_services.matching.footage import Footage, Span
+
+
+@dataclass(frozen=True)
+class Content:
+    """Stored footage, and the videos that are names for it."""
+
+    id: str
+    videos: Sequence[video_pb2.Video]
+
+
+@dataclass(frozen=True)
+class Hit:
+    """A stored keyframe that is like one of the vectors looked up."""
+
+    vector: int
+    content: Content
+    time: float
+    shot: int
+    cosine: float
+
+
+class Library(Protocol):
+    def nearest(self, vectors: NDArray[np.float16], count: int, min_cosine: float) -> list[Hit]: ...
+
+    def read(self, places: Sequence[tuple[Content, Span]], pictures: bool = False) -> Iterator[Footage | None]:
+        """The footage in each place, in order; None where there is none."""

@@ -1,0 +1,105 @@
+"""Find, match, prove: the way from a query's footage to its occurrences or its sources."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+
+from clipmatch_services.matching import candidates, occurrences
+from clipmatch_services.matching.candidates import Candidate
+from clipmatch_services.matching.footage import Footage, Span, union
+from clipmatch_services.matching.framing import Framing
+from clipmatch_services.matching.library import Content, Library
+from clipmatch_services.matching.occurrences import Occurrence, Outline
+from clipmatch_services.matching.proof import Prover
+from clipmatch_services.matching.rules import Rules
+from clipmatch_services.matching.sources import Source, choose_sources
+from clipmatch_services.matching.stretch import Proof, Stretch, consolidated
+
+STAGES = ("gap_rule", "mm", "proof", "om", "dp")
+
+
+@dataclass
+class Tally:
+    """How many candidates entered and left each stage."""
+
+    entered: Counter[str] = field(default_factory=Counter)
+    left: Counter[str] = field(default_factory=Counter)
+    voting_keyframes: int = 0
+
+    def count(self, stage: str, entered: int, left: int) -> None:
+        self.entered[stage] += entered
+        self.left[stage] += left
+
+
+class Matcher:
+    """Matches one query, which comes as windows that overlap, so that its length does not matter."""
+
+    def __init__(self, library: Library, rules: Rules, own_name: str = "") -> None:
+        """`own_name` is the library video that the query is taken from, if it is."""
+        self._library, self._rules, self._own_name = library, rules, own_name
+        self._likely_framing = Framing()
+        self.tally = Tally()
+
+    def search(self, windows: Iterable[Footage]) -> list[Occurrence]:
+        """Every occurrence, best first."""
+        stretches: list[Stretch] = []
+        spans, cuts, blank = [], set(), set()
+        for window in windows:
+            stretches += self.stretches(window)
+            spans.append(window.span)
+            cuts.update(window.cuts.tolist())
+            blank.update(window.blank_shots())
+        if not stretches:
+            return []
+        outline = Outline(Span(spans[0].start, spans[-1].end), sorted(cuts), union(blank))
+        groups = list(occurrences.gather(consolidated(stretches), outline, self._rules))
+        found = [occurrences.score(group, outline, self._rules) for group in groups]
+        self.tally.count("om", len(groups), len(found))
+        self.tally.count("dp", len(found), len(found))
+        return sorted(found, key=lambda occurrence: -occurrence.score)
+
+    def trace(self, windows: Iterable[Footage]) -> Iterator[Source]:
+        """The source of each stretch, in order, each as soon as no later window can change it."""
+        pending: list[Stretch] = []
+        reported = 0.0
+        for window in windows:
+            for source in choose_sources(pending):
+                if reported <= source.stretch.query.middle and source.stretch.query.end <= window.span.start:
+                    reported = source.stretch.query.end
+                    yield source
+            pending = consolidated([*(s for s in pending if s.query.end > reported), *self.stretches(window)])
+        yield from (source for source in choose_sources(pending) if reported <= source.stretch.query.middle)
+
+    def stretches(self, window: Footage) -> Iterator[Stretch]:
+        """All that can be proven of one window."""
+        survivors = self._survivors(window)
+        margin = self._rules.margin_seconds
+        places = [(candidate.content, candidate.span.widened(margin)) for candidate, _ in survivors]
+        for (candidate, required), video in zip(survivors, self._library.read(places), strict=True):
+            query = window.part(candidate.query_span.widened(margin))
+            found = Prover(query, video, self._rules).prove(candidate, self._likely_framing, required) if video else []
+            proven = [stretch for stretch in found if stretch.proof != Proof.NONE]
+            self.tally.count("proof", 1, bool(proven))
+            if proven:
+                self._likely_framing = max(proven, key=lambda stretch: stretch.weight).framing
+            yield from filter(None, map(self._without_itself, found))
+
+    def _without_itself(self, stretch: Stretch) -> Stretch | None:
+        if not self._own_name or stretch.query.overlap(stretch.video) <= 0:
+            return stretch
+        others = [video for video in stretch.content.videos if video.entry.name != self._own_name]
+        return replace(stretch, content=Content(stretch.content.id, others)) if others else None
+
+    def _survivors(self, window: Footage) -> list[tuple[Candidate, int]]:
+        """The candidates that MM keeps, the most promising first, each with the matching size that it had to reach."""
+        voting = [keyframe for keyframe in window.keyframes if len(keyframe.vectors)]
+        self.tally.voting_keyframes += len(voting)
+        survivors = []
+        for whole in candidates.similar_keyframes(voting, self._library, self._rules):
+            split = [part for one in candidates.split_at_gaps(whole, self._rules) for part in candidates.in_parts(one)]
+            required = candidates.required_matches(len(voting), whole, self._rules)
+            kept = [(one, required) for one in split if len(one.edges) >= required <= one.matching_size()]
+            self.tally.count("gap_rule", len(whole.edges), len(split))
+            self.tally.count("mm", len(split), len(kept))
+            survivors += kept
+        return sorted(survivors, key=lambda survivor: -sum(edge.similarity for edge in survivor[0].best_edges()))

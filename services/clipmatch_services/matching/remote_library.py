@@ -1,0 +1,47 @@
+"""A library, read through the index service."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clipmatch.v1 import index_pb2, index_pb2_grpc, match_pb2, media_pb2
+from clipmatch_services.matching.footage import Footage, Span
+from clipmatch_services.matching.library import Content, Hit
+
+_PLACES_A_CALL = 16
+
+
+class RemoteLibrary:
+    def __init__(self, index: index_pb2_grpc.IndexServiceStub, options: match_pb2.MatchOptions, version: str) -> None:
+        self._index, self._options, self._version = index, options, version
+
+    def nearest(self, vectors: NDArray[np.float16], count: int, min_cosine: float) -> list[Hit]:
+        found = self._index.FindNeighbours(
+            index_pb2.FindNeighboursRequest(
+                collection=self._options.collection,
+                descriptor_version=self._version,
+                vectors=vectors.tobytes(),
+                count=count,
+                min_cosine=min_cosine,
+                filter=self._options.filter,
+            )
+        )
+        contents = [Content(content.id, content.videos) for content in found.contents]
+        return list(map(Hit, found.query, map(contents.__getitem__, found.content), found.time, found.shot, found.cosine))
+
+    def read(self, places: Sequence[tuple[Content, Span]], pictures: bool = False) -> Iterator[Footage | None]:
+        for first in range(0, len(places), _PLACES_A_CALL):
+            batch = places[first : first + _PLACES_A_CALL]
+            ranges = [
+                index_pb2.ContentRange(id=content.id, range=media_pb2.TimeRange(start=span.start, end=span.end))
+                for content, span in batch
+            ]
+            request = index_pb2.ReadChunksRequest(collection=self._options.collection, ranges=ranges, pictures=pictures)
+            chunks: defaultdict[str, list[media_pb2.Chunk]] = defaultdict(list)
+            for response in self._index.ReadChunks(request):
+                chunks[response.id] += response.chunks
+            for content, span in batch:
+                touching = [chunk for chunk in chunks[content.id] if chunk.start < span.end and span.start <= chunk.end]
+                yield Footage.of(touching, content.videos[0].header, span)

@@ -1,0 +1,37 @@
+"""The matcher's weights and thresholds."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+
+@dataclass(frozen=True)
+class Rules:
+    # The paper's constants.
+    edge_threshold: float = 0.5  # T: keyframes more similar than this are joined by an edge
+    shot_gap: int = 2  # D: similar shots further apart than this belong to different candidates
+    matched_share: float = 0.5  # MM keeps a candidate that pairs this share of the query's keyframes, rounded up
+    vision_weight: float = 0.4
+    order_weight: float = 0.3
+    interference_weight: float = 0.3
+
+    # Finding.
+    cosine_at_half: float = 0.35  # the cosine that counts as similarity 0.5: few unrelated pictures reach it
+    neighbours: int = 10  # for each view, unless its list is full of equally good ones
+    most_neighbours: int = 100_000
+    counted_keyframes: int = 6  # MM asks for its share of at most this many, so that a part of a long query is found
+    gap_seconds: float = 8.0  # the gap rule inside one long shot
+    bridge_seconds: float = 30.0  # the most that an edition may drop or insert in one place
+
+    # Proving.
+    margin_seconds: float = 6.0  # read on each side of a candidate, for shots whose keyframes were not found
+    least_correlation: float = 0.4  # of the motion over several seconds; a shorter stretch needs more
+    least_lead: float = 0.1  # of that correlation over the same footage a moment earlier or later
+
+    # Reporting.
+    least_coverage: float = 0.35  # an occurrence shows this share of the query,
+    enough_seconds: float = 8.0  # or this much of it
+    change_discount: float = 0.97  # on the score, for other sound and for each place where the picture was changed
+
+    def for_single_shots(self) -> Self:
+        """For tracing, where one keyframe may be all that a source has in the query."""
+        return replace(self, counted_keyframes=1, bridge_seconds=0.0, margin_seconds=3.5)

@@ -1,0 +1,54 @@
+"""The matching service's gRPC face."""
+
+import math
+from collections.abc import Iterator
+
+import grpc
+
+from clipmatch.errors import InvalidInputError
+from clipmatch.v1 import index_pb2_grpc, matching_pb2, matching_pb2_grpc
+from clipmatch_services.common.wiring import Wiring
+from clipmatch_services.matching import messages
+from clipmatch_services.matching.footage import Span
+from clipmatch_services.matching.matcher import Matcher
+from clipmatch_services.matching.remote_library import RemoteLibrary
+from clipmatch_services.matching.rules import Rules
+from clipmatch_services.matching.windows import Windows
+
+
+def register(server: grpc.Server, wiring: Wiring) -> None:
+    index = index_pb2_grpc.IndexServiceStub(wiring.channel("index"))
+    matching_pb2_grpc.add_MatchingServiceServicer_to_server(MatchingServicer(index, Rules()), server)
+
+
+class MatchingServicer(matching_pb2_grpc.MatchingServiceServicer):
+    def __init__(self, index: index_pb2_grpc.IndexServiceStub, rules: Rules) -> None:
+        self._index, self._rules = index, rules
+
+    def FindMatches(
+        self, request_iterator: Iterator[matching_pb2.FindMatchesRequest], context: grpc.ServicerContext
+    ) -> Iterator[matching_pb2.FindMatchesResponse]:
+        query, matcher = self._begin(request_iterator, self._rules)
+        for occurrence in matcher.search(query):
+            yield from (matching_pb2.FindMatchesResponse(match=match) for match in messages.matches(occurrence))
+        yield matching_pb2.FindMatchesResponse(report=messages.report(matcher.tally, query))
+
+    def FindSources(
+        self, request_iterator: Iterator[matching_pb2.FindSourcesRequest], context: grpc.ServicerContext
+    ) -> Iterator[matching_pb2.FindSourcesResponse]:
+        query, matcher = self._begin(request_iterator, self._rules.for_single_shots())
+        for source in matcher.trace(query):
+            yield matching_pb2.FindSourcesResponse(source=messages.source(source))
+        yield matching_pb2.FindSourcesResponse(report=messages.report(matcher.tally, query))
+
+    def _begin(
+        self, requests: Iterator[matching_pb2.FindMatchesRequest | matching_pb2.FindSourcesRequest], rules: Rules
+    ) -> tuple[Windows, Matcher]:
+        first = next(requests, None)
+        if first is None or not first.HasField("options"):
+            raise InvalidInputError("the first message must hold the options", "NO_OPTIONS")
+        options = first.options
+        within = Span(options.query_range.start, options.query_range.end or math.inf)
+        query = Windows((request.part for request in requests), within)
+        library = RemoteLibrary(self._index, options, query.header.descriptor_version)
+        return query, Matcher(library, rules, options.query_video)

@@ -1,0 +1,73 @@
+"""What the proof compares: how each frame changes, and what it looks like."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from clipmatch_services.matching.framing import Floats, detail_filter, resample
+
+_REACH_SECONDS = 0.08  # change is measured from this long before a frame to this long after it
+_MOTION_FLOOR = 0.15  # grey levels: about what a codec does to a picture that stands still
+_DETAIL_FLOOR = 0.3
+_PLAIN_SPREAD = 2.5
+
+
+@dataclass(frozen=True)
+class Signals:
+    cells: Floats  # (ticks, rows, columns), in grey levels
+    step: float
+
+    def __len__(self) -> int:
+        return len(self.cells)
+
+    @property
+    def reach(self) -> int:
+        return max(1, round(_REACH_SECONDS / self.step))
+
+    @cached_property
+    def change(self) -> Floats:
+        padded = np.pad(self.cells, ((self.reach, self.reach), (0, 0), (0, 0)), "edge")
+        return soften(padded[2 * self.reach :] - padded[: -2 * self.reach])
+
+    @cached_property
+    def motion(self) -> Floats:
+        """A row a tick: of nearly unit length where anything moves, and short where nothing does."""
+        return _normalised(self.change, _MOTION_FLOOR)
+
+    @cached_property
+    def activity(self) -> Floats:
+        """From 0 for a frozen picture to 1 for a clearly moving one."""
+        return np.asarray(np.einsum("tc,tc->t", self.motion, self.motion))
+
+    @cached_property
+    def look(self) -> Floats:
+        """A row a tick: the picture's pattern of light and dark, whatever its brightness and contrast."""
+        _, rows, columns = self.cells.shape
+        return _normalised(soften(resample(self.cells, detail_filter(rows), detail_filter(columns))), _DETAIL_FLOOR)
+
+    @cached_property
+    def jumps(self) -> NDArray[np.intp]:
+        """Ticks that differ from the one before far more than their neighbours do: cuts, however slight."""
+        steps = np.abs(np.diff(self.cells, axis=0, prepend=self.cells[:1])).mean(axis=(1, 2))
+        beside = cv2.dilate(steps, np.array([1, 1, 1, 0, 1, 1, 1], np.uint8)).ravel()
+        return np.flatnonzero(steps > 2 * beside + 0.3)
+
+    def is_plain(self, tick: int) -> bool:
+        """Whether most of the frame is one shade, as when it is black under a logo."""
+        frame = self.cells[tick]
+        return bool(np.median(np.abs(frame - np.median(frame))) < _PLAIN_SPREAD)
+
+
+def soften(values: Floats) -> Floats:
+    """Linear up to a grey level and a square root beyond, so that a few bright cells do not outvote the rest."""
+    scale = np.abs(values)
+    scale += 1
+    return np.divide(values, np.sqrt(scale, out=scale), out=scale)
+
+
+def _normalised(frames: Floats, floor: float) -> Floats:
+    rows = frames.reshape(len(frames), -1)
+    return np.asarray(rows / np.sqrt(np.einsum("tc,tc->t", rows, rows) + rows.shape[1] * floor**2)[:, None])

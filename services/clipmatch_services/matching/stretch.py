@@ -1,0 +1,127 @@
+"""The proof's result: footage that plays on, unbroken, in both the query and a video."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from enum import Enum
+from typing import NamedTuple
+
+from clipmatch_services.common.pictures import Box
+from clipmatch_services.matching.footage import Span, hull
+from clipmatch_services.matching.framing import Framing
+from clipmatch_services.matching.library import Content
+
+SLACK = 0.13  # seconds by which two sightings of one edge may differ
+
+
+class Proof(Enum):
+    MOTION = "it moves alike"
+    PICTURE = "it stands still, and the pictures agree"
+    NONE = "it looks alike, which counts only beside proven footage"
+
+
+class Sound(Enum):
+    ABSENT = 0
+    SAME = 1
+    DIFFERENT = 2
+
+
+class ShotPair(NamedTuple):
+    query: Span
+    video: Span
+    similarity: float
+
+
+class PictureChange(NamedTuple):
+    time: float
+    region: Box
+
+
+@dataclass(frozen=True)
+class Stretch:
+    content: Content
+    pairs: list[ShotPair]
+    frames: range  # in the video
+    speed: float  # of the video, beside the query
+    framing: Framing
+    proof: Proof
+    nearby_cuts: frozenset[float]  # of the video
+    sound: Sound = Sound.ABSENT
+    changes: tuple[PictureChange, ...] = ()
+
+    @property
+    def query(self) -> Span:
+        return Span(self.pairs[0].query.start, self.pairs[-1].query.end)
+
+    @property
+    def video(self) -> Span:
+        return Span(self.pairs[0].video.start, self.pairs[-1].video.end)
+
+    @property
+    def weight(self) -> float:
+        return sum(pair.similarity * pair.query.duration for pair in self.pairs)
+
+    @property
+    def similarity(self) -> float:
+        return self.weight / self.query.duration
+
+    def video_time(self, query_time: float) -> float:
+        return self.video.start + (query_time - self.query.start) * self.video.duration / self.query.duration
+
+    def rivals(self, other: "Stretch") -> bool:
+        """Whether the two give one part of the query two places in one part of the video."""
+        return self.content.id == other.content.id and all(
+            own.overlap(theirs) > min(2 * SLACK, own.duration / 2, theirs.duration / 2)
+            for own, theirs in ((self.query, other.query), (self.video, other.video))
+        )
+
+
+def consolidated(stretches: Iterable[Stretch]) -> list[Stretch]:
+    """Joins sightings of one stretch from overlapping windows, and keeps the better of any other two rivals."""
+    joined: list[Stretch] = []
+    running: list[Stretch] = []
+    for stretch in sorted(stretches, key=lambda stretch: (stretch.content.id, stretch.video.start)):
+        still_running = []
+        for earlier in running:
+            if earlier.content.id != stretch.content.id or earlier.video.end < stretch.video.start - SLACK:
+                joined.append(earlier)
+            elif _continues(earlier, stretch):
+                stretch = _join(earlier, stretch)
+            else:
+                still_running.append(earlier)
+        rivals = [earlier for earlier in still_running if earlier.rivals(stretch)]
+        if all(_merit(stretch) > _merit(rival) for rival in rivals):
+            still_running = [*(earlier for earlier in still_running if not earlier.rivals(stretch)), stretch]
+        running = still_running
+    return joined + running
+
+
+def _merit(stretch: Stretch) -> tuple[bool, float]:
+    return stretch.proof != Proof.NONE, stretch.weight * stretch.similarity**2
+
+
+def _continues(earlier: Stretch, later: Stretch) -> bool:
+    """Whether the later one overlaps the earlier on the same line, and goes on past its end."""
+    moment = later.query.start
+    return (
+        earlier.query.start + SLACK < moment < earlier.query.end - SLACK
+        and later.query.end > earlier.query.end + SLACK
+        and abs(earlier.video_time(moment) - later.video.start) <= SLACK
+    )
+
+
+def _join(earlier: Stretch, later: Stretch) -> Stretch:
+    seam = (later.query.start + earlier.query.end) / 2
+    before = [pair for pair in earlier.pairs if pair.query.start <= seam]
+    after = [pair for pair in later.pairs if pair.query.end > seam]
+    left, right = before.pop(), after.pop(0)
+    across = ShotPair(
+        hull([left.query, right.query]), hull([left.video, right.video]), (left.similarity + right.similarity) / 2
+    )
+    return replace(
+        max(earlier, later, key=_merit),
+        pairs=[*before, across, *after],
+        frames=range(earlier.frames.start, later.frames.stop),
+        nearby_cuts=earlier.nearby_cuts | later.nearby_cuts,
+        sound=max(earlier.sound, later.sound, key=lambda sound: sound.value),
+        changes=earlier.changes + later.changes,
+    )
