@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any, Self
 
 from clipmatch import convert, entries, uploads
-from clipmatch.errors import InvalidInputError, NotFoundError
+from clipmatch.errors import NotFoundError
 from clipmatch.records import Added, Filter, InLibrary, Match, Shot, Source, Status, Video
-from clipmatch.results import OnProgress, Results, records_of
+from clipmatch.results import OnProgress, Results, records_of, saving_pictures
 from clipmatch.rpc.connection import Connection
 from clipmatch.uploads import File
 from clipmatch.v1 import gateway_pb2 as pb
@@ -111,13 +111,17 @@ class Library:
         return Results(self._ask(lambda stub: stub.Trace, pb.TraceRequest, options, edit, on_progress, timeout))
 
     def shots(
-        self, video: Query, *, on_progress: OnProgress | None = None, timeout: float | None = None
+        self,
+        video: Query,
+        *,
+        pictures: str | os.PathLike[str] | None = None,
+        on_progress: OnProgress | None = None,
+        timeout: float | None = None,
     ) -> Results[Shot]:
-        """The shots of a video, in order. Nothing is stored."""
-        options = pb.ShotsOptions(collection=self._collection)
-        return Results(
-            self._ask(lambda stub: stub.FindShots, pb.FindShotsRequest, options, video, on_progress, timeout)
-        )
+        """The shots of a video, in order. Its keyframes, contact sheets and slices go into the folder `pictures`."""
+        options = pb.ShotsOptions(collection=self._collection, illustrate=bool(pictures))
+        records = self._ask(lambda stub: stub.FindShots, pb.FindShotsRequest, options, video, on_progress, timeout)
+        return Results(saving_pictures(records, Path(pictures)) if pictures else records)
 
     def videos(self, where: Filter | None = None, *, timeout: float | None = None) -> Iterator[Video]:
         """The library's videos, by name. The timeout holds for each page."""
@@ -133,17 +137,12 @@ class Library:
 
     def get(self, name: str | os.PathLike[str], *, timeout: float | None = None) -> Video:
         """The video of this name, or added from this path, or the only one with this file name."""
-        name = os.fspath(name)
-        for exact in dict.fromkeys((name, str(uploads.absolute(name)))):
-            if held := self._look_up(convert.text(exact), timeout):
-                return convert.video(held)
+        if video := self._named(name, timeout):
+            return video
+        namesakes = self._namesakes(name, timeout)
         # A file that exists here means itself, never its namesake from another folder.
-        namesakes = [] if Path(name).exists() else list(islice(self.videos(Filter(glob.escape(name))), 2))
-        if len(namesakes) > 1:
-            examples = " or ".join(video.name for video in namesakes)
-            raise InvalidInputError(f"Several videos have this file name; give a whole name: {examples}.", "AMBIGUOUS")
-        if not namesakes:
-            raise NotFoundError("The library has no video of this name; `clipmatch list` shows the names.")
+        if len(namesakes) != 1 or Path(name).exists():
+            raise _not_found(namesakes)
         return namesakes[0]
 
     def update(
@@ -159,8 +158,12 @@ class Library:
         return self._update(entry, timeout)
 
     def remove(self, name: str | os.PathLike[str], *, timeout: float | None = None) -> Video:
-        """Takes a video out of the library, and returns it as it was. Its file is left alone."""
-        video = self.get(name, timeout=timeout)
+        """Takes a video out of the library, and returns it as it was. Its file is left alone.
+
+        It takes the whole name or the path: a bare file name could mean another folder's video.
+        """
+        if not (video := self._named(name, timeout)):
+            raise _not_found(self._namesakes(name, timeout))
         request = pb.RemoveVideoRequest(collection=self._collection, name=video.name)
         with suppress(NotFoundError):  # an attempt whose answer was lost has removed it
             self._connection.call(lambda stub: stub.RemoveVideo(request), self._limit(timeout))
@@ -173,6 +176,15 @@ class Library:
 
     def _limit(self, timeout: float | None) -> float | None:
         return self._timeout if timeout is None else timeout
+
+    def _named(self, name: str | os.PathLike[str], timeout: float | None) -> Video | None:
+        for exact in dict.fromkeys((os.fspath(name), str(uploads.absolute(name)))):
+            if held := self._look_up(convert.text(exact), timeout):
+                return convert.video(held)
+        return None
+
+    def _namesakes(self, name: str | os.PathLike[str], timeout: float | None) -> list[Video]:
+        return list(islice(self.videos(Filter(glob.escape(os.fspath(name))), timeout=timeout), 3))
 
     def _look_up(self, name: str, timeout: float | None) -> video_pb2.Video | None:
         request = pb.GetVideoRequest(collection=self._collection, name=name)
@@ -230,3 +242,12 @@ class Library:
         else:
             with uploads.opened(query, by_path=self._embedded is not None) as pieces:
                 yield pieces
+
+
+def _not_found(namesakes: list[Video]) -> NotFoundError:
+    remedy = (
+        f"did you mean {' or '.join(video.name for video in namesakes)}?"
+        if namesakes
+        else "`clipmatch list` shows them."
+    )
+    return NotFoundError(f"The library has no video of this name; {remedy}")

@@ -2,7 +2,10 @@
 
 import os
 import re
+import threading
+import weakref
 from contextlib import ExitStack
+from functools import partial
 from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Any
@@ -32,7 +35,15 @@ def open(
     model_folder = model_folder or os.environ.get("CLIPMATCH_MODEL_FOLDER")
     services = ExitStack()
     address = services.enter_context(hosting("embed")(location, Path(model_folder) if model_folder else None))
-    return Library(Connection(dial_socket(address), "the embedded services"), collection, timeout, services)
+    library = Library(Connection(dial_socket(address), "the embedded services"), collection, timeout, services)
+    # `atexit` would run too late to close a library that was left open: Python first waits for its threads.
+    threading._register_atexit(partial(_close, weakref.ref(library)))  # type: ignore[attr-defined]
+    return library
+
+
+def _close(reference: weakref.ref[Library]) -> None:
+    if library := reference():
+        library.close()
 
 
 def connect(

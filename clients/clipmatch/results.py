@@ -1,11 +1,13 @@
 """The answers to a query, which can be used while they arrive."""
 
 from collections.abc import Callable, Generator, Hashable, Iterable, Iterator, Sequence
+from pathlib import Path
 from typing import Any, TypeVar, overload
 
 from clipmatch import convert
-from clipmatch.errors import ClipmatchError
+from clipmatch.errors import ClipmatchError, InvalidInputError
 from clipmatch.records import Hit, Report, Shot
+from clipmatch.v1.media_pb2 import Illustration
 
 OnProgress = Callable[[float, float], object]  # seconds done, and seconds in all or 0
 
@@ -15,6 +17,7 @@ _CONVERTERS: dict[str, Callable[[Any], object]] = {
     "match": convert.match,
     "source": convert.source,
     "shot": convert.shot,
+    "illustration": lambda illustration: illustration,
     "report": convert.report,
     "video": convert.video,
 }
@@ -37,7 +40,21 @@ def records_of(responses: Iterable[Any], on_progress: OnProgress | None) -> Iter
 def _identity(record: object) -> Hashable:
     if isinstance(record, Hit):
         return record.video, record.start, record.query_start
+    if isinstance(record, Illustration):
+        return Illustration.__name__, record.name
     return record if isinstance(record, Shot) else type(record).__name__
+
+
+def saving_pictures(records: Iterable[T | Illustration], folder: Path) -> Generator[T, None, None]:
+    for record in records:
+        if not isinstance(record, Illustration):
+            yield record
+            continue
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            (folder / Path(record.name).name).write_bytes(record.data)
+        except OSError as error:
+            raise InvalidInputError(f"Cannot write pictures to {folder}: {error.strerror}.", "UNWRITABLE") from None
 
 
 class Results(Sequence[T]):

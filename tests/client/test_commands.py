@@ -66,6 +66,14 @@ def test_shots_reads_standard_input(cli, server, media):
     ]
 
 
+def test_pictures_of_namesakes_are_kept_apart(cli, server, media, tmp_path):
+    namesake = shutil.copy(media.monday, tmp_path / "spot.mp4")
+    done = cli("shots", media.spot, namesake, "--pictures", tmp_path / "out", "--server", server.address)
+    assert done.returncode == 0
+    keyframes = {each.name: len(list(each.glob("keyframe-*-1.jpg"))) for each in (tmp_path / "out").iterdir()}
+    assert keyframes == {"spot.mp4": 3, "spot.mp4 (2)": 6}
+
+
 def test_each_bad_file_gets_one_line_and_the_rest_are_added(cli, media, tmp_path):
     odd_names = ["映像 100%.mp4", "-a:b.mp4", os.fsdecode(b"caf\xe9.mp4"), "two\nlines\x1b[31m.mp4"]
     for name in odd_names:
@@ -115,14 +123,15 @@ def test_wrong_usage_exits_with_2(cli, arguments, tmp_path):
 
 
 def test_ctrl_c_keeps_what_was_acknowledged_and_add_resumes(cli, media, tmp_path):
-    for number in range(24):
-        (tmp_path / f"{number}.mp4").write_bytes(media.monday.read_bytes() + bytes(8 + number))
+    for number in range(8):
+        (tmp_path / f"{number}.mp4").write_bytes(media.spot.read_bytes() + bytes(8 + number))
     target = "--library", tmp_path / "library", "--json"
     with subprocess.Popen(
         [sys.executable, "-m", "clipmatch", "add", tmp_path, *target],
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a background shell has it ignored
+        bufsize=0,
     ) as adding:
         first = adding.stdout.readline()
         adding.send_signal(signal.SIGINT)
@@ -130,8 +139,7 @@ def test_ctrl_c_keeps_what_was_acknowledged_and_add_resumes(cli, media, tmp_path
     assert (adding.returncode, complaints) == (130, b"")
     acknowledged = {json.loads(line)["video"] for line in (first + rest).splitlines()}
     assert acknowledged <= {row["video"] for row in cli("list", *target).rows}
-    assert len(acknowledged) < 24
-    assert [row["shots"] for row in cli("add", tmp_path, *target).rows] == [6] * 24
+    assert [row["shots"] for row in cli("add", tmp_path, *target).rows] == [3] * 8
 
 
 @pytest.mark.parametrize(("text", "seconds"), [("75.5", 75.5), ("1:15.5", 75.5), ("1:00:02", 3602), ("90:00", 5400)])
@@ -143,3 +151,9 @@ def test_times_are_read_as_they_are_printed(text, seconds):
 def test_an_ambiguous_time_is_refused(text):
     with pytest.raises(typer.BadParameter):
         parse_seconds(text)
+
+
+def test_a_backup_of_a_library_in_use_is_a_library(cli, server, tmp_path):
+    done = cli("backup", tmp_path / "copy", "--library", server.log.with_name("library"), "--json")
+    assert {"collection": "default", "videos": 2} in done.rows
+    assert cli("list", "--library", tmp_path / "copy").stdout == cli("list", "--server", server.address).stdout

@@ -127,12 +127,13 @@ def test_a_file_name_means_a_video_only_if_it_can_mean_nothing_else(empty, media
     for name in ("a/[1].mp4", "a/same.mp4", "b/same.mp4", "a/here.mp4"):
         empty.add(media.spot, name=name)
     (tmp_path / "here.mp4").touch()
-    assert empty.remove("[1].mp4").name == "a/[1].mp4"
-    with pytest.raises(errors.InvalidInputError, match="Several"):
-        empty.remove("same.mp4")
-    for unknown in ("here.mp4", "*", "[1].mp4"):
+    assert empty.get("[1].mp4").name == "a/[1].mp4"
+    for unclear in ("same.mp4", "here.mp4", "*"):
         with pytest.raises(errors.NotFoundError):
-            empty.remove(unknown)
+            empty.get(unclear)
+    with pytest.raises(errors.NotFoundError, match="did you mean a/"):
+        empty.remove("[1].mp4")
+    assert empty.remove("a/[1].mp4").shots == 3
     assert len(list(empty.videos())) == 3
 
 

@@ -2,6 +2,7 @@
 
 import io
 import os
+import signal
 import sys
 from collections.abc import Callable
 from typing import Annotated, Any
@@ -9,7 +10,7 @@ from typing import Annotated, Any
 import typer
 
 import clipmatch
-from clipmatch.cli import add, search, serve, shots, status, trace, videos
+from clipmatch.cli import add, backup, search, serve, shots, status, trace, videos
 from clipmatch.cli.options import with_groups
 from clipmatch.cli.output import complain
 
@@ -23,6 +24,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "remove": videos.remove,
     "serve": serve.serve,
     "status": status.status,
+    "backup": backup.backup,
 }
 
 app = typer.Typer(
@@ -52,8 +54,10 @@ def _without_flag_types(command: Any) -> Any:
 
 def main() -> None:
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # its failures reach the user as our own errors
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its threads spin as soon as they start
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # clean up as for Ctrl-C
     try:
         _without_flag_types(typer.main.get_command(app))(prog_name="clipmatch")
     except clipmatch.ClipmatchError as error:

@@ -3,11 +3,11 @@
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
-from contextlib import contextmanager
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from queue import SimpleQueue
+from queue import Empty, SimpleQueue
 from typing import Self, TypeVar
 
 import typer
@@ -97,8 +97,12 @@ class Batch:
                 with bars.bar(Path(name).name) as on_progress:
                     return work(name, on_progress)
 
+            finished: SimpleQueue[Future[T]] = SimpleQueue()
             pending = {self._workers.submit(run, name): name for name in names}
-            for done in as_completed(pending):
+            for future in pending:
+                future.add_done_callback(finished.put)
+            while pending:
+                done = _take(finished)
                 with self.guard(name := pending.pop(done)):
                     show(name, done.result())
 
@@ -117,7 +121,13 @@ def _produce(
 
 
 def _consume(queue: SimpleQueue[T | _End]) -> Iterator[T]:
-    while not isinstance(item := queue.get(), _End):
+    while not isinstance(item := _take(queue), _End):
         yield item
     if item.error:
         raise item.error
+
+
+def _take(queue: SimpleQueue[T]) -> T:
+    while True:
+        with suppress(Empty):
+            return queue.get(timeout=0.2)  # a Ctrl-C that lands on another thread is handled only when this one wakes

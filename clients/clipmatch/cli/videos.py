@@ -10,9 +10,7 @@ from clipmatch.cli.options import Json, NewLabels, RecordedAt, Selection, Target
 from clipmatch.cli.output import Table, clock, complain, local_time, print_json
 from clipmatch.records import Video
 
-Names = Annotated[
-    list[str], typer.Argument(metavar="VIDEO", help="Names, paths, or file names that only one video has.")
-]
+Names = Annotated[list[str], typer.Argument(metavar="VIDEO", help="Names as `list` prints them, or paths.")]
 
 
 def list_videos(*, as_json: Json = False, selection: Selection, target: Target) -> None:
@@ -41,12 +39,7 @@ def label(
 def remove(videos: Names, *, as_json: Json = False, target: Target) -> None:
     """Take videos out of the library. Their files are left alone."""
     with Batch() as batch, target.open() as library:
-        # Every name is resolved first, so that removing one video cannot make a later name mean another.
-        found: dict[str, None] = {}
-        for name in videos:
-            with batch.guard(name):
-                found[library.get(name).name] = None
-        _each(list(found), library.remove, batch, as_json)
+        _each(videos, library.remove, batch, as_json)
 
 
 def video_printer(as_json: bool) -> Callable[[Video], None]:

@@ -523,19 +523,23 @@ class ShotsOptions(_message.Message):
 
     COLLECTION_FIELD_NUMBER: _builtins.int
     QUERY_VIDEO_FIELD_NUMBER: _builtins.int
+    ILLUSTRATE_FIELD_NUMBER: _builtins.int
     collection: _builtins.str
     """The collection."""
     query_video: _builtins.str
     """The exact name of a library video. Empty if an upload follows."""
+    illustrate: _builtins.bool
+    """Whether to send pictures of the shots too. Only for an upload."""
     def __init__(
         self,
         *,
         collection: _builtins.str = ...,
         query_video: _builtins.str = ...,
+        illustrate: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["collection", b"collection", "query_video", b"query_video"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["collection", b"collection", "illustrate", b"illustrate", "query_video", b"query_video"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -575,13 +579,14 @@ Global___FindShotsRequest: _TypeAlias = FindShotsRequest  # noqa: Y015
 
 @_typing.final
 class FindShotsResponse(_message.Message):
-    """Progress, a shot, or the closing report."""
+    """Progress, a shot, a picture, or the closing report."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     PROGRESS_FIELD_NUMBER: _builtins.int
     SHOT_FIELD_NUMBER: _builtins.int
     REPORT_FIELD_NUMBER: _builtins.int
+    ILLUSTRATION_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def progress(self) -> Global___Progress:
         """How far the work has come."""
@@ -594,18 +599,23 @@ class FindShotsResponse(_message.Message):
     def report(self) -> _match_pb2.MatchReport:
         """The last message."""
 
+    @_builtins.property
+    def illustration(self) -> _media_pb2.Illustration:
+        """A picture of the shots, if they were asked for."""
+
     def __init__(
         self,
         *,
         progress: Global___Progress | None = ...,
         shot: _media_pb2.Shot | None = ...,
         report: _match_pb2.MatchReport | None = ...,
+        illustration: _media_pb2.Illustration | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["kind", b"kind", "progress", b"progress", "report", b"report", "shot", b"shot"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["illustration", b"illustration", "kind", b"kind", "progress", b"progress", "report", b"report", "shot", b"shot"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["kind", b"kind", "progress", b"progress", "report", b"report", "shot", b"shot"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["illustration", b"illustration", "kind", b"kind", "progress", b"progress", "report", b"report", "shot", b"shot"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["progress", "shot", "report"]  # noqa: Y015
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["progress", "shot", "report", "illustration"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
 

@@ -69,10 +69,12 @@ class GatewayServicer(gateway_pb2_grpc.GatewayServiceServicer):
         self, request_iterator: Iterator[pb.FindShotsRequest], context: Context
     ) -> Iterator[pb.FindShotsResponse]:
         options, upload = split(request_iterator)
+        if options.query_video and options.illustrate:
+            raise InvalidInputError("Pictures of the shots are drawn from the file; give it instead.", "FILE_NEEDED")
         if options.query_video:
             parts = self._fingerprints.stored(options.collection, options.query_video, None, pictures=False)
         else:
-            parts = self._fingerprints.decoded(upload, SegmentOptions(shots_only=True))
+            parts = self._fingerprints.decoded(upload, SegmentOptions(shots_only=True, illustrate=options.illustrate))
         meter = Meter(pb.FindShotsResponse)
         return meter.relay(_shots(meter.watch(parts)))
 
@@ -125,4 +127,6 @@ def _shots(parts: Iterable[Part]) -> Iterator[pb.FindShotsResponse]:
         report.query_header.MergeFrom(part.header)
         report.query_summary.MergeFrom(part.summary)
         yield from (pb.FindShotsResponse(shot=shot) for shot in part.chunk.shots)
+        if part.HasField("illustration"):
+            yield pb.FindShotsResponse(illustration=part.illustration)
     yield pb.FindShotsResponse(report=report)

@@ -1,6 +1,7 @@
 """The services of one process. Each starts when it is first called, and answers on a private socket."""
 
 import importlib
+import sys
 import tempfile
 import threading
 from collections.abc import Iterator, Mapping, Sequence
@@ -12,6 +13,7 @@ from typing import Any, Self, cast
 
 import grpc
 from grpc_health.v1 import health, health_pb2_grpc
+from threadpoolctl import threadpool_limits
 
 from clipmatch.rpc.channel import scoped_channel
 from clipmatch.rpc.dialling import dial_socket
@@ -99,6 +101,7 @@ class Host:
         importlib.import_module(f"clipmatch_services.{name}.servicer").register(
             cast(grpc.Server, registered), self._wiring
         )
+        _keep_arithmetic_on_one_thread(self._wiring.cleanup)
         server = new_server(registered.handlers, self._layers)
         health_pb2_grpc.add_HealthServicer_to_server(health.HealthServicer(), server)
         address = f"unix:{self._folder.name}/{name}"
@@ -108,6 +111,15 @@ class Host:
         self._servers.callback(lambda: server.stop(None).wait())
         self._servers.callback(channel.close)
         return Running(registered.handlers, address, channel)
+
+
+def _keep_arithmetic_on_one_thread(cleanup: ExitStack) -> None:
+    """Calls run side by side on small arrays, so the libraries' own thread pools would only spin."""
+    if "numpy" in sys.modules:
+        cleanup.enter_context(threadpool_limits(1, "blas"))
+    if cv2 := sys.modules.get("cv2"):
+        cleanup.callback(cv2.setNumThreads, cv2.getNumThreads())
+        cv2.setNumThreads(1)
 
 
 @contextmanager

@@ -55,7 +55,8 @@ def serve(names: list[str], settings: ServerSettings) -> None:
         ports |= _listen_for_monitors(settings, state, cleanup)
         logger.info("serving", extra={"fields": {"services": names, **ports}})
 
-        stop.wait()
+        while not stop.wait(0.2):  # a signal that lands on another thread is handled only when this one wakes
+            pass
         logger.info("draining")
         state.enter_graceful_shutdown()
         for number in (signal.SIGTERM, signal.SIGINT):

@@ -1,0 +1,110 @@
+import base64
+import json
+
+import pytest
+import yaml
+from benchmarks.seaweed import Seaweed
+from grpc_health.v1 import health_pb2, health_pb2_grpc
+
+import clipmatch
+from clipmatch import errors
+from clipmatch.rpc.dialling import dial
+from tests.deploy.containers import Container, writable
+from tests.deploy.programs import ROOT
+
+pytestmark = pytest.mark.deployed
+
+CHART = ROOT / "deploy/helm/clipmatch"
+
+
+@pytest.fixture
+def namespace(kubernetes, collection):
+    kubernetes("kubectl", "create", "namespace", collection)
+    kubernetes("kubectl", "label", "namespace", collection, "pod-security.kubernetes.io/warn=restricted")
+    return f"--namespace={collection}"
+
+
+def held(kubernetes, namespace, kind):
+    items = json.loads(kubernetes("kubectl", "get", kind, namespace, "--output=json"))["items"]
+    return {item["metadata"]["name"]: item for item in items}
+
+
+def files(secret):
+    return {name: base64.b64decode(data).decode() for name, data in secret["data"].items()}
+
+
+@pytest.mark.parametrize(
+    "values",
+    ["s3.credentialsSecret=keys", "autoscaling.enabled=false,secrets.tls=own,secrets.tokens=own,listenHost=[::]"],
+)
+def test_the_api_server_takes_every_object_under_the_restricted_profile(kubernetes, namespace, values):
+    options = CHART, "--set=library=s3://bucket/library", f"--set={values}"
+    kubernetes("helm", "lint", "--strict", *options)
+    rendered = kubernetes("helm", "template", "video", namespace, *options)
+    kubernetes("kubectl", "apply", namespace, "--dry-run=server", "--warnings-as-errors", "-f", "-", input=rendered)
+    kinds = [each["kind"] for each in yaml.safe_load_all(rendered) if each]
+    assert [kinds.count(kind) for kind in ("Deployment", "PodDisruptionBudget", "NetworkPolicy")] == [5, 5, 5]
+    assert kinds.count("HorizontalPodAutoscaler") == (0 if "autoscaling" in values else 5)
+
+
+def test_an_upgrade_keeps_the_secrets(kubernetes, namespace):
+    def install():
+        kubernetes("helm", "upgrade", "--install", "clipmatch", CHART, namespace, "--set=library=s3://bucket/library")
+        secrets = held(kubernetes, namespace, "secrets")
+        return [files(secrets[f"clipmatch-{name}"]) for name in ("tls", "tokens", "service-token")]
+
+    assert install() == install()
+
+
+def container_of(deployment, address, secrets, folder):
+    """What a kubelet would start for a deployment."""
+    pod, metadata = deployment["spec"]["template"]["spec"], deployment["metadata"]
+    [container] = pod["containers"]
+    env = {variable["name"]: variable.get("value", address) for variable in container["env"]}
+    for source in container.get("envFrom", ()):
+        env |= files(secrets[source["secretRef"]["name"]])
+    volumes = {volume["name"]: writable(folder / metadata["name"] / volume["name"]) for volume in pod["volumes"]}
+    for volume in pod["volumes"]:
+        for source in volume.get("projected", {}).get("sources", ()):
+            for name, content in files(secrets[source["secret"]["name"]]).items():
+                (volumes[volume["name"]] / name).write_text(content)
+    return Container(
+        f"{metadata['name']}.{metadata['namespace']}.svc.cluster.local",
+        address,
+        [argument.replace("$(POD_IP)", env["POD_IP"]) for argument in container["args"]],
+        env,
+        {mount["mountPath"]: volumes[mount["name"]] for mount in container["volumeMounts"]},
+    )
+
+
+def test_the_installed_deployments_search_a_bucket(kubernetes, namespace, image, media, tmp_path):
+    with Seaweed(writable(tmp_path / "store")) as store:
+        keys = [
+            f"--from-literal={name}={store.environment[name]}"
+            for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY")
+        ]
+        kubernetes("kubectl", "create", "secret", "generic", "keys", namespace, *keys)
+        values = f"library={store.new_library()},s3.endpoint={store.environment['AWS_ENDPOINT_URL']},s3.credentialsSecret=keys"
+        kubernetes("helm", "install", "clipmatch", CHART, namespace, f"--set={values},listenHost=$(POD_IP)")
+        secrets, deployments = (held(kubernetes, namespace, kind) for kind in ("secrets", "deployments"))
+        assert deployments.keys() <= held(kubernetes, namespace, "services").keys()
+        # The gateway has the one numeric address that the certificate names.
+        addresses = {name: f"127.0.7.{number}" for number, name in enumerate(deployments, 1)}
+        addresses["clipmatch-gateway"] = "127.0.0.1"
+        pods = [container_of(each, addresses[name], secrets, tmp_path) for name, each in deployments.items()]
+        (tmp_path / "ca.crt").write_text(files(secrets["clipmatch-tls"])["ca.crt"])
+        token = files(secrets["clipmatch-tokens"])["admin-token"]
+
+        with image.serving(pods, tmp_path):
+            for name, deployment in deployments.items():
+                probe = deployment["spec"]["template"]["spec"]["containers"][0]["readinessProbe"]["grpc"]
+                with dial(f"{addresses[name]}:{probe['port']}") as channel:
+                    assert health_pb2_grpc.HealthStub(channel).Check(health_pb2.HealthCheckRequest()).status == 1
+            with clipmatch.connect("127.0.0.1:50051", token=token, tls_ca=tmp_path / "ca.crt") as library:
+                library.add(media.monday)
+                assert [round(match.start, 1) for match in library.search(media.spot)] == [4]
+            with (
+                clipmatch.connect("127.0.0.1:50051", tls_ca=tmp_path / "ca.crt") as stranger,
+                pytest.raises(errors.UnauthenticatedError),
+            ):
+                stranger.status()
