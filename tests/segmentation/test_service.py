@@ -17,7 +17,7 @@ from clipmatch_services.segmentation.fingerprint import fingerprint
 from clipmatch_services.segmentation.limits import LIMITS
 from clipmatch_services.segmentation.pool import Pool
 from clipmatch_services.segmentation.servicer import SegmentationServicer
-from clipmatch_services.segmentation.spool import Spool
+from clipmatch_services.segmentation.spool import Spool, open_file
 from tests import footage
 
 OPTIONS = SegmentOptions(hash_content=True)
@@ -133,10 +133,19 @@ def test_a_call_that_ends_stops_its_decoder(clip, timeout):
 
 
 def test_a_full_queue_refuses_at_once(clip):
-    with service(waiting_files=1) as (stub, pool), pool.admit(), pool.admit():
-        with pool.admit(), pytest.raises(grpc.RpcError, match="too many files"):
+    with service(waiting_files=1) as (stub, pool), pool.admit(""), pool.admit(""):
+        with pool.admit(""), pytest.raises(grpc.RpcError, match="too many files"):
             parts(send(stub, clip.read_bytes()))
         assert parts(send(stub, clip.read_bytes()))[-1].summary.frames == 50
+
+
+def test_busy_workers_of_one_lane_do_not_hold_up_another(clip):
+    with service() as (stub, pool), open_file(clip) as first, open_file(clip) as second:
+        adds = [pool.segment("add", file.fileno(), OPTIONS, lambda: True) for file in (first, second)]
+        assert [next(add).header.width for add in adds] == [320, 320]
+        assert parts(send(stub, clip.read_bytes(), timeout=30))[-1].summary.frames == 50
+        for add in adds:
+            add.close()
 
 
 def test_more_files_than_workers_all_get_their_turn(clip):

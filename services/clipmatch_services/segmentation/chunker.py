@@ -8,7 +8,7 @@ import numpy as np
 from clipmatch.errors import InvalidInputError
 from clipmatch.v1 import media_pb2
 from clipmatch_services.common import tracks
-from clipmatch_services.segmentation.detector import ShotDetector
+from clipmatch_services.segmentation.detector import Boundary, ShotDetector
 from clipmatch_services.segmentation.limits import LIMITS
 from clipmatch_services.segmentation.pictures import Picture
 from clipmatch_services.segmentation.shots import ShotWriter
@@ -38,6 +38,11 @@ class Chunker:
     @property
     def shots(self) -> int:
         return self._writer.shots
+
+    @property
+    def opening(self) -> Boundary:
+        """How the shot in progress at the end of the last chunk began."""
+        return self._writer.opening
 
     def add(self, item: Picture | Sound) -> Iterator[media_pb2.Chunk]:
         if isinstance(item, Sound):

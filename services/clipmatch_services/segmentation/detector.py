@@ -1,13 +1,40 @@
-"""Finds where shots begin, in a stream of thumbnails."""
+"""Finds where shots begin, and how, in a stream of thumbnails.
 
-from typing import NamedTuple
+The classifier sees samples: the frames brought to about 25 a second, by skipping some at a high rate and repeating
+them at a low one. A verdict depends only on the samples near it, never on when it was asked for.
+"""
 
+import math
+from typing import Any, NamedTuple
+
+import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from clipmatch.v1 import media_pb2
-from clipmatch_services.segmentation.pictures import Picture
+from clipmatch_services.segmentation import classifier, slices
+from clipmatch_services.segmentation.classifier import CUT, FIRST_KIND, INSIDE, KINDS, MIDDLE
+from clipmatch_services.segmentation.pictures import Grey, Picture, is_blank
+from clipmatch_services.segmentation.slices import Floats
 
-DELAY_SECONDS = 0.2
+_SAMPLE_RATE = 25
+_SHORTEST_STEP = 0.03  # seconds: 30 frames a second are all kept, 50 and 60 are halved
+_PEAK_REACH = 8  # samples on either side that the middle of a gradual transition must top
+_CUT_REACH = 2
+_SCORE_REACH = slices.REACH + classifier.REACH
+DELAY_SAMPLES = _SCORE_REACH + _PEAK_REACH
+DELAY_SECONDS = (DELAY_SAMPLES + 1) / _SAMPLE_RATE  # how late a verdict comes, at 25 frames a second
+
+_LIKELY = 0.5
+_SURE_CUT = 0.35
+_SURE_MIDDLE = 0.7  # gradual transitions are far rarer in films than in training
+_OVER = 0.15  # a gradual transition is over, and another may come, once its score has fallen to this
+_SHORTEST_FADE = 0.3  # seconds that a picture is given to come up
+_LONGEST_LEADER = 1.0  # seconds of blank that belong to the shot which fades in from them
+
+# A slide may differ from the last in one word. It counts as a shot if nothing else stirs for this long.
+_STILL_BEFORE, _STILL_AFTER = 36, 24  # samples
+_STILL_LEVELS, _SLIDE_LEVELS = 5, 16  # the largest change of any pixel of the thumbnail
 
 
 class Boundary(NamedTuple):
@@ -16,27 +43,115 @@ class Boundary(NamedTuple):
     clear: float  # the time by which the transition is over
 
 
+class _Sample(NamedTuple):
+    frame: int  # of the frames since the last sample, the one that changed most
+    time: float
+    thumbnail: Grey
+    stir: float  # the largest change of any pixel since the last sample
+
+
 class ShotDetector:
     def __init__(self) -> None:
-        self._changes: list[float] = []
-        self._times: list[float] = []
-        self._last: Picture | None = None
-        self._done = 1
+        self._samples: list[_Sample] = []  # the undecided, after DELAY_SAMPLES of history
+        self._frames = 0
+        self._skipped: list[Picture] = []
+        self._sampled_time = -math.inf
+        self._armed = True
+        self._inside_since: float | None = None
+        self._shot_start = _Sample(0, 0.0, np.zeros(0, np.uint8), 0)
+        self._shot_is_blank = True
 
     def add(self, picture: Picture) -> None:
-        last, self._last = self._last or picture, picture
-        self._changes.append(float(np.abs(picture.thumbnail.astype(np.int16) - last.thumbnail).mean()))
-        self._times.append(picture.time)
+        self._frames += 1
+        gap = picture.time - self._sampled_time
+        if gap < _SHORTEST_STEP:
+            self._skipped.append(picture)
+            return
+        self._sampled_time = picture.time
+        if not self._samples:
+            self._samples = [_Sample(0, picture.time, picture.thumbnail, 0)] * (DELAY_SAMPLES + 1)
+            return
+        last = self._samples[-1]
+        if gap > 1.9 / _SAMPLE_RATE:
+            self._samples += [last._replace(stir=0)] * min(int(gap * _SAMPLE_RATE - 0.9), DELAY_SAMPLES)
+        frame, time = (
+            self._sharpest_change(last.thumbnail, picture) if self._skipped else (self._frames - 1, picture.time)
+        )
+        stir = cv2.norm(picture.thumbnail, last.thumbnail, cv2.NORM_INF)
+        self._samples.append(_Sample(frame, time, picture.thumbnail, stir))
 
     @property
     def decidable(self) -> int:
-        return len(self._changes) - 3
+        """How many frames, from the first, `decide` has or would have a verdict on."""
+        return self._samples[-DELAY_SAMPLES - 1].frame + 1 if self._samples else 0
 
     def decide(self, final: bool = False) -> list[Boundary]:
-        first, self._done = self._done, max(len(self._changes) if final else self.decidable, self._done)
-        changes = self._changes
-        return [
-            Boundary(frame, media_pb2.TRANSITION_CUT, self._times[frame])
-            for frame in range(first, self._done)
-            if changes[frame] > 6 + 2 * max(changes[max(frame - 3, 0) : frame] + changes[frame + 1 : frame + 4])
-        ]
+        """The boundaries that have not been returned yet. `final` says that no more frames will come."""
+        if final and self._samples:
+            self._samples += [self._samples[-1]._replace(stir=0)] * DELAY_SAMPLES
+        samples = self._samples
+        if len(samples) <= 2 * DELAY_SAMPLES:
+            return []
+        self._samples = samples[-2 * DELAY_SAMPLES :]
+        scores = _scores(samples)
+        cuts = _peaks(scores[:, CUT], _CUT_REACH, _SURE_CUT) | _slide_changes(samples)[_SCORE_REACH:-_SCORE_REACH]
+        middles = _peaks(scores[:, MIDDLE], _PEAK_REACH, _SURE_MIDDLE) & (_nearby_most(cuts, _PEAK_REACH // 2) == 0)
+        rows = list(zip(samples[_SCORE_REACH:], scores.tolist(), cuts.tolist(), middles.tolist(), strict=False))
+        verdicts = (self._judge(*row) for row in rows[_PEAK_REACH:-_PEAK_REACH])
+        return [boundary for boundary in verdicts if boundary]
+
+    def _sharpest_change(self, before: Grey, picture: Picture) -> tuple[int, float]:
+        pictures, self._skipped = [*self._skipped, picture], []
+        earlier = [before, *(skipped.thumbnail for skipped in pictures)]
+        changes = [cv2.norm(old, new.thumbnail, cv2.NORM_L1) for old, new in zip(earlier, pictures, strict=False)]
+        index = changes.index(max(changes))
+        return self._frames - len(pictures) + index, pictures[index].time
+
+    def _judge(self, sample: _Sample, scores: list[float], is_cut: bool, is_middle: bool) -> Boundary | None:
+        if scores[INSIDE] < _LIKELY:
+            self._inside_since = None
+        elif self._inside_since is None:
+            self._inside_since = sample.time
+        boundary = None
+        if is_cut:
+            boundary = Boundary(sample.frame, media_pb2.TRANSITION_CUT, sample.time)
+        elif is_middle and self._armed:
+            self._armed = False
+            boundary = self._gradual(sample, scores[FIRST_KIND:])
+        self._armed |= scores[MIDDLE] < _OVER
+        if boundary and sample.frame > self._shot_start.frame:
+            self._shot_start, self._shot_is_blank, self._inside_since = sample, True, None
+            return boundary
+        self._shot_is_blank = self._shot_is_blank and (is_blank(sample.thumbnail) or scores[MIDDLE] > _OVER)
+        return None
+
+    def _gradual(self, sample: _Sample, kinds: list[float]) -> Boundary | None:
+        kind = KINDS[kinds.index(max(kinds))]
+        if self._shot_is_blank and sample.time - self._shot_start.time < _LONGEST_LEADER:
+            return None
+        # Its second half is taken to be as long as its first, since its end may not be in sight yet.
+        half = 0.0 if self._inside_since is None else sample.time - self._inside_since
+        if kind == media_pb2.TRANSITION_FADE:
+            half = min(max(half, _SHORTEST_FADE), _LONGEST_LEADER)
+        return Boundary(sample.frame, kind, sample.time + half)
+
+
+def _scores(samples: list[_Sample]) -> Floats:
+    stacked = np.concatenate([sample.thumbnail for sample in samples])
+    frames = cv2.resize(stacked, (slices.SIDE, len(samples) * slices.SIDE)).reshape(-1, slices.SIDE, slices.SIDE)
+    logits = classifier.activations(slices.seam_measures(np.asarray(frames, np.uint8)), classifier.trained_layers())[-1]
+    return classifier.probabilities(logits)
+
+
+def _nearby_most(values: NDArray[Any], reach: int) -> Floats:
+    return np.asarray(cv2.dilate(values.astype(np.float32), np.ones((2 * reach + 1, 1), np.uint8)), np.float32).ravel()
+
+
+def _peaks(scores: Floats, reach: int, least: float) -> NDArray[np.bool_]:
+    return np.logical_and(scores > least, scores == _nearby_most(scores, reach))
+
+
+def _slide_changes(samples: list[_Sample]) -> NDArray[np.bool_]:
+    stir = np.array([sample.stir for sample in samples])
+    stirrings = np.convolve(stir > _STILL_LEVELS, np.ones(_STILL_BEFORE + 1 + _STILL_AFTER))[_STILL_AFTER:]
+    return np.asarray((stir >= _SLIDE_LEVELS) & (stirrings[: len(stir)] == 1))

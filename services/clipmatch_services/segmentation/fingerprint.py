@@ -5,7 +5,9 @@ import math
 import os
 from collections.abc import Iterator
 from io import FileIO
-from itertools import chain
+from itertools import chain, islice, takewhile
+
+import numpy as np
 
 from clipmatch.errors import InvalidInputError
 from clipmatch.v1 import media_pb2
@@ -13,11 +15,14 @@ from clipmatch.v1.segmentation_pb2 import SegmentOptions
 from clipmatch_services.common.tracks import CHUNK_SECONDS
 from clipmatch_services.segmentation.chunker import Chunker
 from clipmatch_services.segmentation.decoder import Decoder
+from clipmatch_services.segmentation.illustrations import Illustrator
 from clipmatch_services.segmentation.limits import LIMITS, Limits
 from clipmatch_services.segmentation.pictures import Display, Picture
 from clipmatch_services.segmentation.sound import Sound
 from clipmatch_services.segmentation.source import Source, open_source
 from clipmatch_services.segmentation.spool import open_file
+
+_SOUND_LAG_SECONDS = 2.0  # behind the pictures, in the order of a file
 
 
 def fingerprint(path: str | os.PathLike[str], options: SegmentOptions) -> Iterator[media_pb2.Part]:
@@ -28,7 +33,8 @@ def fingerprint(path: str | os.PathLike[str], options: SegmentOptions) -> Iterat
 
 def fingerprint_file(file: FileIO, options: SegmentOptions, limits: Limits, threads: int) -> Iterator[media_pb2.Part]:
     with open_source(file, limits) as source:
-        decoder = Decoder(source, limits, options.shots_only, threads)
+        shots_only = options.shots_only and not options.illustrate
+        decoder = Decoder(source, limits, shots_only, threads)
         items = iter(decoder)
         opening = _opening(source, items)
         header = _header(source, decoder.display, is_image=len(opening) == 1 and not source.audio)
@@ -37,40 +43,48 @@ def fingerprint_file(file: FileIO, options: SegmentOptions, limits: Limits, thre
             header.content_hash = _sha256(file)
         yield media_pb2.Part(header=header)
 
-        chunker = Chunker(bool(source.video), bool(source.audio), options.shots_only)
-        for chunk in _chunks(chain(opening, items), decoder, chunker, options.range.end or math.inf):
-            if chunk.end > options.range.start:
-                yield media_pb2.Part(chunk=chunk)
-        yield media_pb2.Part(
-            summary=media_pb2.Summary(
-                duration=chunk.end,
-                frames=chunker.frames,
-                shots=chunker.shots,
-                damaged=[media_pb2.TimeRange(start=start, end=end) for start, end in decoder.damage.stretches],
-                partial=decoder.is_partial,
-            )
-        )
+        chunker = Chunker(bool(source.video), bool(source.audio), shots_only)
+        yield from _body(chain(opening, items), decoder, chunker, options)
 
 
 def _opening(source: Source, items: Iterator[Picture | Sound]) -> list[Picture | Sound]:
     """The first two items, which tell a video from an image and show how the picture is turned."""
-    opening = [item for _, item in zip(range(2), items, strict=False)]
+    opening = list(islice(items, 2))
     if not opening:
         kind = "picture" if source.video else "sound"
         raise InvalidInputError(f"none of its {kind} can be decoded: it is damaged, encrypted or too large", "DAMAGED")
     return opening
 
 
-def _chunks(
-    items: Iterator[Picture | Sound], decoder: Decoder, chunker: Chunker, wanted_end: float
-) -> Iterator[media_pb2.Chunk]:
-    stop = math.ceil(wanted_end / CHUNK_SECONDS) * CHUNK_SECONDS if math.isfinite(wanted_end) else math.inf
-    for item in items:
-        if item.time < stop:
-            yield from chunker.add(item)
-        elif item.time > stop + 2:  # by then the sound has caught up
-            break
-    yield from chunker.finish(min(decoder.end, stop))
+def _body(
+    items: Iterator[Picture | Sound], decoder: Decoder, chunker: Chunker, options: SegmentOptions
+) -> Iterator[media_pb2.Part]:
+    illustrator = Illustrator()
+    stop = float(np.ceil(options.range.end / CHUNK_SECONDS)) * CHUNK_SECONDS if options.range.end > 0 else math.inf
+
+    def chunks() -> Iterator[media_pb2.Chunk]:
+        for item in takewhile(lambda item: item.time < stop + _SOUND_LAG_SECONDS, items):
+            if item.time < stop:
+                if options.illustrate and isinstance(item, Picture):
+                    illustrator.see(item)
+                yield from chunker.add(item)
+        yield from chunker.finish(min(decoder.end, stop))
+
+    for chunk in chunks():
+        if chunk.end > options.range.start:
+            yield media_pb2.Part(chunk=chunk)
+        if options.illustrate:
+            yield from (media_pb2.Part(illustration=page) for page in illustrator.draw(chunk, chunker.opening))
+    yield from (media_pb2.Part(illustration=page) for page in illustrator.finish())
+    yield media_pb2.Part(
+        summary=media_pb2.Summary(
+            duration=min(decoder.end, stop),
+            frames=chunker.frames,
+            shots=chunker.shots,
+            damaged=[media_pb2.TimeRange(start=start, end=end) for start, end in decoder.damage.stretches],
+            partial=decoder.is_partial,
+        )
+    )
 
 
 def _header(source: Source, display: Display | None, is_image: bool) -> media_pb2.Header:

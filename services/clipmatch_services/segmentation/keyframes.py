@@ -3,11 +3,13 @@
 Every rule counts from the shot's own start, so that two airings of one spot choose the same frames.
 """
 
+import math
+
 import cv2
 
 from clipmatch.v1 import media_pb2
 from clipmatch_services.segmentation.camera import CameraPath
-from clipmatch_services.segmentation.pictures import THUMBNAIL, Picture
+from clipmatch_services.segmentation.pictures import THUMBNAIL, Picture, contrast, is_blank
 
 _SETTLE_SECONDS = 0.2  # encoders blur the first frames after a cut
 _SHORTEST_GAP, _USUAL_GAP, _LONGEST_GAP = 0.5, 1.0, 3.0
@@ -24,16 +26,20 @@ class KeyframeChooser:
         self._last: Picture | None = None
         self._position = camera.position
         self._noticeable = 0.0
+        self._blank_until = -math.inf
 
     def takes(self, picture: Picture, ends_shot: bool) -> bool:
         if self._last is None:
-            wanted = picture.time >= self._due or ends_shot
+            late = picture.time - self._due
+            if 0 <= late < _USUAL_GAP and is_blank(picture.thumbnail):  # a picture may yet come up out of it
+                self._blank_until = picture.time
+            wanted = ends_shot or (late >= 0 and picture.time > self._blank_until + _SHORTEST_GAP)
         else:
             wanted = picture.time >= self._due and self._wants_another(picture, self._last, ends_shot)
         if wanted:
             self._last, self._position = picture, self._camera.position
             self._due = picture.time + _SHORTEST_GAP - _EARLY
-            self._noticeable = _NOTICEABLE * (float(cv2.meanStdDev(picture.thumbnail)[1][0, 0]) + 2) * THUMBNAIL**2
+            self._noticeable = _NOTICEABLE * (contrast(picture.thumbnail) + 2) * THUMBNAIL**2
         return wanted
 
     def _wants_another(self, picture: Picture, last: Picture, ends_shot: bool) -> bool:

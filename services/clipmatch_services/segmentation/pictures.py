@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 THUMBNAIL = 64
 KEYFRAME_SIDE = 256
+_BLANK_CONTRAST = 1.5  # grey levels
 _JPEG_QUALITIES = (65, 45, 30)
 _JPEG_BYTES = 5200  # a busier picture is tried at the next quality
 
@@ -81,6 +82,14 @@ class Picture(NamedTuple):
     time: float
     thumbnail: Grey  # THUMBNAIL a side, full range, as shown
     still: Still | None
+
+
+def contrast(thumbnail: Grey) -> float:
+    return float(cv2.meanStdDev(thumbnail)[1][0, 0])
+
+
+def is_blank(thumbnail: Grey) -> bool:
+    return contrast(thumbnail) < _BLANK_CONTRAST
 
 
 class Shrinker:

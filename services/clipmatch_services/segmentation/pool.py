@@ -5,12 +5,13 @@ import socket
 import subprocess
 import sys
 import threading
+from collections import Counter
 from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
 
-from clipmatch.errors import ClipmatchError, ExhaustedError, InvalidInputError, UnavailableError
+from clipmatch.errors import CancelledError, ClipmatchError, ExhaustedError, InvalidInputError
 from clipmatch.v1 import media_pb2
 from clipmatch.v1.segmentation_pb2 import SegmentOptions
 from clipmatch_services.segmentation.limits import Limits
@@ -78,70 +79,73 @@ class Worker:
 
 
 class Pool:
-    """A worker for each core, started when first needed. A file that has the pool to itself gets every core."""
+    """Workers, started when first needed. A file that has the pool to itself gets every core.
+
+    Each lane of work has a worker a core and a queue of its own, so that long files being added never hold up a search.
+    """
 
     def __init__(self, limits: Limits, cores: int) -> None:
         self._limits = limits
         self._cores = cores
-        # Even one core has two, so that a long file or a slow reader does not hold up every short one.
-        self._size = max(cores, 2)
+        self._lane_size = max(cores, 2)  # with one, a long file or a slow reader would hold up every other
+        self._is_open = True
         self._changed = threading.Condition()
-        self._admitted = 0
+        self._admitted: Counter[str] = Counter()
         self._idle = [Worker()]  # it loads its libraries while the other services load theirs
-        self.busy: set[Worker] = set()
+        self.busy: dict[Worker, str] = {}  # with its lane
 
     @contextmanager
-    def admit(self) -> Iterator[None]:
+    def admit(self, lane: str) -> Iterator[None]:
         """A place in the queue, taken before the upload is read."""
         with self._changed:
-            if self._admitted >= self._size + self._limits.waiting_files:
-                raise ExhaustedError("too many files are waiting to be decoded; try again shortly", "QUEUE_FULL")
-            self._admitted += 1
+            if self._admitted[lane] >= self._lane_size + self._limits.waiting_files:
+                raise ExhaustedError("too many files are waiting to be decoded; try again shortly", "OVERLOADED")
+            self._admitted[lane] += 1
         try:
             yield
         finally:
             with self._changed:
-                self._admitted -= 1
+                self._admitted[lane] -= 1
 
     def segment(
-        self, descriptor: int, options: SegmentOptions, is_wanted: Callable[[], bool]
+        self, lane: str, descriptor: int, options: SegmentOptions, is_wanted: Callable[[], bool]
     ) -> Generator[media_pb2.Part]:
-        worker = self._take(is_wanted)
+        worker = self._take(lane, is_wanted)
         try:
-            threads = min(max(self._cores // max(self._admitted, 1), 1), _MOST_THREADS)
+            threads = min(max(self._cores // max(self._admitted.total(), 1), 1), _MOST_THREADS)
             yield from worker.run(descriptor, Job(options.SerializeToString(), self._limits, threads), is_wanted)
         finally:
             self._give_back(worker)
 
     def close(self) -> None:
         with self._changed:
-            self._size = 0
+            self._is_open = False
             while self._idle:
                 self._idle.pop().stop()
             for worker in self.busy:
                 worker.process.kill()
 
-    def _take(self, is_wanted: Callable[[], bool]) -> Worker:
+    def _take(self, lane: str, is_wanted: Callable[[], bool]) -> Worker:
         with self._changed:
-            while len(self.busy) >= self._size:
+            while list(self.busy.values()).count(lane) >= self._lane_size:
                 _check_wanted(is_wanted)
                 self._changed.wait(_GLANCE_SECONDS)
             while self._idle and self._idle[-1].process.poll() is not None:
                 self._idle.pop().stop()
             worker = self._idle.pop() if self._idle else Worker()
-            self.busy.add(worker)
+            self.busy[worker] = lane
             return worker
 
     def _give_back(self, worker: Worker) -> None:
         with self._changed:
-            self.busy.remove(worker)
-            if worker.is_idle and self._size:
+            del self.busy[worker]
+            if worker.is_idle and self._is_open:
                 self._idle.append(worker)
             else:
                 worker.stop()
-            self._changed.notify()
+            self._changed.notify_all()
 
 
 def _check_wanted(is_wanted: Callable[[], bool]) -> None:
     if not is_wanted():
-        raise UnavailableError("the call ended before the file was decoded", "CANCELLED")
+        raise CancelledError("the call ended before the file was decoded")

@@ -9,6 +9,7 @@ from typing import BinaryIO
 import grpc
 
 from clipmatch.errors import InvalidInputError, PermissionDeniedError
+from clipmatch.rpc.scope import current_scope
 from clipmatch.v1 import segmentation_pb2_grpc
 from clipmatch.v1.segmentation_pb2 import SegmentRequest, SegmentResponse
 from clipmatch_services.common.wiring import Wiring
@@ -29,8 +30,9 @@ class SegmentationServicer(segmentation_pb2_grpc.SegmentationServiceServicer):
         first = next(request_iterator, SegmentRequest())
         if not first.HasField("options"):
             raise InvalidInputError("the first message must hold the options", "BAD_REQUEST")
-        with self._pool.admit(), self._open(request_iterator) as file:
-            parts = self._pool.segment(file.fileno(), first.options, context.is_active)
+        lane = scope.lane if (scope := current_scope.get()) else ""
+        with self._pool.admit(lane), self._open(request_iterator) as file:
+            parts = self._pool.segment(lane, file.fileno(), first.options, context.is_active)
             with closing(parts):
                 for part in parts:
                     yield SegmentResponse(part=part)

@@ -43,7 +43,7 @@ class ShotWriter:
                     self._begin(self._boundaries.popleft(), end)
 
     def _begin(self, boundary: Boundary, time: float) -> None:
-        self._opening, self._start = boundary, time
+        self.opening, self._start = boundary, time
         self._camera = CameraPath()
         self._keyframes = KeyframeChooser(boundary.clear, self._camera)
 
@@ -51,16 +51,16 @@ class ShotWriter:
         chunk.shots.add(
             start=self._start,
             end=time,
-            first_frame=self._opening.frame,
+            first_frame=self.opening.frame,
             last_frame=self.frames - 1,
-            transition=self._opening.transition,
+            transition=self.opening.transition,
             motion=self._camera.motion,
         )
         self.shots += 1
 
     def _measure_camera(self, pictures: list[Picture]) -> dict[int, list[float]]:
         """The camera's speeds at some of the pictures, by index, from pairs of frames that span no transition."""
-        clear = {boundary.frame - self.frames: boundary.clear for boundary in (self._opening, *self._boundaries)}
+        clear = {boundary.frame - self.frames: boundary.clear for boundary in (self.opening, *self._boundaries)}
         pairs: dict[int, tuple[Picture, Picture]] = {}
         for index, picture in enumerate(pictures):
             if index in clear:

@@ -61,7 +61,7 @@ class Source:
 
 @contextmanager
 def open_source(file: FileIO, limits: Limits) -> Iterator[Source]:
-    with _open_container(file, limits) as container:
+    with _open_container(file) as container:
         pictures = [stream for stream in container.streams.video if not stream.disposition & _NOT_FOOTAGE]
         video = _choose_video(pictures) if pictures else None
         sounds = [stream for stream in container.streams.audio if stream.codec_context]
@@ -73,12 +73,12 @@ def open_source(file: FileIO, limits: Limits) -> Iterator[Source]:
         yield Source(container, video, audio)
 
 
-def _open_container(file: FileIO, limits: Limits) -> InputContainer:
+def _open_container(file: FileIO) -> InputContainer:
     file.seek(0)
     try:
-        # Probing decodes a frame, so the limit on its size has to hold here too.
-        options = {"max_pixels": str(limits.pixels), "skip_loop_filter": "all"}
-        return av.open(file, "r", options=options, container_options=_SELF_CONTAINED, metadata_errors="replace")
+        # An AVI file stamps no frame. Reading it by its index keeps the times right after a damaged stretch.
+        options = _SELF_CONTAINED | {"fflags": "+sortdts"}
+        return av.open(file, "r", container_options=options, metadata_errors="replace")
     except (av.FFmpegError, OSError) as error:
         file.seek(0)
         if file.read(8)[4:] == b"ftyp":
