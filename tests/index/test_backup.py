@@ -1,6 +1,4 @@
 import shutil
-import subprocess
-import sys
 
 import pytest
 
@@ -12,14 +10,13 @@ from clipmatch_services.index.maintenance import maintain
 from tests.index.fingerprints import Index, fingerprint
 
 
-def test_a_library_is_backed_up_and_restored(location, tmp_path):
+def test_a_library_is_backed_up_and_restored(location, tmp_path, cli):
     index = Index(f"{location}/live")
     index.store("a", fingerprint(1), labels={"channel": "one"})
     index.store("b", fingerprint(2))
     index.store("spot", fingerprint(3, version=descriptor_version()), collection="ads")
     for source, target in ((f"{location}/live", tmp_path / "backup"), (tmp_path / "backup", f"{location}/restored")):
-        command = [sys.executable, "-m", "clipmatch_services.index.backup", source, target]
-        assert subprocess.check_output(command, text=True) == "ads: 1 videos\ndefault: 2 videos\n"
+        assert cli("backup", target, "--library", source).returncode == 0
     restored = Index(f"{location}/restored")
     assert [restored.scan(collection=name) for name in ("", "ads")] == [index.scan(collection=n) for n in ("", "ads")]
     assert restored.library.collection("ads").projections.latest().dataset.count_rows() == 1

@@ -3,6 +3,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, nullcontext
 from datetime import timedelta
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -140,14 +141,17 @@ def test_a_command_finishes_its_maintenance_before_it_ends(index):
 
 
 @pytest.mark.usefixtures("eager_index")
-def test_writers_readers_and_maintainers_run_side_by_side(location, monkeypatch):
+@pytest.mark.parametrize("replicas", ["one", "many"])
+def test_writers_readers_and_maintainers_run_side_by_side(location, monkeypatch, replicas):
+    replica = cache(Index) if replicas == "one" else Index
     if location.startswith("s3://"):  # as when a lease has run out under a maintainer that is only slow
         monkeypatch.setattr(maintenance, "sole_maintainer", lambda _: nullcontext(True))
-    writers, videos, done = 3, 8, threading.Event()
+    writers, videos, done = 3, 4, threading.Event()
     acknowledged = []
+    replica(location)
 
     def write(writer):
-        index = Index(location)
+        index = replica(location)
         for seed in range(writer * videos, (writer + 1) * videos):
             index.store(str(seed), fingerprint(seed, 40, jpeg_bytes=1))
             index.store(f"copy of {seed}", fingerprint(seed, 40, jpeg_bytes=1))
@@ -159,20 +163,20 @@ def test_writers_readers_and_maintainers_run_side_by_side(location, monkeypatch)
             maintain(index.collection)
 
     def read():
-        index, reads = Index(location), 0
+        index, reads = replica(location), 0
         while not done.wait(0.02):
             for seed in acknowledged[:1] + acknowledged[-1:]:
                 index.assert_whole(str(seed), seed, 40, jpeg_bytes=1)
                 reads += 1
         return reads
 
-    with ThreadPoolExecutor(writers + 1) as pool:
-        reader = pool.submit(read)
+    with ThreadPoolExecutor(writers + 3) as pool:
+        readers = [pool.submit(read) for _ in range(3)]
         try:
             list(pool.map(write, range(writers)))
         finally:
             done.set()
-    assert reader.result() > 0
+    assert all(reader.result() for reader in readers)
     index = Index(location)
     maintain(index.collection)
     assert index.names() == sorted(str(seed) for seed in range(writers * videos) if seed % 4 != 3)

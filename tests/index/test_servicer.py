@@ -76,6 +76,14 @@ def test_bad_descriptors_are_refused(index, vector):
         index.store("a", parts)
 
 
+def test_a_neighbour_comes_with_its_shot_and_region(index):
+    parts = fingerprint(1)
+    parts[2].chunk.keyframes[1].views.add(vector=vectors(2)[0].tobytes(), region={"left": 0.25, "bottom": 0.5})
+    index.store("a", parts)
+    found = index.neighbours(vectors(2))
+    assert (found.time, found.shot, found.region) == ([12], [1], [0.25, 0, 0, 0.5])
+
+
 def test_query_views_are_not_stored(index):
     parts = fingerprint(1)
     parts[1].chunk.keyframes[0].views.append(View(vector=vectors(2)[0].tobytes(), query_only=True))

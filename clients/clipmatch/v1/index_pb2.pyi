@@ -410,6 +410,7 @@ class FindNeighboursResponse(_message.Message):
     TIME_FIELD_NUMBER: _builtins.int
     SHOT_FIELD_NUMBER: _builtins.int
     COSINE_FIELD_NUMBER: _builtins.int
+    REGION_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def contents(self) -> _containers.RepeatedCompositeFieldContainer[Global___Content]:
         """The contents that `content` points into."""
@@ -434,6 +435,10 @@ class FindNeighboursResponse(_message.Message):
     def cosine(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
         """Cosine between the two descriptors."""
 
+    @_builtins.property
+    def region(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """The part of its keyframe that the neighbour describes, as four numbers each: left, top, right and bottom."""
+
     def __init__(
         self,
         *,
@@ -443,10 +448,11 @@ class FindNeighboursResponse(_message.Message):
         time: _abc.Iterable[_builtins.float] | None = ...,
         shot: _abc.Iterable[_builtins.int] | None = ...,
         cosine: _abc.Iterable[_builtins.float] | None = ...,
+        region: _abc.Iterable[_builtins.float] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["content", b"content", "contents", b"contents", "cosine", b"cosine", "query", b"query", "shot", b"shot", "time", b"time"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["content", b"content", "contents", b"contents", "cosine", b"cosine", "query", b"query", "region", b"region", "shot", b"shot", "time", b"time"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -115,7 +115,8 @@ class IndexServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def FindNeighbours(self, request, context):
-        """Returns the stored views nearest to each of a batch of descriptors.
+        """Returns the stored views nearest to each of a batch of descriptors. A large library is searched approximately,
+        and best if the descriptors of one clip come in one call.
         Fails with FAILED_PRECONDITION if the descriptor's version differs from the library's.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)

@@ -48,7 +48,8 @@ class IndexServiceStub:
     DropVideo: _grpc.UnaryUnaryMultiCallable[_index_pb2.DropVideoRequest, _index_pb2.DropVideoResponse]
     """Removes a name. Fails with NOT_FOUND."""
     FindNeighbours: _grpc.UnaryUnaryMultiCallable[_index_pb2.FindNeighboursRequest, _index_pb2.FindNeighboursResponse]
-    """Returns the stored views nearest to each of a batch of descriptors.
+    """Returns the stored views nearest to each of a batch of descriptors. A large library is searched approximately,
+    and best if the descriptors of one clip come in one call.
     Fails with FAILED_PRECONDITION if the descriptor's version differs from the library's.
     """
     ReadChunks: _grpc.UnaryStreamMultiCallable[_index_pb2.ReadChunksRequest, _index_pb2.ReadChunksResponse]
@@ -74,7 +75,8 @@ class IndexServiceAsyncStub(IndexServiceStub):
     DropVideo: _aio.UnaryUnaryMultiCallable[_index_pb2.DropVideoRequest, _index_pb2.DropVideoResponse]  # type: ignore[assignment]
     """Removes a name. Fails with NOT_FOUND."""
     FindNeighbours: _aio.UnaryUnaryMultiCallable[_index_pb2.FindNeighboursRequest, _index_pb2.FindNeighboursResponse]  # type: ignore[assignment]
-    """Returns the stored views nearest to each of a batch of descriptors.
+    """Returns the stored views nearest to each of a batch of descriptors. A large library is searched approximately,
+    and best if the descriptors of one clip come in one call.
     Fails with FAILED_PRECONDITION if the descriptor's version differs from the library's.
     """
     ReadChunks: _aio.UnaryStreamMultiCallable[_index_pb2.ReadChunksRequest, _index_pb2.ReadChunksResponse]  # type: ignore[assignment]
@@ -133,7 +135,8 @@ class IndexServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _index_pb2.FindNeighboursRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_index_pb2.FindNeighboursResponse, _abc.Awaitable[_index_pb2.FindNeighboursResponse]]:
-        """Returns the stored views nearest to each of a batch of descriptors.
+        """Returns the stored views nearest to each of a batch of descriptors. A large library is searched approximately,
+        and best if the descriptors of one clip come in one call.
         Fails with FAILED_PRECONDITION if the descriptor's version differs from the library's.
         """
 

@@ -1,10 +1,5 @@
-"""Copies a library, even one in use: python -m clipmatch_services.index.backup SOURCE TARGET
+"""Copies a library, even one in use. The copy is a library itself, so a restore is a copy the other way."""
 
-Each is a folder or an s3:// URL. The copy is a library itself, so a restore is the same command the other way.
-"""
-
-import argparse
-import sys
 from collections.abc import Collection as Container
 from functools import partial
 from pathlib import Path
@@ -12,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from lance.file import LanceFileSession
 
-from clipmatch.errors import AlreadyExistsError, ClipmatchError, NotFoundError
+from clipmatch.errors import AlreadyExistsError, NotFoundError
 from clipmatch_services.index.catalogue import Listing
 from clipmatch_services.index.collection import Collection
 from clipmatch_services.index.content_table import ContentTable
@@ -73,19 +68,3 @@ def _copy_content(source: ContentTable, target: ContentTable, ingests: Container
 def _copy_projections(source: Table, target: Table) -> None:
     if (version := source.latest()) and not target.created().fragments:
         target.append(version.dataset.to_batches())
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("source")
-    parser.add_argument("target")
-    arguments = parser.parse_args()
-    try:
-        for name, videos in copy_library(arguments.source, arguments.target).items():
-            print(f"{name}: {videos} videos")
-    except ClipmatchError as error:
-        sys.exit(str(error))
-
-
-if __name__ == "__main__":
-    main()

@@ -21,8 +21,15 @@ from clipmatch_services.index.spool import Spool
 from clipmatch_services.index.store import Store
 from clipmatch_services.index.table import Table
 
-CHUNKS = Kind("chunks", schemas.CHUNKS, rows.chunk_rows, resident=("start", "end"), file_rows=2048)
-VIEWS = Kind("views", schemas.VIEWS, rows.view_rows, resident=("time", "shot"), file_rows=1 << 16, vector="vector")
+CHUNKS = Kind("chunks", schemas.CHUNKS, rows.chunk_rows, resident={"start": "f8", "end": "f8"}, file_rows=2048)
+VIEWS = Kind(
+    "views",
+    schemas.VIEWS,
+    rows.view_rows,
+    resident={"time": "f8", "shot": "i4", "region": "f2"},
+    file_rows=1 << 16,
+    vector="vector",
+)
 KINDS = (CHUNKS, VIEWS)
 
 _BATCH_CHUNKS = 32

@@ -4,7 +4,7 @@ The rows of one ingest are adjacent, in the order given, and in one data file.
 """
 
 import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any
@@ -22,6 +22,14 @@ Ingests = NDArray[np.int64]
 Addresses = NDArray[np.int64]
 
 
+def array_of(column: "pa.ChunkedArray[Any]", dtype: str) -> NDArray[Any]:
+    """A copy of a column of numbers, or of lists of one length."""
+    values = column.combine_chunks()
+    if isinstance(values, pa.FixedSizeListArray):
+        return np.array(values.flatten().to_numpy(), dtype).reshape(-1, values.type.list_size)
+    return np.array(values.to_numpy(), dtype)
+
+
 @dataclass(frozen=True)
 class Kind:
     """What sets one content table apart from another."""
@@ -29,7 +37,7 @@ class Kind:
     name: str
     schema: pa.Schema  # `ingest` comes first
     rows_of: Callable[[Sequence[Chunk]], pa.RecordBatch]  # all columns but `ingest`
-    resident: tuple[str, ...]  # small columns to keep in memory
+    resident: Mapping[str, str]  # small columns to keep in memory, and as which NumPy type
     file_rows: int  # the size to which small files are merged
     vector: str = ""  # a column of unit vectors to index
 
@@ -122,5 +130,5 @@ class ContentTable:
         table = self.table.read(file, ("ingest", *self.kind.resident))
         ingests = table["ingest"].to_numpy()
         firsts = np.flatnonzero(np.concatenate([[True], ingests[1:] != ingests[:-1]]))
-        columns = {name: table[name].to_numpy() for name in self.kind.resident}
+        columns = {name: array_of(table[name], dtype) for name, dtype in self.kind.resident.items()}
         return Piece(file, ingests[firsts], np.append(firsts, len(ingests)), columns)

@@ -11,11 +11,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 from numpy.typing import NDArray
 
 from clipmatch_services.index import vector_index
-from clipmatch_services.index.content_table import Addresses, ContentTable, Layout, Piece
+from clipmatch_services.index.content_table import Addresses, ContentTable, Layout, Piece, array_of
 from clipmatch_services.index.vector_index import Hits, Vectors
 
 FEW_ROWS = 1 << 14  # a filter that leaves no more is served exactly
@@ -138,8 +137,7 @@ class VectorSearch:
         table = self._content.table.read(
             piece.file, [self._content.kind.vector], None if rows is None else rows.tolist()
         )
-        column: pa.FixedSizeListArray[Any, Any] = table[0].combine_chunks()  # type: ignore[assignment]
-        return np.asarray(column.flatten(), np.float32).reshape(len(table), -1)
+        return array_of(table[0], "f4")
 
 
 def _compare(search: _Search, vectors: Vectors, addresses: Addresses) -> Hits:

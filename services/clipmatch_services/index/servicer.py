@@ -103,6 +103,7 @@ class IndexServicer(index_pb2_grpc.IndexServiceServicer):
             time=found.columns["time"].tolist(),
             shot=found.columns["shot"].tolist(),
             cosine=found.cosine.tolist(),
+            region=found.columns["region"].ravel().tolist(),
         )
 
     def ReadChunks(

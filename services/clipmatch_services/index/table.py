@@ -6,16 +6,16 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from datetime import timedelta
-from functools import cached_property, lru_cache
+from functools import cached_property
 from pathlib import Path
 
 import lance
 import pyarrow as pa
-from lance.file import LanceFileReader, LanceFileSession
 from lance.fragment import FragmentMetadata, write_fragments
 
 from clipmatch.errors import UnavailableError
 from clipmatch_services.index import folder
+from clipmatch_services.index.data_files import DataFiles
 from clipmatch_services.index.store import Result, Store, is_corrupt, is_missing
 
 LANCE_FORMAT = "2.2"
@@ -23,7 +23,6 @@ LANCE_FORMAT = "2.2"
 S3_HISTORY = timedelta(minutes=10)
 _FOLDER_VERSIONS = 16
 _IDLE_VERSIONS = 3  # what taking and giving up the lease leaves, so that a clean-up does not cause the next
-_OPEN_FILES = 96
 _READ_ATTEMPTS = 6
 
 
@@ -70,11 +69,10 @@ class Table:
         self.store = store
         self.uri = f"{store.location}/{collection}/{name}.lance"
         self._version: Version | None = None
-        self._files: LanceFileSession | None = None
+        self._files = DataFiles(store, self.uri)
         self._writer = threading.RLock()
         self._is_writing = False
         self._forgot_at = 0.0
-        self._reader = lru_cache(_OPEN_FILES)(self._open_reader)
 
     def latest(self) -> Version | None:
         """The newest version, or None if the table does not exist."""
@@ -108,11 +106,13 @@ class Table:
                     return version
                 raise
 
+    def own_handle(self) -> lance.LanceDataset:
+        """The newest version, for those of Lance's calls that let no other thread use their handle meanwhile."""
+        return lance.dataset(self.uri, storage_options=self.store.options, session=self.store.session)
+
     def read(self, file: str, columns: Sequence[str], rows: Sequence[int] | None = None) -> pa.Table:
         """Some columns of one data file: all its rows, or those at ascending positions."""
-        if rows is None:
-            return self._open_reader(file, tuple(columns)).read_all(batch_size=1 << 16).to_table()
-        return self._reader(file, tuple(columns)).take_rows(rows).to_table()
+        return self._files.read(file, tuple(columns), rows)
 
     def write(self, batches: Iterable[pa.RecordBatch]) -> list[FragmentMetadata]:
         """Writes one durable data file, or none for no rows, that no version refers to yet."""
@@ -143,14 +143,14 @@ class Table:
                 storage_options=self.store.options,
                 max_retries=0 if exclusive else 50,
             )
-            return self._seal(dataset if base else self._open())
+            return self._seal(dataset if base else self.own_handle())
 
     def commit_index(self, commit: Callable[[lance.LanceDataset], object]) -> None:
         """Commits index files durably, by one of Lance's calls that move the handle they are given."""
         if self.store.is_folder:
             folder.flush(Path(self.uri, "_indices").rglob("*"))
         with self.writing():
-            dataset = self._open()
+            dataset = self.own_handle()
             commit(dataset)
             self._seal(dataset)
 
@@ -185,12 +185,14 @@ class Table:
 
     def forget_history(self) -> None:
         """Deletes old versions, and the files that only they use."""
+        if not self.latest():
+            return
         with self.writing() if self.store.is_folder else nullcontext():
             self._forgot_at = time.time()
-            if version := self.latest():
-                if self.store.is_folder:
-                    folder.seal_commit(Path(self.uri), version.number)  # its writer may have been killed first
-                version.dataset.cleanup_old_versions(timedelta(0) if self.store.is_folder else S3_HISTORY)
+            dataset = self.own_handle()
+            if self.store.is_folder:
+                folder.seal_commit(Path(self.uri), dataset.version)  # its writer may have been killed first
+            dataset.cleanup_old_versions(timedelta(0) if self.store.is_folder else S3_HISTORY)
 
     def _seal(self, committed: lance.LanceDataset) -> Version:
         if self.store.is_folder:
@@ -202,21 +204,13 @@ class Table:
             number = known.dataset.latest_version
             return known if number == known.number else self._adopt(known.dataset.checkout_version(number))
         try:
-            return self._adopt(self._open())
+            return self._adopt(self.own_handle())
         except ValueError as failure:
             if is_missing(failure) and ".manifest" not in str(failure):
                 return None
             raise
 
-    def _open(self) -> lance.LanceDataset:
-        return lance.dataset(self.uri, storage_options=self.store.options, session=self.store.session)
-
     def _adopt(self, dataset: lance.LanceDataset) -> Version:
-        before, self._version = self._version, (version := Version.of(dataset))
-        if before and before.fragments.keys() - version.fragments.keys():
-            self._reader.cache_clear()  # an open file keeps its disk space
+        self._version = version = Version.of(dataset)
+        self._files.close_all_but(version.fragments)
         return version
-
-    def _open_reader(self, file: str, columns: tuple[str, ...]) -> LanceFileReader:
-        self._files = self._files or LanceFileSession(self.uri, self.store.options, session=self.store.session)
-        return self._files.open_reader(f"data/{file}", list(columns))

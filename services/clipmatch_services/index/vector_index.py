@@ -47,7 +47,7 @@ def probe(dataset: lance.LanceDataset, column: str, queries: Vectors, count: int
 
 def update(table: Table, column: str) -> None:
     """Brings every row into the index. Writers wait only for the commit."""
-    dataset = table.created().dataset
+    dataset = table.own_handle()
     name, lists = f"{column}_index", max(dataset.count_rows() // LIST_ROWS, 1)
     if dataset.describe_indices() and lists < 2 * dataset.stats.index_stats(name)["indices"][0]["num_partitions"]:
         plan = OptimizeIndices.plan(dataset, {"num_indices_to_merge": 1})

@@ -1,0 +1,125 @@
+"""Builds a large library of distractors: python -m benchmarks.scale_library FOLDER --clips DIR --others PATH...
+
+The clips are joined into a reel, whose real tracks, shots and keyframes fill every made-up hour. Each hour gets
+descriptors of its own, from a mixture fitted to those of the reel and the other files. None may share footage with the
+trial. Needs ffmpeg, and about 35 MB of disk an hour.
+"""
+
+import argparse
+import hashlib
+import subprocess
+from collections.abc import Iterator
+from itertools import cycle
+from pathlib import Path
+from unittest.mock import patch
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+import clipmatch
+from benchmarks.scale_descriptors import Mixture
+from clipmatch.v1.index_pb2 import ContentRange, StoreOptions
+from clipmatch.v1.media_pb2 import Box, Chunk, Header, Part, Summary
+from clipmatch_services.common.tracks import CHUNK_SECONDS
+from clipmatch_services.index import maintenance
+from clipmatch_services.index.chunks import read_chunks
+from clipmatch_services.index.collection import Collection
+from clipmatch_services.index.content_table import array_of
+from clipmatch_services.index.library import Library
+
+DISTRACTORS = "distractors/"
+_HOUR_CHUNKS = round(3600 / CHUNK_SECONDS)
+
+
+def make_seeds(folder: Path, clips: Path, others: list[Path]) -> None:
+    reel = folder / "reel.mp4"
+    if not reel.exists():
+        quoted = (str(clip.resolve()).replace("'", r"'\''") for clip in sorted(clips.iterdir()))
+        (folder / "reel.txt").write_text("".join(f"file '{path}'\n" for path in quoted))
+        joined = ["-f", "concat", "-safe", "0", "-i", folder / "reel.txt"]
+        shape = ["-vf", "fps=25,crop=iw:iw*9/16,scale=320:180", "-preset", "ultrafast", "-crf", "20"]
+        subprocess.run(["ffmpeg", "-v", "error", *joined, *shape, reel], check=True)
+    with clipmatch.open(folder / "seeds") as library:
+        library.add(reel, name="reel")
+        for other in others:
+            for file in sorted(other.iterdir()) if other.is_dir() else [other]:
+                library.add(file)
+
+
+class Distractors:
+    def __init__(self, folder: Path) -> None:
+        seeds = Library(str(folder / "seeds")).collection()
+        listing = seeds.catalogue.latest()
+        views = seeds.contents["views"].table.latest().dataset.to_table()
+        self.real = array_of(views["vector"], "f4")
+        self.mixture = Mixture.fit(self.real)
+        reel = listing.named("reel")
+        times, counts = np.unique(
+            views["time"].to_numpy()[views["ingest"].to_numpy() == reel.ingest], return_counts=True
+        )
+        runs = read_chunks(listing, seeds.contents["chunks"], [ContentRange(name="reel")], pictures=True)
+        chunks = [chunk for _, run in runs for chunk in run][:-1]
+        self._header = reel.video.header
+        self._parts = [Part(chunk=chunk) for chunk in _hour(chunks, dict(zip(times, counts, strict=True)))]
+        keyframes = [keyframe for part in self._parts for keyframe in part.chunk.keyframes]
+        self._views = [view for keyframe in keyframes for view in keyframe.views]
+        # The views of one keyframe are as unlike as two shots.
+        slots = [(keyframe.shot, slot) for keyframe in keyframes for slot in range(len(keyframe.views))]
+        self.shots = np.unique(slots, axis=0, return_inverse=True)[1]
+        last = self._parts[-1].chunk
+        frames = last.first_frame + len(last.frame_times)
+        self._summary = Summary(duration=last.end, frames=frames, shots=keyframes[-1].shot + 1)
+
+    def add_hour(self, collection: Collection, name: str) -> None:
+        digest = hashlib.sha256(name.encode())
+        vectors = self.mixture.video(self.shots, np.random.default_rng(list(digest.digest())))
+        for view, vector in zip(self._views, vectors, strict=True):
+            view.vector = vector.tobytes()
+        header = Header.FromString(self._header.SerializeToString())
+        header.content_hash = digest.hexdigest()
+        parts = [Part(header=header), *self._parts, Part(summary=self._summary)]
+        collection.add(StoreOptions(entry={"name": name}), iter(parts))
+
+
+def _hour(reel: list[Chunk], views_at: dict[float, int]) -> Iterator[Chunk]:
+    """The reel over and over, with room for as many views as it really has."""
+    lap_shots, lap_frames = reel[-1].keyframes[-1].shot + 1, sum(len(chunk.frame_times) for chunk in reel)
+    for number, source in zip(range(_HOUR_CHUNKS), cycle(reel)):
+        chunk, lap = Chunk.FromString(source.SerializeToString()), number // len(reel)
+        delay = number * CHUNK_SECONDS - source.start
+        chunk.frame_times[:] = [time + delay for time in source.frame_times]
+        for stretch in (chunk, *chunk.shots):
+            stretch.start += delay
+            stretch.end += delay
+            stretch.first_frame += lap * lap_frames
+        for shot in chunk.shots:
+            shot.last_frame += lap * lap_frames
+        for keyframe in chunk.keyframes:
+            for _ in range(views_at.get(keyframe.time, 0)):
+                keyframe.views.add(region=Box(right=1, bottom=1))
+            keyframe.time += delay
+            keyframe.shot += lap * lap_shots
+        yield chunk
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--clips", type=Path, required=True, help="a folder of short videos of one codec")
+    parser.add_argument("--others", type=Path, nargs="*", default=[], help="pictures and videos, or folders of them")
+    parser.add_argument("--hours", type=int, default=1000)
+    arguments = parser.parse_args()
+    arguments.folder.mkdir(parents=True, exist_ok=True)
+    threadpool_limits(1)
+    make_seeds(arguments.folder, arguments.clips, arguments.others)
+    distractors, large = Distractors(arguments.folder), Library(str(arguments.folder / "large")).collection()
+    print(f"{len(distractors.real)} real descriptors; {len(distractors.shots)} views an hour", flush=True)
+    with patch.object(maintenance, "FIRST_INDEX_ROWS", 1 << 62):  # one index at the end is quicker
+        for hour in range(len(large.catalogue.latest().by_name), arguments.hours):
+            distractors.add_hour(large, f"{DISTRACTORS}{hour:04}")
+            maintenance.maintain(large)
+    maintenance.maintain(large)
+
+
+if __name__ == "__main__":
+    main()
