@@ -5,10 +5,12 @@ import numpy as np
 
 from clipmatch_services.common.pictures import Box, Picture
 
+_FONT = cv2.FontFace("sans")
+
 
 def edited(picture: Picture, rng: np.random.Generator) -> Picture:
     """The picture under a few random edits, compressed like a keyframe."""
-    edits = {_crop: 0.7, _mirror: 0.5, _skew: 0.2, _recolour: 0.5, _overlay: 0.35, _blur: 0.4}
+    edits = {_crop: 0.7, _mirror: 0.5, _skew: 0.2, _recolour: 0.5, _overlay: 0.5, _blur: 0.4}
     for edit, chance in edits.items():
         if rng.random() < chance:
             picture = edit(picture, rng)
@@ -59,9 +61,10 @@ def _overlay(picture: Picture, rng: np.random.Generator) -> Picture:
     for baseline in rng.permutation([rng.uniform(0.15, 0.8), 0.95])[: rng.integers(1, 3)]:
         text = "".join(rng.choice(list("ABCDEHKMNORSTUWaeilnorst2459     "), rng.integers(8, 24)))
         origin = round(width * rng.uniform(0, 0.3)), round(height * baseline)
-        scale = rng.uniform(0.3, 0.6)
-        for colour, thickness in (((0, 0, 0), 3), ((int(rng.choice([0, 255])), 255, 255), 1)):
-            cv2.putText(picture, text, origin, cv2.FONT_HERSHEY_SIMPLEX, scale, colour, thickness, cv2.LINE_AA)
+        size, weight = int(rng.integers(9, 22)), int(rng.choice([400, 700]))
+        outline = [(x, y, (0, 0, 0)) for x in (-1, 1) for y in (-1, 1) if baseline < 0.9]
+        for x, y, colour in [*outline, (0, 0, (int(rng.choice([0, 255])), int(rng.choice([60, 255, 255])), 255))]:
+            cv2.putText(picture, text, (origin[0] + x, origin[1] + y), colour, _FONT, size, weight)
     return picture
 
 

@@ -18,10 +18,10 @@ from clipmatch_services.features import weights
 from clipmatch_services.features.edits import edited
 from clipmatch_services.features.network import Network
 
-_EDITS = 6
+_EDITS = 11
 _KEYFRAME_SIZE = 256, 144
-_RIDGE = 0.02  # keeps directions that these photos happen not to use from being blown up
-_FLATTENING = 0.25  # partly evens out the kept directions, so that a few broad ones do not decide the cosine
+_RIDGE = 0.005  # keeps directions that these photos happen not to use from being blown up
+_FLATTENING = 0.3  # partly evens out the kept directions, so that a few broad ones do not decide the cosine
 
 Matrix = NDArray[np.floating]
 
@@ -41,17 +41,20 @@ def fit(features: Matrix) -> tuple[Matrix, Matrix]:
 
 
 def edited_features(photos: Iterable[Picture], network: Network, rng: np.random.Generator) -> Matrix:
-    """Features of each photo, of a close-up and of an upright part of it, each with its edits."""
+    """Features of each photo, of two close-ups and of an upright part of it, each with its edits."""
     groups = []
     for photo in photos:
-        left, top = rng.uniform(0, 0.55, 2)
-        wide, close = (
-            np.asarray(cv2.resize(part, _KEYFRAME_SIZE, interpolation=cv2.INTER_AREA), np.uint8)
-            for part in (photo, Box(left, top, left + 0.45, top + 0.45).cut(photo))
-        )
-        for original in (wide, close, Box(left, 0, left + 0.35, 1).cut(wide)):
-            groups.append(network.features([original, *(edited(original, rng) for _ in range(_EDITS))]))  # noqa: PERF401
+        wide, close, closer = (_close_up(photo, share, rng) for share in (1, 0.5, 0.25))
+        left = rng.uniform(0, 0.65)
+        originals = wide, close, closer, Box(left, 0, left + 0.35, 1).cut(wide)
+        groups += (network.features([one, *(edited(one, rng) for _ in range(_EDITS))]) for one in originals)
     return np.stack(groups)
+
+
+def _close_up(photo: Picture, share: float, rng: np.random.Generator) -> Picture:
+    left, top = rng.uniform(0, 1 - share, 2)
+    part = Box(left, top, left + share, top + share).cut(photo)
+    return np.asarray(cv2.resize(part, _KEYFRAME_SIZE, interpolation=cv2.INTER_AREA), np.uint8)
 
 
 def main() -> None:

@@ -12,7 +12,7 @@ from safetensors.numpy import load_file
 from clipmatch_services.common.pictures import Picture
 from clipmatch_services.features import graph
 
-SIDE = 160
+SIDE = 128  # 160 costs half as much again, and finds edited copies no better
 _BATCH = 4  # larger batches fall out of the processor's cache
 _LEAST_CONTRAST = 2.0  # grey levels; stretching a flatter picture only shows its noise
 
@@ -46,6 +46,7 @@ def _prepare(pictures: Sequence[Picture]) -> NDArray[np.float32]:
 
 
 def _pool(maps: Sequence[NDArray[np.float32]]) -> NDArray[np.float32]:
+    maps = [np.copysign(np.sqrt(np.abs(stage)), stage) for stage in maps]  # a caption's few loud cells count less
     pools = [stage.mean(axis=(2, 3)) for stage in maps]
     for stage in maps[1:3]:
         half, margin = stage.shape[2] // 2, stage.shape[2] // 4

@@ -11,6 +11,7 @@ from clipmatch_services.features.borders import is_blank, without_borders
 from clipmatch_services.features.insets import find_inset
 
 _UPRIGHT_ASPECT = 9 / 16
+_ZOOM_MARGIN = 0.13  # the middle of the picture is what a crop keeps, and what banners leave free
 _INSET_KEYFRAMES = 5  # enough to tell an inset's edges from the scene's, few enough to catch a brief inset
 
 
@@ -38,7 +39,9 @@ def choose_views(pictures: Sequence[Picture], as_query: bool) -> list[list[View]
 
 def _views(grey: Picture, inset: Box | None, index: int) -> list[View]:
     whole = without_borders(grey)
-    views = [View(whole), *(View(whole, query_only=True, quarter_turns=turns) for turns in (1, 2, 3))]
+    across, down = _ZOOM_MARGIN * (whole.right - whole.left), _ZOOM_MARGIN * (whole.bottom - whole.top)
+    middle = Box(whole.left + across, whole.top + down, whole.right - across, whole.bottom - down)
+    views = [View(whole), View(middle), *(View(whole, query_only=True, quarter_turns=turns) for turns in (1, 2, 3))]
     if inset and max(abs(a - b) for a, b in zip(inset, whole, strict=True)) > 0.05:
         views.append(View(inset))
     width = (whole.bottom - whole.top) * grey.shape[0] * _UPRIGHT_ASPECT / grey.shape[1]
