@@ -20,6 +20,20 @@ class Box(NamedTuple):
     right: float = 1.0
     bottom: float = 1.0
 
+    @classmethod
+    def of(cls, message: media_pb2.Box) -> "Box":
+        return cls(message.left, message.top, message.right, message.bottom)
+
+    def turned(self, quarter_turns: int) -> "Box":
+        """Where it lies once its picture is turned anticlockwise."""
+        left, top, right, bottom = self
+        for _ in range(quarter_turns % 4):
+            left, top, right, bottom = top, 1 - right, bottom, 1 - left
+        return Box(left, top, right, bottom)
+
+    def mirrored(self) -> "Box":
+        return Box(1 - self.right, self.top, 1 - self.left, self.bottom)
+
     @property
     def area(self) -> float:
         return (self.right - self.left) * (self.bottom - self.top)

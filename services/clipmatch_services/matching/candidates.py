@@ -4,10 +4,12 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from math import ceil
+from typing import NamedTuple
 
 import numpy as np
 
-from clipmatch_services.matching.footage import Keyframe, Span
+from clipmatch_services.common.pictures import Box
+from clipmatch_services.matching.footage import Keyframe, Span, View
 from clipmatch_services.matching.graph import maximum_matching_size
 from clipmatch_services.matching.library import Content, Hit, Library
 from clipmatch_services.matching.rules import Rules
@@ -17,15 +19,15 @@ _LONGEST_SECONDS = 60.0  # a longer candidate, such as airings back to back, is 
 _SAME_OFFSET_SECONDS = 2.0
 
 
-@dataclass(frozen=True)
-class Edge:
+class Edge(NamedTuple):
     """A keyframe of the query, and a similar one in the library."""
 
     query_time: float
     time: float
     shot: int
     similarity: float
-    quarter_turns: int
+    query_view: View
+    region: Box  # of the view in the library
 
 
 @dataclass(frozen=True)
@@ -55,7 +57,7 @@ class Candidate:
 
 def similar_keyframes(keyframes: Sequence[Keyframe], library: Library, rules: Rules) -> list[Candidate]:
     """Every edge above the threshold, as one candidate for each content."""
-    views = [(keyframe.time, turns) for keyframe in keyframes for turns in keyframe.quarter_turns]
+    views = [(keyframe.time, view) for keyframe in keyframes for view in keyframe.views]
     if not views:
         return []
     scale = 0.5 / (1 - rules.cosine_at_half)
@@ -63,10 +65,10 @@ def similar_keyframes(keyframes: Sequence[Keyframe], library: Library, rules: Ru
     contents: dict[str, Content] = {}
     edges: defaultdict[str, dict[tuple[float, float], Edge]] = defaultdict(dict)
     for hit in sorted(_widened(keyframes, library, floor, rules), key=lambda hit: hit.cosine):
-        query_time, turns = views[hit.vector]
+        query_time, view = views[hit.vector]
         similarity = min(1.0, 1 - (1 - hit.cosine) * scale)
         contents[hit.content.id] = hit.content
-        edges[hit.content.id][hit.time, query_time] = Edge(query_time, hit.time, hit.shot, similarity, turns)
+        edges[hit.content.id][hit.time, query_time] = Edge(query_time, hit.time, hit.shot, similarity, view, hit.region)
     return [Candidate(contents[key], [found[pair] for pair in sorted(found)]) for key, found in edges.items()]
 
 
@@ -84,7 +86,7 @@ def _widened(keyframes: Sequence[Keyframe], library: Library, floor: float, rule
             if count <= len(hits) and count < rules.most_neighbours and weakest > floor + 0.2:
                 pending.append(vector)
             else:
-                yield from (Hit(vector, hit.content, hit.time, hit.shot, hit.cosine) for hit in hits)
+                yield from (hit._replace(vector=vector) for hit in hits)
         count = min(count * _WIDENING, rules.most_neighbours)
 
 

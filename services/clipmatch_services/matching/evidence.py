@@ -1,5 +1,6 @@
 """Weighs a line: where along it the two sides show the same footage, and how surely."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import groupby, pairwise
@@ -12,6 +13,8 @@ from clipmatch_services.matching.framing import Floats
 from clipmatch_services.matching.signals import Signals
 
 _RIVAL_SECONDS = (-1.0, -0.5, 0.5, 1.0)
+_FREEDOM_ROWS = 64
+_CELLS_A_PLACE = 12  # neighbouring cells move together
 _BAND_SHARE = 0.25  # of the picture's height: what a ticker may fill
 
 
@@ -38,6 +41,12 @@ class Run:
     spread: float  # the correlation without the band of the picture that helps it most
     likeness: float
     moving_seconds: float
+    freedom: float  # about how many independent numbers the correlation rests on
+
+    @property
+    def significance(self) -> float:
+        """How many standard deviations the correlation lies above chance."""
+        return math.atanh(0.98 * self.correlation) * self.freedom**0.5
 
     @property
     def ticks(self) -> range:
@@ -106,7 +115,20 @@ def _run(pieces: list[Piece], paired: NDArray[np.intp], query: Signals, video: S
     outside = [sums.sum() - np.convolve(sums.reshape(rows, -1).sum(axis=1), band) for sums in (together, possible)]
     spread = float((outside[0] / (outside[1] + 0.1 * possible.sum() + 1e-6)).min())
     moving = sum(piece.activity * len(piece.inner) for piece in pieces) * query.step
-    return Run(pieces, correlation, correlation - max(rivals), spread, likeness, moving)
+    return Run(pieces, correlation, correlation - max(rivals), spread, likeness, moving, _freedom(own, video.motion[columns]))
+
+
+def _freedom(query: Floats, video: Floats) -> float:
+    """Independent moments times independent places: smooth, steady or local motion agrees by chance more easily."""
+    stride = -(-len(query) // _FREEDOM_ROWS) or 1
+    query, video = query[::stride], video[::stride]
+    energy = float(np.vdot(query, query) * np.vdot(video, video))
+    if energy < 1e-6:
+        return 0.0
+    moments = energy / max(float(np.vdot(query @ query.T.copy(), video @ video.T.copy())), energy / len(query))
+    cells = np.einsum("tc,tc->c", query, query) * np.einsum("tc,tc->c", video, video)
+    places = float(np.sqrt(cells).sum() ** 2 / cells.sum()) / _CELLS_A_PLACE
+    return moments * places
 
 
 def _cell_sums(query: Floats, video: Floats) -> tuple[Floats, Floats]:

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from clipmatch.v1 import media_pb2
 from clipmatch_services.common import tracks
+from clipmatch_services.common.pictures import Box
 from clipmatch_services.common.projection import DIMENSIONS
 
 _SLOWEST_RATE, _FASTEST_RATE = 23.0, 61.0  # ticks a second
@@ -51,12 +52,17 @@ def union(spans: Iterable[Span]) -> list[Span]:
     return merged
 
 
+class View(NamedTuple):
+    region: Box
+    quarter_turns: int
+
+
 @dataclass(frozen=True)
 class Keyframe:
     time: float
     jpeg: bytes
     vectors: NDArray[np.float16]  # a row for each view; none for a blank picture
-    quarter_turns: tuple[int, ...]  # of each view
+    views: tuple[View, ...]
 
 
 @dataclass(frozen=True)
@@ -71,7 +77,7 @@ class Footage:
     keyframes: list[Keyframe]
     sound_start: float
     sound: tracks.SoundTrack
-    aspect: float
+    aspect: float  # of the picture: width over height
 
     @classmethod
     def of(cls, chunks: Sequence[media_pb2.Chunk], header: media_pb2.Header, within: Span) -> Self | None:
@@ -129,6 +135,9 @@ class Footage:
         shown = np.searchsorted(self.frame_times, self.span.start + (ticks + 0.5) * self.step) - 1
         return self.frames[shown] / np.float32(tracks.STEPS_PER_GREY)
 
+    def thumbnails(self, times: Sequence[float]) -> NDArray[np.float32]:
+        return self.track[[min(self.tick_at(time), len(self.track) - 1) for time in times]]
+
     def tick_at(self, time: float) -> int:
         return min(max(0, round((time - self.span.start) / self.step)), len(self.track))
 
@@ -146,7 +155,8 @@ class Footage:
 
 def _keyframe(message: media_pb2.Keyframe) -> Keyframe:
     vectors = np.frombuffer(b"".join(view.vector for view in message.views), "<f2").reshape(-1, DIMENSIONS)
-    return Keyframe(message.time, message.jpeg, vectors, tuple(view.quarter_turns for view in message.views))
+    views = tuple(View(Box.of(view.region), view.quarter_turns) for view in message.views)
+    return Keyframe(message.time, message.jpeg, vectors, views)
 
 
 def _sound(chunk: media_pb2.Chunk) -> tracks.SoundTrack:

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from clipmatch.v1 import video_pb2
+from clipmatch_services.common.pictures import Box
 from clipmatch_services.matching.footage import Footage, Span
 
 
@@ -19,8 +20,7 @@ class Content:
     videos: Sequence[video_pb2.Video]
 
 
-@dataclass(frozen=True)
-class Hit:
+class Hit(NamedTuple):
     """A stored keyframe that is like one of the vectors looked up."""
 
     vector: int
@@ -28,6 +28,7 @@ class Hit:
     time: float
     shot: int
     cosine: float
+    region: Box  # of the view that is alike
 
 
 class Library(Protocol):

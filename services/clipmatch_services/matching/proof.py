@@ -1,19 +1,19 @@
 """Proves a candidate: looks for a framing and lines along which the query and the video change alike."""
 
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
-from scipy.stats import rankdata
 
 from clipmatch_services.matching.alignment import ANY_RATE, SAME_RATE, Line, Proposals, sharpen
 from clipmatch_services.matching.candidates import Candidate, Edge
 from clipmatch_services.matching.evidence import Run, weigh
 from clipmatch_services.matching.footage import Footage, Span
-from clipmatch_services.matching.framing import Floats, Framing, best_framing
+from clipmatch_services.matching.framing import Floats, Framing
+from clipmatch_services.matching.registration import Clue, register
 from clipmatch_services.matching.rules import Rules
 from clipmatch_services.matching.signals import Signals
 from clipmatch_services.matching.stretch import SLACK, Proof, ShotPair, Stretch, consolidated
@@ -22,6 +22,8 @@ _MOST_MISSES = 3  # proposals in a row that come to nothing
 _MOST_FRAMINGS = 3  # in one candidate
 _PLAINLY_THE_SAME = 0.85  # a correlation that no other framing would improve on
 _LEAST_RESEMBLANCE = 0.35  # of thumbnails under their best framing
+_LEAST_PROMISE = 2.0
+_CLUES = 3
 _SHORTEST_SECONDS = 0.2
 _REFITTING_TICKS = 40
 DEBUG = None
@@ -57,27 +59,28 @@ class Prover:
         return consolidated(stretches)
 
     def _explain(self, candidate: Candidate, likely: Framing) -> list[_Sighting]:
-        edges = candidate.best_edges()
-        [(turns, _)] = Counter(edge.quarter_turns for edge in edges).most_common(1)
+        edges = candidate.best_edges()[::-1]
+        turns = edges[0].query_view.quarter_turns
+        edges = [edge for edge in edges if edge.query_view.quarter_turns == turns]
+        clues = [Clue(edge.query_view.region.turned(turns), edge.region) for edge in edges[:_CLUES]]
         first = likely if likely.quarter_turns == turns else Framing(turns)
         sightings = list(self._sightings(first, SAME_RATE))
         if self._settled(sightings, edges):
             return sightings
-        ticks = [
-            np.array([min(side.tick_at(time), len(side.track) - 1) for time in times])
-            for side, times in ((self._query, [e.query_time for e in edges]), (self._video, [e.time for e in edges]))
-        ]
-        framing, resemblance = self._fit(_ranks(self._query.track[ticks[0]]), _ranks(self._video.track[ticks[1]]), turns)
+        query = _equalised(self._query.thumbnails([edge.query_time for edge in edges]))
+        video = _equalised(self._video.thumbnails([edge.time for edge in edges]))
+        weights = np.array([edge.similarity**4 for edge in edges], np.float32)[:, None, None]
+        framing, resemblance = self._register(query * weights, video * weights, turns, clues)
         if DEBUG is not None:
             DEBUG.append(("fit", framing, resemblance))
         if resemblance >= _LEAST_RESEMBLANCE:
             sightings += self._sightings(framing, ANY_RATE)
         for _ in range(2):
             best = max(sightings, key=_promise, default=None)
-            if not best or best.run.correlation < 0.2 or self._settled(sightings, edges):
+            if not best or _promise(best) < _LEAST_PROMISE or self._settled(sightings, edges):
                 break
-            refitted = self._refit(best)
-            if refitted.resembles(best.framing, 0.3) and (best.framing != first or resemblance >= _LEAST_RESEMBLANCE):
+            refitted = self._refit(best, clues)
+            if refitted.resembles(best.framing, 0.35) and (best.framing != first or resemblance >= _LEAST_RESEMBLANCE):
                 break
             sightings += self._sightings(refitted, ANY_RATE)
         return sightings
@@ -87,17 +90,17 @@ class Prover:
         covered = sum(any(self._query.tick_at(edge.query_time) in ticks for ticks in plain) for edge in edges)
         return covered >= 0.8 * len(edges)
 
-    def _fit(self, query: Floats, video: Floats, turns: int) -> tuple[Framing, float]:
+    def _register(self, query: Floats, video: Floats, turns: int, clues: list[Clue]) -> tuple[Framing, float]:
         aspect = 1 / self._query.aspect if turns % 2 else self._query.aspect
-        return best_framing(query, video, turns, aspect / self._video.aspect)
+        return register(query, video, turns, clues, aspect / self._video.aspect)
 
-    def _refit(self, sighting: _Sighting) -> Framing:
+    def _refit(self, sighting: _Sighting, clues: list[Clue]) -> Framing:
         """Frames that are paired exactly, and their motion, fix the framing far better than keyframes do."""
         span = sighting.run.ticks
         ticks = np.unique(np.linspace(span.start, span.stop - 1, _REFITTING_TICKS).astype(np.intp))
         paired = sighting.line.video_ticks(ticks).clip(0, len(self._video.track) - 1)
         query, video = (_fitting_frames(side, chosen) for side, chosen in ((self._query, ticks), (self._video, paired)))
-        return self._fit(query, video, sighting.framing.quarter_turns)[0]
+        return self._register(query, video, sighting.framing.quarter_turns, clues)[0]
 
     def _sightings(self, framing: Framing, rates: NDArray[np.float64]) -> Iterator[_Sighting]:
         cells = framing.shared(self._query.track, self._video.track)
@@ -164,7 +167,7 @@ def _covers(stretch: Stretch, edge: Edge) -> bool:
 
 
 def _promise(sighting: _Sighting) -> float:
-    return sighting.run.correlation * (sighting.run.moving_seconds + 0.05) ** 0.3
+    return sighting.run.significance
 
 
 def _similarity(run: Run, ticks: range) -> float:
@@ -174,12 +177,12 @@ def _similarity(run: Run, ticks: range) -> float:
     return float(np.clip(np.average(values, weights=weights), 0.01, 1))
 
 
-def _ranks(frames: Floats) -> Floats:
-    """Each cell's rank in its frame, which no change of tone alters; of unit variance."""
-    ranks = rankdata(np.rint(frames.reshape(len(frames), -1)), axis=1)
-    return np.asarray((ranks / ranks.shape[1] - 0.5) * 12**0.5, np.float32).reshape(frames.shape)
+def _equalised(frames: Floats) -> Floats:
+    """Each cell's rank in its frame, which no change of tone alters, at about unit variance."""
+    ranks = np.stack([cv2.equalizeHist(frame) for frame in frames.astype(np.uint8)])
+    return np.asarray(ranks / np.float32(74) - 1.7, np.float32)
 
 
 def _fitting_frames(side: Footage, ticks: NDArray[np.intp]) -> Floats:
     motion = Signals(side.track, side.step).motion[ticks].reshape(-1, *side.track.shape[1:])
-    return np.concatenate([motion * side.track.shape[1], _ranks(side.track[ticks[::4]])])
+    return np.concatenate([motion * side.track.shape[1], _equalised(side.track[ticks[::4]])])

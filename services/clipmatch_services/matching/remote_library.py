@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clipmatch.v1 import index_pb2, index_pb2_grpc, match_pb2, media_pb2
+from clipmatch_services.common.pictures import Box
 from clipmatch_services.matching.footage import Footage, Span
 from clipmatch_services.matching.library import Content, Hit
 
@@ -29,7 +30,9 @@ class RemoteLibrary:
             )
         )
         contents = [Content(content.id, content.videos) for content in found.contents]
-        return list(map(Hit, found.query, map(contents.__getitem__, found.content), found.time, found.shot, found.cosine))
+        regions = map(Box._make, np.reshape(found.region, (-1, 4)).tolist())
+        holders = map(contents.__getitem__, found.content)
+        return list(map(Hit, found.query, holders, found.time, found.shot, found.cosine, regions))
 
     def read(self, places: Sequence[tuple[Content, Span]], pictures: bool = False) -> Iterator[Footage | None]:
         for first in range(0, len(places), _PLACES_A_CALL):

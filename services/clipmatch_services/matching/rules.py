@@ -15,7 +15,7 @@ class Rules:
     interference_weight: float = 0.3
 
     # Finding.
-    cosine_at_half: float = 0.35  # the cosine that counts as similarity 0.5: few unrelated pictures reach it
+    cosine_at_half: float = 0.37  # the cosine that counts as similarity 0.5: few unrelated pictures reach it
     neighbours: int = 10  # for each view, unless its list is full of equally good ones
     most_neighbours: int = 100_000
     counted_keyframes: int = 6  # MM asks for its share of at most this many, so that a part of a long query is found
