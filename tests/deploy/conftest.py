@@ -45,7 +45,7 @@ def kubernetes(tmp_path_factory):
 def image(tmp_path_factory):
     """deploy/Dockerfile, built on Debian's own Python, with this machine's way to the package index and the hub."""
     storage = tmp_path_factory.mktemp("buildah")
-    command = ["buildah", "--storage-driver=vfs", f"--root={storage}/root", f"--runroot={storage}/run"]
+    command = ["buildah", f"--root={storage}/root", f"--runroot={storage}/run"]
     buildah = partial(run, *command)
     base = buildah("from", "scratch").strip()
     buildah("add", "--quiet", base, ROOT / ".tools/debian", "/")
@@ -57,4 +57,5 @@ def image(tmp_path_factory):
     options = "--isolation=chroot", "--pull-never", "--build-arg=BASE=localhost/base", "--tag=localhost/clipmatch"
     buildah("bud", *options, "--file", ROOT / "deploy/Dockerfile", ROOT)
     yield Image(command, "localhost/clipmatch")
+    buildah("rm", "--all")
     shutil.rmtree(storage)

@@ -1,6 +1,7 @@
 """Stands in for a container runtime: runs the image with given arguments, variables, files and DNS names."""
 
 import json
+import shutil
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 
@@ -27,6 +28,7 @@ class Image:
 
     @contextmanager
     def serving(self, containers, folder):
+        """Yields a function that runs a clipmatch command beside them, where `folder` is /mnt."""
         hosts = folder / "hosts"
         hosts.write_text("".join(f"{each.address} {each.name}\n" for each in containers))
         with ExitStack() as cleanup:
@@ -41,7 +43,18 @@ class Image:
                 cleanup.callback(process.terminate)
                 wait_until(lambda log=log, process=process: '"serving"' in log.read_text() or process.poll(), log)
                 assert process.poll() is None, log.read_text()
-            yield
+            beside = self.command("--no-hosts", f"--volume={hosts}:/etc/hosts", f"--volume={folder}:/mnt:ro")
+            yield lambda token, *arguments: run(*beside, "env", f"CLIPMATCH_TOKEN={token}", "clipmatch", *arguments)
+
+
+def first_airing(clipmatch, token, gateway, media, folder):
+    """Adds monday and searches it for the spot, trusting the certificate `ca.crt` in the folder."""
+    folder.chmod(0o755)
+    for path in (media.monday, media.spot):
+        shutil.copy(path, folder)
+    target = f"--server={gateway}:50051", "--tls-ca=/mnt/ca.crt", "--json"
+    clipmatch(token, "add", "/mnt/monday.mp4", *target)
+    return round(json.loads(clipmatch(token, "search", "/mnt/spot.mp4", *target))["start"], 1)
 
 
 def writable(folder):

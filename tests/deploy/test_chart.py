@@ -6,10 +6,8 @@ import yaml
 from benchmarks.seaweed import Seaweed
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
-import clipmatch
-from clipmatch import errors
 from clipmatch.rpc.dialling import dial
-from tests.deploy.containers import Container, writable
+from tests.deploy.containers import Container, first_airing, writable
 from tests.deploy.programs import ROOT
 
 pytestmark = pytest.mark.deployed
@@ -84,27 +82,22 @@ def test_the_installed_deployments_search_a_bucket(kubernetes, namespace, image,
             for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY")
         ]
         kubernetes("kubectl", "create", "secret", "generic", "keys", namespace, *keys)
-        values = f"library={store.new_library()},s3.endpoint={store.environment['AWS_ENDPOINT_URL']},s3.credentialsSecret=keys"
+        endpoint = store.environment["AWS_ENDPOINT_URL"]
+        values = f"library={store.new_library()},s3.endpoint={endpoint},s3.credentialsSecret=keys"
         kubernetes("helm", "install", "clipmatch", CHART, namespace, f"--set={values},listenHost=$(POD_IP)")
         secrets, deployments = (held(kubernetes, namespace, kind) for kind in ("secrets", "deployments"))
         assert deployments.keys() <= held(kubernetes, namespace, "services").keys()
-        # The gateway has the one numeric address that the certificate names.
         addresses = {name: f"127.0.7.{number}" for number, name in enumerate(deployments, 1)}
-        addresses["clipmatch-gateway"] = "127.0.0.1"
         pods = [container_of(each, addresses[name], secrets, tmp_path) for name, each in deployments.items()]
         (tmp_path / "ca.crt").write_text(files(secrets["clipmatch-tls"])["ca.crt"])
         token = files(secrets["clipmatch-tokens"])["admin-token"]
 
-        with image.serving(pods, tmp_path):
+        with image.serving(pods, tmp_path) as clipmatch:
             for name, deployment in deployments.items():
                 probe = deployment["spec"]["template"]["spec"]["containers"][0]["readinessProbe"]["grpc"]
                 with dial(f"{addresses[name]}:{probe['port']}") as channel:
                     assert health_pb2_grpc.HealthStub(channel).Check(health_pb2.HealthCheckRequest()).status == 1
-            with clipmatch.connect("127.0.0.1:50051", token=token, tls_ca=tmp_path / "ca.crt") as library:
-                library.add(media.monday)
-                assert [round(match.start, 1) for match in library.search(media.spot)] == [4]
-            with (
-                clipmatch.connect("127.0.0.1:50051", tls_ca=tmp_path / "ca.crt") as stranger,
-                pytest.raises(errors.UnauthenticatedError),
-            ):
-                stranger.status()
+            gateway = next(pod.name for pod in pods if "gateway" in pod.name)
+            assert first_airing(clipmatch, token, gateway, media, tmp_path) == 4
+            with pytest.raises(AssertionError, match="token is missing"):
+                first_airing(clipmatch, "", gateway, media, tmp_path)

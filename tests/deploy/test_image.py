@@ -1,10 +1,10 @@
 import json
 import os
+import shutil
 
 import pytest
 
-import clipmatch
-from tests.deploy.containers import Container, writable
+from tests.deploy.containers import Container, first_airing, writable
 from tests.deploy.programs import ROOT, run
 
 pytestmark = pytest.mark.deployed
@@ -27,17 +27,13 @@ def test_the_services_of_the_compose_file_search_together(image, media, tmp_path
     project = json.loads(run(*compose, env=os.environ | {"CLIPMATCH_SECRETS": str(secrets)}))
     containers = []
     for number, (name, service) in enumerate(project["services"].items(), 1):
-        address = "127.0.0.1" if name == "gateway" else f"127.0.8.{number}"
+        address = f"127.0.8.{number}"
         env = {key: value.replace("0.0.0.0", address) for key, value in service["environment"].items()}
         mounts = {volume["target"]: writable(tmp_path / name / volume["target"][1:]) for volume in service["volumes"]}
         for secret in service["secrets"]:
             mounts[f"/run/secrets/{secret['source']}"] = project["secrets"][secret["source"]]["file"]
         containers.append(Container(name, address, service["command"], env, mounts))
 
-    token = (secrets / "admin-token").read_text()
-    with (
-        image.serving(containers, tmp_path),
-        clipmatch.connect("127.0.0.1:50051", token=token, tls_ca=secrets / "tls.crt") as library,
-    ):
-        library.add(media.monday)
-        assert [round(match.start, 1) for match in library.search(media.spot)] == [4]
+    shutil.copy(secrets / "tls.crt", tmp_path / "ca.crt")
+    with image.serving(containers, tmp_path) as clipmatch:
+        assert first_airing(clipmatch, (secrets / "admin-token").read_text().strip(), "gateway", media, tmp_path) == 4
