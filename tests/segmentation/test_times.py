@@ -17,7 +17,7 @@ def test_a_variable_frame_rate_keeps_its_times(frames, tmp_path):
     reading = read(footage.write(tmp_path / "vfr.mkv", frames[kept], times=np.array(kept) / 25))
     assert reading.cuts == [2, 4]
     assert [shot.first_frame for shot in reading.shots] == [0, 10, 60]
-    assert reading.summary.duration == 6
+    assert (reading.summary.duration, list(reading.summary.damaged)) == (6, [])
 
 
 @pytest.mark.parametrize(("name", "start"), [("late.ts", 3600), ("wrap.ts", 95441), ("late.mp4", 10), ("late.mkv", 10)])

@@ -9,13 +9,14 @@ from typing import Any, cast
 import av
 
 from clipmatch_services.segmentation.clock import Clock
-from clipmatch_services.segmentation.damage import Damage, is_cut_short
+from clipmatch_services.segmentation.damage import Damage, PacketTrail
 from clipmatch_services.segmentation.limits import Limits
 from clipmatch_services.segmentation.pictures import Display, Picture, Shrinker
 from clipmatch_services.segmentation.sound import Mixer, Sound
 from clipmatch_services.segmentation.source import Source
 
 _STAMPED_IN_DECODING_ORDER = ("avi", "asf")
+_LONGEST_BROADCAST_PAUSE = 0.5  # seconds
 _EARLY_SOUND_FRAMES = 500  # kept while waiting for the first picture, which sets the clock
 _MOST_FAILED_READS = 1000  # in a row
 
@@ -32,7 +33,7 @@ class Decoder:
         self._mixer = Mixer()
         self._early_sound: deque[av.AudioFrame] = deque(maxlen=_EARLY_SOUND_FRAMES)
         self._shrinker: Shrinker | None = None
-        self._last_packets: dict[int, av.Packet[Any]] = {}
+        self._trail = PacketTrail(source)
         self._period = float(1 / source.frame_rate)
         self._use_dts = source.format in _STAMPED_IN_DECODING_ORDER
         self._video_tick = float(source.video.time_base or 0) if source.video else 0.0
@@ -52,13 +53,14 @@ class Decoder:
 
     def __iter__(self) -> Iterator[Picture | Sound]:
         video = self._source.video
+        is_still = self._source.is_still
         audio = None if self._shots_only and video else self._source.audio
         for packet in self._packets():
             stream = packet.stream
             if stream is video:
                 for frame in self._decode(packet, leads=True):
                     yield self._picture(frame)
-                    if self._source.is_still:  # what follows is a preview or a gain map
+                    if is_still:  # what follows is a preview or a gain map
                         return
             elif stream is audio:
                 self._early_sound.extend(self._decode(packet, leads=not video))
@@ -66,7 +68,7 @@ class Decoder:
                 yield from self._sound(self._early_sound.popleft())
         yield from self._mixer.flush()
         self.damage.close(self.end)
-        self.is_partial = is_cut_short(self._source, self._last_packets.values())
+        self.is_partial = self._trail.is_cut_short()
 
     def _packets(self) -> Iterator[av.Packet[Any]]:
         """Every packet that can be read, and then an empty one a stream, which drains its decoder."""
@@ -76,7 +78,7 @@ class Decoder:
                 for packet in self._source.container.demux():
                     if packet.size:
                         failures = 0
-                        self._last_packets[packet.stream_index] = packet
+                        self._trail.add(packet)
                         yield packet
                 break
             except IndexError:  # PyAV's, as it ends, for a stream that appeared after the file was opened
@@ -129,6 +131,7 @@ class Decoder:
         due = self._clock.end
         time = self._clock.place(stamp, duration)
         self._limits.check_duration(self._clock.end)
-        if self._spliceable and time - due > max(4 * duration, 0.5):  # broadcasts have no pauses, only dropouts
+        is_dropout = self._spliceable and time - due > max(4 * duration, _LONGEST_BROADCAST_PAUSE)
+        if is_dropout or (time - due > duration / 2 and self._trail.skipped_bytes_near(stamp)):
             self.damage.open(due)
         return time

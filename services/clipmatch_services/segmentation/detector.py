@@ -33,7 +33,7 @@ _SHORTEST_FADE = 0.3  # seconds that a picture is given to come up
 _LONGEST_LEADER = 1.0  # seconds of blank that belong to the shot which fades in from them
 
 # A slide may differ from the last in one word. It counts as a shot if nothing else stirs for this long.
-_STILL_BEFORE, _STILL_AFTER = 36, 24  # samples
+_STILL_BEFORE, _STILL_AFTER = 40, 32  # samples: more than the tick of a clock
 _STILL_LEVELS, _SLIDE_LEVELS = 5, 16  # the largest change of any pixel of the thumbnail
 
 
@@ -93,9 +93,10 @@ class ShotDetector:
         if len(samples) <= 2 * DELAY_SAMPLES:
             return []
         self._samples = samples[-2 * DELAY_SAMPLES :]
-        scores = _scores(samples)
-        cuts = _peaks(scores[:, CUT], _CUT_REACH, _SURE_CUT) | _slide_changes(samples)[_SCORE_REACH:-_SCORE_REACH]
-        middles = _peaks(scores[:, MIDDLE], _PEAK_REACH, _SURE_MIDDLE) & (_nearby_most(cuts, _PEAK_REACH // 2) == 0)
+        logits = _logits(samples)
+        scores = classifier.probabilities(logits)
+        cuts = _peaks(logits[:, CUT], _CUT_REACH, _SURE_CUT) | _slide_changes(samples)[_SCORE_REACH:-_SCORE_REACH]
+        middles = _peaks(logits[:, MIDDLE], _PEAK_REACH, _SURE_MIDDLE) & (_nearby_most(cuts, _PEAK_REACH // 2) == 0)
         rows = list(zip(samples[_SCORE_REACH:], scores.tolist(), cuts.tolist(), middles.tolist(), strict=False))
         verdicts = (self._judge(*row) for row in rows[_PEAK_REACH:-_PEAK_REACH])
         return [boundary for boundary in verdicts if boundary]
@@ -136,19 +137,18 @@ class ShotDetector:
         return Boundary(sample.frame, kind, sample.time + half)
 
 
-def _scores(samples: list[_Sample]) -> Floats:
+def _logits(samples: list[_Sample]) -> Floats:
     stacked = np.concatenate([sample.thumbnail for sample in samples])
     frames = cv2.resize(stacked, (slices.SIDE, len(samples) * slices.SIDE)).reshape(-1, slices.SIDE, slices.SIDE)
-    logits = classifier.activations(slices.seam_measures(np.asarray(frames, np.uint8)), classifier.trained_layers())[-1]
-    return classifier.probabilities(logits)
+    return classifier.activations(slices.seam_measures(np.asarray(frames, np.uint8)), classifier.trained_layers())[-1]
 
 
 def _nearby_most(values: NDArray[Any], reach: int) -> Floats:
     return np.asarray(cv2.dilate(values.astype(np.float32), np.ones((2 * reach + 1, 1), np.uint8)), np.float32).ravel()
 
 
-def _peaks(scores: Floats, reach: int, least: float) -> NDArray[np.bool_]:
-    return np.logical_and(scores > least, scores == _nearby_most(scores, reach))
+def _peaks(logits: Floats, reach: int, least: float) -> NDArray[np.bool_]:
+    return np.asarray((classifier.probabilities(logits) > least) & (logits == _nearby_most(logits, reach)))
 
 
 def _slide_changes(samples: list[_Sample]) -> NDArray[np.bool_]:

@@ -4,6 +4,7 @@ import hashlib
 import math
 import os
 from collections.abc import Iterator
+from contextlib import closing, nullcontext
 from io import FileIO
 from itertools import chain, islice, takewhile
 
@@ -18,6 +19,7 @@ from clipmatch_services.segmentation.decoder import Decoder
 from clipmatch_services.segmentation.illustrations import Illustrator
 from clipmatch_services.segmentation.limits import LIMITS, Limits
 from clipmatch_services.segmentation.pictures import Display, Picture
+from clipmatch_services.segmentation.prefetch import prefetch
 from clipmatch_services.segmentation.sound import Sound
 from clipmatch_services.segmentation.source import Source, open_source
 from clipmatch_services.segmentation.spool import open_file
@@ -44,7 +46,8 @@ def fingerprint_file(file: FileIO, options: SegmentOptions, limits: Limits, thre
         yield media_pb2.Part(header=header)
 
         chunker = Chunker(bool(source.video), bool(source.audio), shots_only)
-        yield from _body(chain(opening, items), decoder, chunker, options)
+        with closing(prefetch(items)) if threads > 1 else nullcontext(items) as rest:
+            yield from _body(chain(opening, rest), decoder, chunker, options)
 
 
 def _opening(source: Source, items: Iterator[Picture | Sound]) -> list[Picture | Sound]:

@@ -1,6 +1,7 @@
 """Shrinks each decoded frame at once, so that nothing later holds or touches a full-size one."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, NamedTuple, cast
 
 import av
@@ -13,8 +14,8 @@ from numpy.typing import NDArray
 THUMBNAIL = 64
 KEYFRAME_SIDE = 256
 _BLANK_CONTRAST = 1.5  # grey levels
-_JPEG_QUALITIES = (65, 45, 30)
-_JPEG_BYTES = 5200  # a busier picture is tried at the next quality
+_JPEG_QUALITIES = (55, 30)
+_JPEG_BYTES = 5600  # a busier picture is tried at the next quality
 
 Grey = NDArray[np.uint8]
 Plane = NDArray[Any]  # 8 or 16 bits
@@ -105,15 +106,10 @@ class Shrinker:
         depth, planes = _PLANAR_DEPTHS[name], frame.planes
         full_range = frame.color_range == ColorRange.JPEG or name.startswith("yuvj")
         luma = _reduce(_view(planes[0], depth))
-        small = _halve(luma, luma.shape[1] > 4 * THUMBNAIL, luma.shape[0] >= 2 * THUMBNAIL + 16)
-        if small.shape[0] > 4 * THUMBNAIL or small.shape[1] > 4 * THUMBNAIL:
-            small = _halve(small, small.shape[1] > 4 * THUMBNAIL, small.shape[0] > 4 * THUMBNAIL)
-        small = _halve(cv2.resize(small, (2 * THUMBNAIL, 2 * THUMBNAIL)), True, True)
-        thumbnail = self._display.orient(_levels(small, depth, full_range, is_luma=True))
+        thumbnail = self._display.orient(_levels(_thumbnail(luma), depth, full_range, is_luma=True))
         if not self._keep_stills:
             return Picture(time, thumbnail, None)
-        size = luma.shape[1] // 3 + 1, luma.shape[0] // 3 + 1
-        blue, red = cv2.resize(_view(planes[1], depth), size), cv2.resize(_view(planes[2], depth), size)
+        blue, red = _thin(_view(planes[1], depth)), _thin(_view(planes[2], depth))
         return Picture(time, thumbnail, Still(luma, blue, red, depth, full_range, self._display))
 
     def _to_planar(self, frame: av.VideoFrame) -> av.VideoFrame:
@@ -131,24 +127,47 @@ def _view(plane: VideoPlane, depth: int) -> Plane:
 
 
 def _reduce(luma: Plane) -> Plane:
-    """A copy about as large as a keyframe, by halving: the one reduction that OpenCV both averages and vectorises."""
-    height, width = luma.shape
-    least_width = KEYFRAME_SIDE * width // max(width, height)
-    least_height = KEYFRAME_SIDE * height // max(width, height)
-    # Reading a large frame is bound by memory, and twice the rows that are wanted are enough to average.
-    step = max(height // max(5 * least_height // 2, 2 * THUMBNAIL), 1)
-    reduced = luma[(step - 1) // 2 :: step]
-    while True:
-        across = reduced.shape[1] >= 2 * max(least_width, THUMBNAIL)
-        down = reduced.shape[0] >= 2 * max(least_height, THUMBNAIL)
-        if not (across or down):
-            return reduced if reduced.base is None else reduced.copy()
+    """A copy about as large as a keyframe."""
+    rows, halvings = _reduction(*luma.shape)
+    reduced = luma[rows]
+    for across, down in halvings:
         reduced = _halve(reduced, across, down)
+    return reduced if halvings else reduced.copy()
+
+
+@lru_cache(maxsize=8)
+def _reduction(height: int, width: int) -> tuple[slice, list[tuple[bool, bool]]]:
+    least_height, least_width = (max(KEYFRAME_SIDE * side // max(width, height), THUMBNAIL) for side in (height, width))
+    # Reading a large frame is bound by memory, and twice the rows that are wanted are enough to average.
+    step = max(2 * height // (5 * least_height), 1)
+    rows = slice((step - 1) // 2, None, step)
+    height = len(range(height)[rows])
+    halvings = []
+    while any(halving := (width >= 2 * least_width, height >= 2 * least_height)):
+        halvings.append(halving)
+        width, height = width >> halving[0], height >> halving[1]
+    return rows, halvings
+
+
+def _thumbnail(reduced: Plane) -> Plane:
+    """Interpolating between sizes less than a factor of two apart skips no pixel, and halving then averages them."""
+    height, width = reduced.shape
+    if max(height, width) > 4 * THUMBNAIL:
+        reduced = _halve(reduced, width > 9 * THUMBNAIL // 4, height > 9 * THUMBNAIL // 4)
+    return cv2.resize(cv2.resize(reduced, (2 * THUMBNAIL, 2 * THUMBNAIL)), (THUMBNAIL, THUMBNAIL))
 
 
 def _halve(pixels: Plane, across: bool, down: bool) -> Plane:
+    """Halving both ways is the one average that OpenCV vectorises: it pays to double the rows first."""
     height, width = pixels.shape
-    return cv2.resize(pixels, (width >> across, height >> down))
+    return cv2.resize(pixels if down else pixels.repeat(2, axis=0), (width >> across, height >> down))
+
+
+def _thin(chroma: Plane) -> Plane:
+    """Colour is smooth, and a keyframe keeps it at half size: sampling will do."""
+    step = max(2 * max(chroma.shape) // KEYFRAME_SIDE, 1)
+    first = min(step - 1, min(chroma.shape)) // 2
+    return chroma[first::step, first::step].copy()
 
 
 def _levels(plane: Plane, depth: int, full_range: bool, is_luma: bool) -> Grey:

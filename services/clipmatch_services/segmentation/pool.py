@@ -18,8 +18,15 @@ from clipmatch_services.segmentation.limits import Limits
 
 _GLANCE_SECONDS = 0.1  # between looks at whether the caller still waits
 _MOST_THREADS = 8  # each holds frames of its own, and more add little
-# A worker's arrays are small: thread pools would only spin.
-_SINGLE_THREADED = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1", "OPENCV_FOR_THREADS_NUM": "1"}
+_ENVIRONMENT = {
+    # A worker's arrays are small: thread pools would only spin.
+    "OPENBLAS_NUM_THREADS": "1",
+    "OMP_NUM_THREADS": "1",
+    "OPENCV_FOR_THREADS_NUM": "1",
+    # Each chunk's arrays reuse the memory of the last, instead of faulting in fresh pages.
+    "MALLOC_MMAP_THRESHOLD_": str(16 * 2**20),
+    "MALLOC_TRIM_THRESHOLD_": str(64 * 2**20),
+}
 
 
 @dataclass(frozen=True)
@@ -38,7 +45,7 @@ class Worker:
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
                 pass_fds=[far_end.fileno()],
-                env=os.environ | _SINGLE_THREADED,
+                env=os.environ | _ENVIRONMENT,
                 start_new_session=True,  # Ctrl-C is for the parent to handle
             )
         self._connection = Connection(os.dup(self._link.fileno()))

@@ -84,7 +84,7 @@ def _light(coarse: Floats, mean: Floats, contrast: Floats) -> Iterator[Floats]:
     """Brightness, contrast and the spread of grey levels, none of which motion changes much."""
     levels = np.ascontiguousarray(np.sort(coarse, axis=1)[:, 4::8])
     spread = np.log(contrast + 0.5)
-    yield _at(mean, 0) / 64
+    yield _at(mean, 0) / np.float32(64)
     yield np.log(_at(mean, 0) + 2)
     yield _at(spread, 0)
     yield np.log(_at(levels, 0)[:, 24] - _at(levels, 0)[:, 8] + 0.5)
