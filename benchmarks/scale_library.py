@@ -2,7 +2,7 @@
 
 The clips are joined into a reel, whose real tracks, shots and keyframes fill every made-up hour. Each hour gets
 descriptors of its own, from a mixture fitted to those of the reel and the other files. None may share footage with the
-trial. Needs ffmpeg, and about 35 MB of disk an hour.
+trial. Needs ffmpeg, and about 25 MB of disk an hour.
 """
 
 import argparse
@@ -19,7 +19,8 @@ from threadpoolctl import threadpool_limits
 import clipmatch
 from benchmarks.scale_descriptors import Mixture
 from clipmatch.v1.index_pb2 import ContentRange, StoreOptions
-from clipmatch.v1.media_pb2 import Box, Chunk, Header, Part, Summary
+from clipmatch.v1.media_pb2 import Chunk, Header, Part, Summary
+from clipmatch_services.common.pictures import Box
 from clipmatch_services.common.tracks import CHUNK_SECONDS
 from clipmatch_services.index import maintenance
 from clipmatch_services.index.chunks import read_chunks
@@ -28,6 +29,8 @@ from clipmatch_services.index.content_table import array_of
 from clipmatch_services.index.library import Library
 
 DISTRACTORS = "distractors/"
+VIEWS_AN_HOUR = 11_000  # as in the films of the trial; the reel has fewer
+_REGIONS = (Box(), Box(0.13, 0.13, 0.87, 0.87), Box(0.34, 0, 0.66, 1))
 _HOUR_CHUNKS = round(3600 / CHUNK_SECONDS)
 
 
@@ -54,14 +57,14 @@ class Distractors:
         self.real = array_of(views["vector"], "f4")
         self.mixture = Mixture.fit(self.real)
         reel = listing.named("reel")
-        times, counts = np.unique(
-            views["time"].to_numpy()[views["ingest"].to_numpy() == reel.ingest], return_counts=True
-        )
         runs = read_chunks(listing, seeds.contents["chunks"], [ContentRange(name="reel")], pictures=True)
         chunks = [chunk for _, run in runs for chunk in run][:-1]
         self._header = reel.video.header
-        self._parts = [Part(chunk=chunk) for chunk in _hour(chunks, dict(zip(times, counts, strict=True)))]
+        self._parts = [Part(chunk=chunk) for chunk in _hour(chunks)]
         keyframes = [keyframe for part in self._parts for keyframe in part.chunk.keyframes]
+        for number, keyframe in enumerate(keyframes):
+            for slot in range(len(range(number, VIEWS_AN_HOUR, len(keyframes)))):
+                keyframe.views.add(region=_REGIONS[slot % len(_REGIONS)].message())
         self._views = [view for keyframe in keyframes for view in keyframe.views]
         # The views of one keyframe are as unlike as two shots.
         slots = [(keyframe.shot, slot) for keyframe in keyframes for slot in range(len(keyframe.views))]
@@ -77,12 +80,24 @@ class Distractors:
             view.vector = vector.tobytes()
         header = Header.FromString(self._header.SerializeToString())
         header.content_hash = digest.hexdigest()
-        parts = [Part(header=header), *self._parts, Part(summary=self._summary)]
+        chunks = (_salted(part, digest.digest() + number.to_bytes(2)) for number, part in enumerate(self._parts))
+        parts = [Part(header=header), *chunks, Part(summary=self._summary)]
         collection.add(StoreOptions(entry={"name": name}), iter(parts))
 
 
-def _hour(reel: list[Chunk], views_at: dict[float, int]) -> Iterator[Chunk]:
-    """The reel over and over, with room for as many views as it really has."""
+def _salted(part: Part, salt: bytes) -> Part:
+    """A chunk that reads the same but has other bytes: Lance would store equal ones only once."""
+    skipped = b"\x50\x2a\x4d\x18" + len(salt).to_bytes(4, "little") + salt  # a skippable frame of Zstandard
+    salted = Part(chunk=part.chunk)
+    salted.chunk.motion_track += skipped
+    salted.chunk.sound_track += skipped if part.chunk.sound_track else b""
+    for keyframe in salted.chunk.keyframes:
+        keyframe.jpeg += salt
+    return salted
+
+
+def _hour(reel: list[Chunk]) -> Iterator[Chunk]:
+    """The reel over and over."""
     lap_shots, lap_frames = reel[-1].keyframes[-1].shot + 1, sum(len(chunk.frame_times) for chunk in reel)
     for number, source in zip(range(_HOUR_CHUNKS), cycle(reel)):
         chunk, lap = Chunk.FromString(source.SerializeToString()), number // len(reel)
@@ -95,8 +110,6 @@ def _hour(reel: list[Chunk], views_at: dict[float, int]) -> Iterator[Chunk]:
         for shot in chunk.shots:
             shot.last_frame += lap * lap_frames
         for keyframe in chunk.keyframes:
-            for _ in range(views_at.get(keyframe.time, 0)):
-                keyframe.views.add(region=Box(right=1, bottom=1))
             keyframe.time += delay
             keyframe.shot += lap * lap_shots
         yield chunk

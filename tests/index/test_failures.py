@@ -1,5 +1,6 @@
 import os
 import resource
+import shutil
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -94,6 +95,22 @@ def test_a_full_disk_loses_nothing(tmp_path, room):
     maintain(index.collection)
     for seed, name in enumerate("ab", 1):
         Index(tmp_path).assert_whole(name, seed)
+
+
+@pytest.mark.parametrize("videos", [0, 1, 2, 3])
+def test_a_server_follows_a_folder_that_is_deleted_and_made_again(tmp_path, videos):
+    running = Index(tmp_path / "library")
+    for seed in (10, 11):
+        running.store(str(seed), fingerprint(seed))
+    running.assert_whole("10", 10)
+    shutil.rmtree(tmp_path / "library")
+    for seed in range(videos):
+        Index(tmp_path / "library").store(str(seed), fingerprint(seed))
+    running.store(str(videos), fingerprint(videos))
+    for index in (running, Index(tmp_path / "library")):
+        assert index.names() == [str(seed) for seed in range(videos + 1)]
+        for seed in range(videos + 1):
+            index.assert_whole(str(seed), seed)
 
 
 def test_a_newer_format_is_refused(index, location):

@@ -138,7 +138,9 @@ class Catalogue:
     def _load(self, version: Version | None, at_hand: dict[str, pa.Table]) -> Listing:
         with self._loading:
             before = self._listing
-            if version is None or (before.version and before.version.number >= version.number):
+            if version is None:
+                return Listing()
+            if version is before.version:
                 return before
             facts = self._facts(version)
             unread = list(version.fragments.keys() - before.pages.keys() - at_hand.keys())

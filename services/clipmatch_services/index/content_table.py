@@ -97,9 +97,11 @@ class ContentTable:
     def layout(self) -> Layout | None:
         """The newest layout, for which only new files are read."""
         version = self.table.latest()
+        if version is None:
+            return None
         with self._loading:
             before = self._layout
-            if version and not (before and before.version.number >= version.number):
+            if not (before and before.version is version):
                 known = [piece for piece in before.pieces.values() if piece.file in version.fragments] if before else []
                 new = self.table.store.each(self._piece, version.fragments.keys() - {piece.file for piece in known})
                 self._layout = Layout(version, {piece.file: piece for piece in known + new})

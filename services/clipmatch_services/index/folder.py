@@ -39,9 +39,17 @@ def locked(path: Path, *, wait: bool = True) -> Iterator[bool]:
         yield held
 
 
+def stamp(table: Path, version: int) -> int:
+    """Tells a version from the one of the same number in a library that has since taken this one's place."""
+    try:
+        return _manifest(table, version).stat().st_mtime_ns
+    except FileNotFoundError:
+        return 0
+
+
 def seal_commit(table: Path, version: int) -> None:
     """Flushes a new version's manifest, and keeps a spare copy of it."""
-    manifest = table / "_versions" / f"{2**64 - 1 - version:020}.manifest"
+    manifest = _manifest(table, version)
     flush([manifest])
     draft = table / f"{_SPARE}.new"
     draft.write_bytes(manifest.name.encode() + b"\n" + manifest.read_bytes())
@@ -57,3 +65,7 @@ def mend_commit(table: Path) -> None:
         flush([newest])
     elif older or not any(table.glob("data/*")):
         newest.unlink()
+
+
+def _manifest(table: Path, version: int) -> Path:
+    return table / "_versions" / f"{2**64 - 1 - version:020}.manifest"

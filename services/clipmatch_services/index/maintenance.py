@@ -37,8 +37,9 @@ def maintain(collection: Collection) -> bool:
                 _tidy(collection, content)
         except CommitConflictError:
             return False
-        for table in collection.tables:
-            table.forget_history()
+        finally:  # above all when the disk is full
+            for table in collection.tables:
+                table.forget_history()
     return True
 
 
@@ -62,7 +63,7 @@ def _tidy(collection: Collection, content: ContentTable) -> None:
                 vector_index.update(content.table, content.kind.vector)
             return
         dead = _fenced(collection, dead)
-        for pieces in rewrites:
+        for pieces in sorted(rewrites, key=len):  # merges last: they need room, and dropping dead rows makes it
             content.rewrite(pieces, without=dead)
 
 

@@ -32,11 +32,7 @@ class Version:
 
     dataset: lance.LanceDataset
     fragments: dict[str, FragmentMetadata]  # by file name, in the table's order
-
-    @classmethod
-    def of(cls, dataset: lance.LanceDataset) -> "Version":
-        fragments = [fragment.metadata for fragment in dataset.get_fragments()]
-        return cls(dataset, {fragment.files[0].path: fragment for fragment in fragments})
+    stamp: int
 
     @property
     def number(self) -> int:
@@ -77,7 +73,7 @@ class Table:
     def latest(self) -> Version | None:
         """The newest version, or None if the table does not exist."""
         try:
-            return self._load()
+            return rereading(self._load)
         except (OSError, ValueError) as failure:
             if not (self.store.is_folder and is_corrupt(failure)):
                 raise
@@ -200,17 +196,28 @@ class Table:
         return self._adopt(committed)
 
     def _load(self) -> Version | None:
-        if known := self._version:
-            number = known.dataset.latest_version
-            return known if number == known.number else self._adopt(known.dataset.checkout_version(number))
+        known = self._version
         try:
+            if known and known.dataset.latest_version == known.number and known.stamp == self._stamp(known.number):
+                return known
             return self._adopt(self.own_handle())
-        except ValueError as failure:
-            if is_missing(failure) and ".manifest" not in str(failure):
+        except (OSError, ValueError) as failure:
+            if is_missing(failure) and self._is_absent(failure):
                 return None
             raise
 
+    def _is_absent(self, failure: Exception) -> bool:
+        """Whether the table itself is missing, and not just a version that clean-up took."""
+        if self.store.is_folder:
+            return not any(Path(self.uri).glob("_versions/*.manifest"))
+        return self._version is None and ".manifest" not in str(failure)
+
     def _adopt(self, dataset: lance.LanceDataset) -> Version:
-        self._version = version = Version.of(dataset)
-        self._files.close_all_but(version.fragments)
+        fragments = [fragment.metadata for fragment in dataset.get_fragments()]
+        by_file = {fragment.files[0].path: fragment for fragment in fragments}
+        self._version = version = Version(dataset, by_file, self._stamp(dataset.version))
+        self._files.close_all_but(by_file)
         return version
+
+    def _stamp(self, number: int) -> int:
+        return folder.stamp(Path(self.uri), number) if self.store.is_folder else 0
