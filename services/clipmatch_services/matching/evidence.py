@@ -40,7 +40,9 @@ class Run:
     lead: float  # over the best other offset nearby
     spread: float  # the correlation without the band of the picture that helps it most
     likeness: float
-    moving_seconds: float
+    seconds: float
+    activity: float
+    retimed: bool
     freedom: float  # about how many independent numbers the correlation rests on
 
     @property
@@ -53,7 +55,9 @@ class Run:
         return range(self.pieces[0].ticks.start, self.pieces[-1].ticks.stop)
 
 
-def weigh(line: Line, query: Signals, video: Signals, query_cuts: NDArray[np.intp], video_cuts: NDArray[np.intp]) -> list[Run]:
+def weigh(
+    line: Line, query: Signals, video: Signals, query_cuts: NDArray[np.intp], video_cuts: NDArray[np.intp]
+) -> list[Run]:
     """The runs along a line. Each side's cuts are laid on the other, so they need not agree."""
     inside = line.inside(len(query), len(video))
     if not len(inside):
@@ -63,7 +67,7 @@ def weigh(line: Line, query: Signals, video: Signals, query_cuts: NDArray[np.int
     edges = np.concatenate([query_cuts, query.jumps, laid, [0, len(query)]]).clip(inside[0], inside[-1] + 1)
     likeness = np.einsum("tc,tc->t", query.look, video.look[paired])
     pieces = [_piece(range(a, b), paired, likeness, query, video) for a, b in pairwise(np.unique(edges).tolist())]
-    return [_run(agreeing, paired, query, video) for agreeing in _agreeing(pieces)]
+    return [_run(agreeing, line, paired, query, video) for agreeing in _agreeing(pieces)]
 
 
 def _piece(ticks: range, paired: NDArray[np.intp], likeness: Floats, query: Signals, video: Signals) -> Piece:
@@ -74,7 +78,9 @@ def _piece(ticks: range, paired: NDArray[np.intp], likeness: Floats, query: Sign
         return Piece(ticks, inner[:0], 0.0, alike, 0.0, False, plain)
     together, possible = _cell_sums(query.motion[inner], video.motion[paired[inner]])
     activity = float(np.minimum(query.activity[inner], video.activity[paired[inner]]).mean())
-    changes = [float(np.median(np.abs(side).mean(axis=0))) for side in (query.change[inner], video.change[paired[inner]])]
+    changes = [
+        float(np.median(np.abs(side).mean(axis=0))) for side in (query.change[inner], video.change[paired[inner]])
+    ]
     one_sided = max(changes) > 5 * min(changes) + 0.5
     return Piece(ticks, inner, _ratio(together, possible), alike, activity, one_sided, plain)
 
@@ -99,7 +105,7 @@ def _agreeing(pieces: list[Piece]) -> Iterator[list[Piece]]:
     return (list(group) for agreed, group in groupby(pieces, agrees) if agreed)
 
 
-def _run(pieces: list[Piece], paired: NDArray[np.intp], query: Signals, video: Signals) -> Run:
+def _run(pieces: list[Piece], line: Line, paired: NDArray[np.intp], query: Signals, video: Signals) -> Run:
     likeness = float(np.average([piece.likeness for piece in pieces], weights=[len(piece.ticks) for piece in pieces]))
     inner = np.concatenate([piece.inner for piece in pieces])
     own, columns = query.motion[inner], paired[inner]
@@ -114,8 +120,17 @@ def _run(pieces: list[Piece], paired: NDArray[np.intp], query: Signals, video: S
     band = np.ones(max(1, round(_BAND_SHARE * rows)))
     outside = [sums.sum() - np.convolve(sums.reshape(rows, -1).sum(axis=1), band) for sums in (together, possible)]
     spread = float((outside[0] / (outside[1] + 0.1 * possible.sum() + 1e-6)).min())
-    moving = sum(piece.activity * len(piece.inner) for piece in pieces) * query.step
-    return Run(pieces, correlation, correlation - max(rivals), spread, likeness, moving, _freedom(own, video.motion[columns]))
+    return Run(
+        pieces=pieces,
+        correlation=correlation,
+        lead=correlation - max(rivals),
+        spread=spread,
+        likeness=likeness,
+        seconds=sum(len(piece.ticks) for piece in pieces) * query.step,
+        activity=sum(piece.activity * len(piece.inner) for piece in pieces) / max(1, len(inner)),
+        retimed=abs(line.slope * video.step / query.step - 1) > 0.01,
+        freedom=_freedom(own, video.motion[columns]),
+    )
 
 
 def _freedom(query: Floats, video: Floats) -> float:

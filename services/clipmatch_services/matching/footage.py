@@ -16,6 +16,7 @@ from clipmatch_services.common.pictures import Box
 from clipmatch_services.common.projection import DIMENSIONS
 
 _SLOWEST_RATE, _FASTEST_RATE = 23.0, 61.0  # ticks a second
+_SHOT_CHANGE = 12.0  # grey levels
 _DEFAULT_STEP = 1 / 25
 
 
@@ -73,6 +74,7 @@ class Footage:
     first_frame: int
     frame_times: NDArray[np.float64]
     frames: tracks.MotionTrack
+    clear: NDArray[np.float32]  # for each cell, 1 where it shows the footage and 0 under a logo, banner or border
     cuts: NDArray[np.float64]
     keyframes: list[Keyframe]
     sound_start: float
@@ -85,11 +87,13 @@ class Footage:
         times = np.array([time for chunk in chunks for time in chunk.frame_times])
         if not len(times):
             return None
+        frames = np.concatenate([tracks.unpack_motion(chunk.motion_track) for chunk in chunks])
         whole = cls(
             span=Span(float(times[0]), max(chunks[-1].end, float(times[-1]) + 1e-3)),
             first_frame=chunks[0].first_frame,
             frame_times=times,
-            frames=np.concatenate([tracks.unpack_motion(chunk.motion_track) for chunk in chunks]),
+            frames=frames,
+            clear=_clear_cells(frames),
             cuts=np.array([shot.end for chunk in chunks for shot in chunk.shots]),
             keyframes=[_keyframe(keyframe) for chunk in chunks for keyframe in chunk.keyframes],
             sound_start=chunks[0].start,
@@ -116,7 +120,9 @@ class Footage:
     def blank_shots(self) -> list[Span]:
         """The shots that have keyframes, but none with a vote."""
         shots = map(Span._make, pairwise([self.span.start, *self.cuts.tolist(), self.span.end]))
-        votes = {shot: [len(key.vectors) for key in self.keyframes if shot.start <= key.time < shot.end] for shot in shots}
+        votes = {
+            shot: [len(key.vectors) for key in self.keyframes if shot.start <= key.time < shot.end] for shot in shots
+        }
         return [shot for shot, counts in votes.items() if counts and not any(counts)]
 
     @cached_property
@@ -151,6 +157,13 @@ class Footage:
     def frame_at(self, time: float) -> int:
         """The number, in the whole video, of the frame on show."""
         return self.first_frame + max(0, int(np.searchsorted(self.frame_times, time + 1e-6)) - 1)
+
+
+def _clear_cells(frames: tracks.MotionTrack) -> NDArray[np.float32]:
+    """What stays the same while the rest of the picture changes from shot to shot lies over the footage."""
+    change = frames[:: 1 + len(frames) // 100].std(axis=0, dtype=np.float32) / tracks.STEPS_PER_GREY
+    usual = np.sort(change, axis=None)[change.size * 3 // 5]
+    return np.asarray((change / usual * 3 - 1).clip(0, 1) if usual > _SHOT_CHANGE else np.ones_like(change))
 
 
 def _keyframe(message: media_pb2.Keyframe) -> Keyframe:

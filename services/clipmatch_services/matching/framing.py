@@ -43,6 +43,10 @@ class Framing:
             resample(video, down.video[0, :rows], across.video[0, :columns]),
         )
 
+    def clear(self, query: Floats, video: Floats) -> Floats:
+        """The shared cells that show the footage on both sides, from those of each side."""
+        return np.asarray(np.minimum(*self.shared(query[None], video[None]))[0])
+
     @property
     def video_region(self) -> Box:
         return self._region(-1)
@@ -101,5 +105,3 @@ def axis_maps(margins: NDArray[np.float64]) -> AxisMaps:
         bell = np.exp(np.maximum(-0.5 * distance**2 / variance[:, :, None], -20)).astype(np.float32)
         weights.append(bell / bell.sum(axis=2, keepdims=True) * (np.arange(GRID) < cells)[:, :, None])
     return AxisMaps(cells.ravel().astype(np.intp), weights[0], weights[1])
-
-

@@ -8,6 +8,7 @@ from clipmatch_services.matching import candidates, occurrences
 from clipmatch_services.matching.candidates import Candidate
 from clipmatch_services.matching.footage import Footage, Span, union
 from clipmatch_services.matching.framing import Framing
+from clipmatch_services.matching.inspection import inspect
 from clipmatch_services.matching.library import Content, Library
 from clipmatch_services.matching.occurrences import Occurrence, Outline
 from clipmatch_services.matching.proof import Prover
@@ -78,6 +79,9 @@ class Matcher:
         for (candidate, required), video in zip(survivors, self._library.read(places), strict=True):
             query = window.part(candidate.query_span.widened(margin))
             found = Prover(query, video, self._rules).prove(candidate, self._likely_framing, required) if video else []
+            if video and any(stretch.proof != Proof.NONE or stretch.agreement_needed <= 1 for stretch in found):
+                [pictured] = self._library.read([(candidate.content, video.span)], pictures=True)
+                found = list(inspect(found, query, pictured, self._rules)) if pictured else []
             proven = [stretch for stretch in found if stretch.proof != Proof.NONE]
             self.tally.count("proof", 1, bool(proven))
             if proven:

@@ -7,7 +7,7 @@ from clipmatch_services.matching.footage import Span
 from clipmatch_services.matching.matcher import STAGES, Tally
 from clipmatch_services.matching.occurrences import Occurrence
 from clipmatch_services.matching.sources import Source
-from clipmatch_services.matching.stretch import Proof, Sound, Stretch
+from clipmatch_services.matching.stretch import Sound, Stretch
 from clipmatch_services.matching.windows import Windows
 
 _VERDICTS = {
@@ -34,7 +34,7 @@ def matches(occurrence: Occurrence) -> Iterator[match_pb2.Match]:
             ],
         )
     )
-    differences.still = all(stretch.proof != Proof.MOTION for stretch in occurrence.stretches)
+    differences.still = all(stretch.still for stretch in occurrence.stretches)
     pairs = [match_pb2.ShotPair(**_times(p.query, p.video), similarity=p.similarity) for p in occurrence.pairs]
     for video in main.content.videos:
         yield match_pb2.Match(
@@ -93,7 +93,7 @@ def _differences(stretch: Stretch) -> match_pb2.Differences:
         region=framing.video_region.message(),
         query_region=framing.query_region.message(),
         sound=_VERDICTS[stretch.sound],
-        still=stretch.proof == Proof.PICTURE,
+        still=stretch.still,
     )
 
 

@@ -1,6 +1,6 @@
 """Proves a candidate: looks for a framing and lines along which the query and the video change alike."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from clipmatch_services.matching import verdict
 from clipmatch_services.matching.alignment import ANY_RATE, SAME_RATE, Line, Proposals, sharpen
 from clipmatch_services.matching.candidates import Candidate, Edge
 from clipmatch_services.matching.evidence import Run, weigh
@@ -15,7 +16,7 @@ from clipmatch_services.matching.footage import Footage, Span
 from clipmatch_services.matching.framing import Floats, Framing
 from clipmatch_services.matching.registration import Clue, register
 from clipmatch_services.matching.rules import Rules
-from clipmatch_services.matching.signals import Signals
+from clipmatch_services.matching.signals import Signals, uncovered
 from clipmatch_services.matching.stretch import SLACK, Proof, ShotPair, Stretch, consolidated
 
 _MOST_MISSES = 3  # proposals in a row that come to nothing
@@ -27,6 +28,7 @@ _CLUES = 3
 _SHORTEST_SECONDS = 0.2
 _REFITTING_TICKS = 40
 DEBUG = None
+RUNS = lambda r, c, s: s
 
 
 @dataclass(frozen=True)
@@ -67,8 +69,8 @@ class Prover:
         sightings = list(self._sightings(first, SAME_RATE))
         if self._settled(sightings, edges):
             return sightings
-        query = _equalised(self._query.thumbnails([edge.query_time for edge in edges]))
-        video = _equalised(self._video.thumbnails([edge.time for edge in edges]))
+        query = _equalised(self._query, [edge.query_time for edge in edges])
+        video = _equalised(self._video, [edge.time for edge in edges])
         weights = np.array([edge.similarity**4 for edge in edges], np.float32)[:, None, None]
         framing, resemblance = self._register(query * weights, video * weights, turns, clues)
         if DEBUG is not None:
@@ -103,7 +105,8 @@ class Prover:
         return self._register(query, video, sighting.framing.quarter_turns, clues)[0]
 
     def _sightings(self, framing: Framing, rates: NDArray[np.float64]) -> Iterator[_Sighting]:
-        cells = framing.shared(self._query.track, self._video.track)
+        clear = framing.clear(self._query.clear, self._video.clear)
+        cells = [uncovered(side, clear) for side in framing.shared(self._query.track, self._video.track)]
         query, video = Signals(cells[0], self._query.step), Signals(cells[1], self._video.step)
         proposals, misses = Proposals(query, video, rates), 0
         while misses < _MOST_MISSES and (proposal := proposals.best()):
@@ -116,24 +119,14 @@ class Prover:
             proposals.exclude(ticks, rough.at(ticks.start), rough.at(ticks.stop))
             misses += 1
             for run in runs:
-                if len(run.ticks) * query.step >= _SHORTEST_SECONDS or len(run.ticks) == len(query):
-                    proof = Proof.MOTION if self._is_proven(run) else Proof.NONE
+                if run.seconds >= _SHORTEST_SECONDS or len(run.ticks) == len(query):
+                    proof = Proof.MOTION if verdict.moves_alike(run, self._rules) else Proof.NONE
                     if DEBUG is not None:
                         DEBUG.append(("run", framing, line, run, proof, self._query, self._video))
                     yield _Sighting(framing, line, run, proof)
                     if proof == Proof.MOTION:
                         proposals.exclude(run.ticks, line.at(run.ticks.start), line.at(run.ticks.stop))
                         misses = 0
-
-    def _is_proven(self, run: Run) -> bool:
-        # Chance correlations shrink with the root of the time that was compared.
-        needed = self._rules.least_correlation + 0.25 / (0.3 + run.moving_seconds) ** 0.5
-        return (
-            run.moving_seconds > 0.1
-            and run.correlation >= needed
-            and run.lead >= self._rules.least_lead
-            and run.spread >= 0.5 * needed
-        )
 
     def _stretch(self, candidate: Candidate, sighting: _Sighting) -> Stretch:
         query, video, line, ticks = self._query, self._video, sighting.line, sighting.run.ticks
@@ -151,14 +144,20 @@ class Prover:
             )
             for start, end in pairwise([*edges, ticks.stop])
         ]
-        return Stretch(
-            content=candidate.content,
-            pairs=pairs,
-            frames=range(video.frame_at(pairs[0].video.start), video.frame_at(pairs[-1].video.end - 1e-4) + 1),
-            speed=query.step / (line.slope * video.step),
-            framing=sighting.framing,
-            proof=sighting.proof,
-            nearby_cuts=frozenset(video.cuts.tolist()),
+        return RUNS(
+            sighting.run,
+            verdict.confidence(sighting.run),
+            Stretch(
+                content=candidate.content,
+                pairs=pairs,
+                frames=range(video.frame_at(pairs[0].video.start), video.frame_at(pairs[-1].video.end - 1e-4) + 1),
+                speed=query.step / (line.slope * video.step),
+                framing=sighting.framing,
+                proof=sighting.proof,
+                still=sighting.proof != Proof.MOTION and verdict.is_still(sighting.run),
+                agreement_needed=verdict.agreement_needed(sighting.run, self._rules),
+                nearby_cuts=frozenset(video.cuts.tolist()),
+            ),
         )
 
 
@@ -173,16 +172,19 @@ def _promise(sighting: _Sighting) -> float:
 def _similarity(run: Run, ticks: range) -> float:
     """The correlation of the motion; to the extent that there is none, the likeness of the pictures."""
     weights = [max(0, min(ticks.stop, p.ticks.stop) - max(ticks.start, p.ticks.start)) for p in run.pieces]
-    values = [p.activity * p.correlation + (1 - p.activity) * max(p.likeness, p.correlation, p.plain) for p in run.pieces]
+    values = [
+        p.activity * p.correlation + (1 - p.activity) * max(p.likeness, p.correlation, p.plain) for p in run.pieces
+    ]
     return float(np.clip(np.average(values, weights=weights), 0.01, 1))
 
 
-def _equalised(frames: Floats) -> Floats:
+def _equalised(side: Footage, times: Sequence[float]) -> Floats:
     """Each cell's rank in its frame, which no change of tone alters, at about unit variance."""
-    ranks = np.stack([cv2.equalizeHist(frame) for frame in frames.astype(np.uint8)])
-    return np.asarray(ranks / np.float32(74) - 1.7, np.float32)
+    frames = uncovered(side.thumbnails(times), side.clear).astype(np.uint8)
+    return np.asarray(np.stack([cv2.equalizeHist(frame) for frame in frames]) / np.float32(74) - 1.7, np.float32)
 
 
 def _fitting_frames(side: Footage, ticks: NDArray[np.intp]) -> Floats:
-    motion = Signals(side.track, side.step).motion[ticks].reshape(-1, *side.track.shape[1:])
-    return np.concatenate([motion * side.track.shape[1], _equalised(side.track[ticks[::4]])])
+    motion = Signals(uncovered(side.track, side.clear), side.step).motion[ticks].reshape(-1, *side.track.shape[1:])
+    looks = _equalised(side, (side.span.start + ticks[::4] * side.step).tolist())
+    return np.concatenate([motion * side.track.shape[1], looks])

@@ -24,7 +24,9 @@ class Rules:
 
     # Proving.
     margin_seconds: float = 6.0  # read on each side of a candidate, for shots whose keyframes were not found
-    least_correlation: float = 0.4  # of the motion over several seconds; a shorter stretch needs more
+    least_correlation: float = 0.4  # of the motion
+    least_confidence: float = 4.2  # about how many standard deviations that correlation lies above chance
+    still_agreement: float = 0.85  # the share of detail that two keyframes must have in common where nothing moves
     least_lead: float = 0.1  # of that correlation over the same footage a moment earlier or later
 
     # Reporting.

@@ -61,6 +61,14 @@ class Signals:
         return bool(np.median(np.abs(frame - np.median(frame))) < _PLAIN_SPREAD)
 
 
+def uncovered(frames: Floats, clear: Floats) -> Floats:
+    """The frames with what is not clear painted in their own mean shade."""
+    if clear.min() > 0.99 or clear.mean() < 0.25:
+        return frames
+    means = (frames.reshape(len(frames), -1) @ (clear / clear.sum()).ravel())[:, None, None]
+    return np.asarray((frames - means) * clear + means)
+
+
 def soften(values: Floats) -> Floats:
     """Linear up to a grey level and a square root beyond, so that a few bright cells do not outvote the rest."""
     scale = np.abs(values)

@@ -51,5 +51,7 @@ def _cut(stretch: Stretch, span: Span) -> Stretch:
             video = Span(*map(stretch.video_time, query))
             pairs.append(pair if query == pair.query else ShotPair(query, video, pair.similarity))
     frame_rate = len(stretch.frames) / stretch.video.duration
-    first, stop = (round((time - stretch.video.start) * frame_rate) for time in (pairs[0].video.start, pairs[-1].video.end))
+    first, stop = (
+        round((time - stretch.video.start) * frame_rate) for time in (pairs[0].video.start, pairs[-1].video.end)
+    )
     return replace(stretch, pairs=pairs, frames=stretch.frames[first : max(stop, first + 1)] or stretch.frames[-1:])

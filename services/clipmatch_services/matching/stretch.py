@@ -3,7 +3,10 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from enum import Enum
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
 
 from clipmatch_services.common.pictures import Box
 from clipmatch_services.matching.footage import Span, hull
@@ -12,10 +15,12 @@ from clipmatch_services.matching.library import Content
 
 SLACK = 0.13  # seconds by which two sightings of one edge may differ
 
+Times = TypeVar("Times", float, NDArray[np.float64])
+
 
 class Proof(Enum):
     MOTION = "it moves alike"
-    PICTURE = "it stands still, and the pictures agree"
+    PICTURE = "it moves too little or too steadily to tell, and the pictures agree"
     NONE = "it looks alike, which counts only beside proven footage"
 
 
@@ -44,6 +49,8 @@ class Stretch:
     speed: float  # of the video, beside the query
     framing: Framing
     proof: Proof
+    still: bool
+    agreement_needed: float  # of its keyframes, to make up for what the motion left unproven; above 1 if nothing can
     nearby_cuts: frozenset[float]  # of the video
     sound: Sound = Sound.ABSENT
     changes: tuple[PictureChange, ...] = ()
@@ -64,7 +71,7 @@ class Stretch:
     def similarity(self) -> float:
         return self.weight / self.query.duration
 
-    def video_time(self, query_time: float) -> float:
+    def video_time(self, query_time: Times) -> Times:
         return self.video.start + (query_time - self.query.start) * self.video.duration / self.query.duration
 
     def rivals(self, other: "Stretch") -> bool:

@@ -1,0 +1,113 @@
+"""Compares the keyframes of aligned footage: for footage that hardly moves, and for small changes such as a price."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from clipmatch_services.common.pictures import Box, decode_jpeg
+from clipmatch_services.matching.footage import Footage, Keyframe
+from clipmatch_services.matching.framing import Framing
+from clipmatch_services.matching.stretch import PictureChange, Stretch
+
+_SIMULTANEOUS = 0.03  # seconds
+_STEADY = 0.6  # grey levels of the motion track
+_NOISE = 2.0  # grey levels of fine detail
+_CLEAR_DETAIL = 8.0
+_SMALLEST_CHANGE = 8  # pixels
+_MOSTLY = 0.8  # changes mean something only between pictures that otherwise agree
+
+Grey = NDArray[np.float32]
+
+
+@dataclass(frozen=True)
+class KeyframePair:
+    query: Keyframe
+    video: Keyframe
+    drift: NDArray[np.float32]  # how much each cell of the video changes between the two keyframes' moments
+
+
+def keyframe_pairs(stretch: Stretch, query: Footage, video: Footage) -> list[KeyframePair]:
+    """Each keyframe of the stretch in the query, with the video's keyframe that is most like that moment; best first."""
+    pairs = []
+    for own in query.keyframes:
+        if stretch.query.start <= own.time < stretch.query.end and own.views:
+            moment = stretch.video_time(own.time)
+            near = [key for key in video.keyframes if abs(key.time - moment) <= 3]
+            drifts = np.abs(video.thumbnails([key.time for key in near]) - video.thumbnails([moment]))
+            if near:
+                best = int(np.argmin(drifts.mean(axis=(1, 2)) + [1e-3 * abs(key.time - moment) for key in near]))
+                pairs.append(
+                    KeyframePair(own, near[best], drifts[best] * (abs(near[best].time - moment) > _SIMULTANEOUS))
+                )
+    return sorted(pairs, key=lambda pair: float(pair.drift.mean()))
+
+
+class Comparison:
+    """Two keyframes, registered on the part of the picture that they share."""
+
+    def __init__(self, pair: KeyframePair, framing: Framing, clear: NDArray[np.float32]) -> None:
+        own = np.ascontiguousarray(framing.orient(decode_jpeg(pair.query.jpeg, cv2.IMREAD_GRAYSCALE)), np.uint8)
+        own = framing.oriented_query_region.cut(own)
+        self._time, self._region = pair.video.time, framing.video_region
+        theirs = self._region.cut(decode_jpeg(pair.video.jpeg, cv2.IMREAD_GRAYSCALE))
+        size = np.maximum(np.minimum(own.shape, theirs.shape), 8)[::-1].tolist()
+        first, second = (cv2.resize(p, size, interpolation=cv2.INTER_AREA).astype(np.float32) for p in (own, theirs))
+        if framing.across + framing.down != (0, 0, 0, 0) or pair.drift.mean() > _STEADY:
+            first = _registered(first, second)
+        first, second = _detail(first), _detail(second)
+        first *= np.clip((np.abs(second).mean() + 0.1) / (np.abs(first).mean() + 0.1), 0.3, 3)
+        self._energy = cv2.blur(first * first + second * second, (5, 5)) / 2
+        self._agreement = (cv2.blur(first * second, (5, 5)) + _NOISE**2) / (self._energy + _NOISE**2)
+        self._weights = self._energy / (self._energy + (2 * _NOISE) ** 2) * cv2.resize(clear, size)
+        full = (
+            round(size[0] / (self._region.right - self._region.left)),
+            round(size[1] / (self._region.bottom - self._region.top)),
+        )
+        self._steady = (
+            cv2.resize(self._region.cut(cv2.resize(cv2.dilate(pair.drift, np.ones((3, 3))), full)), size) < _STEADY
+        )
+
+    @property
+    def agreement(self) -> float:
+        """The share of the detail in either picture that is in both."""
+        return float((self._weights * (self._agreement > 0.6)).sum() / (self._weights.sum() + 1e-6))
+
+    def changes(self) -> Iterator[PictureChange]:
+        if self.agreement < _MOSTLY:
+            return
+        changed = (self._agreement < 0.45) & (self._energy > _CLEAR_DETAIL**2) & self._steady
+        changed[:3] = changed[-3:] = changed[:, :3] = changed[:, -3:] = False
+        if np.count_nonzero(changed) < _SMALLEST_CHANGE:
+            return
+        _, labels, boxes, _ = cv2.connectedComponentsWithStats(cv2.dilate(changed.view(np.uint8), np.ones((5, 9))))
+        left, top, right, bottom = self._region
+        across, down = (right - left) / changed.shape[1], (bottom - top) / changed.shape[0]
+        for x, y, width, height, _ in boxes[
+            np.bincount(labels[changed], minlength=len(boxes)) >= _SMALLEST_CHANGE
+        ].tolist():
+            region = Box(left + x * across, top + y * down, left + (x + width) * across, top + (y + height) * down)
+            yield PictureChange(self._time, region)
+
+
+def _detail(picture: Grey) -> Grey:
+    return np.asarray(cv2.GaussianBlur(picture, (0, 0), 0.7) - cv2.blur(picture, (7, 7)), np.float32)
+
+
+def _registered(picture: Grey, target: Grey) -> Grey:
+    """The motion tracks fix the framing to a few pixels; this takes it to a fraction of one."""
+    warp = np.eye(2, 3, dtype=np.float32)
+    criteria = cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 10, 1e-3
+    halves = [np.asarray(cv2.pyrDown(p), np.float32) for p in (target, picture)]
+    for blur in (5, 1):
+        fixed, moving = (np.tanh((half - cv2.blur(half, (2 * blur + 5,) * 2)) / 8) for half in halves)
+        with suppress(cv2.error):  # it fails to converge on unlike pictures, which then compare as unlike
+            warp = np.asarray(
+                cv2.findTransformECC(fixed, moving, warp.copy(), cv2.MOTION_AFFINE, criteria, None, blur)[1]
+            )
+    warp[:, 2] *= 2
+    flags = cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP
+    return np.asarray(cv2.warpAffine(picture, warp, target.shape[::-1], flags=flags, borderMode=cv2.BORDER_REPLICATE))

@@ -1,0 +1,40 @@
+"""Whether a run's motion proves it, and if not, how well its pictures would have to agree."""
+
+import math
+
+from clipmatch_services.matching.evidence import Run
+from clipmatch_services.matching.rules import Rules
+
+_STILL_ACTIVITY = 0.25
+_SHORTEST_SECONDS = 0.3  # a flash or a cut agrees with another for about this long
+
+
+def confidence(run: Run) -> float:
+    """Significance, less what makes a chance agreement likelier: brevity, another speed, a weak or unlike match."""
+    brevity = max(0.0, 0.8 / run.seconds - 1)
+    unlikeness = max(0.0, 0.7 - run.likeness)
+    return run.significance + 4 * (run.correlation - 0.7) - 3 * unlikeness - 1.5 * brevity - 1.5 * run.retimed
+
+
+def moves_alike(run: Run, rules: Rules) -> bool:
+    return (
+        run.seconds >= _SHORTEST_SECONDS
+        and run.correlation >= rules.least_correlation
+        and confidence(run) >= rules.least_confidence
+        and run.lead >= rules.least_lead  # a loop or a steady pan fits at many offsets
+        and run.spread >= 0.25 * run.correlation  # a ticker moves alike over different footage
+    )
+
+
+def is_still(run: Run) -> bool:
+    return run.activity < _STILL_ACTIVITY
+
+
+def agreement_needed(run: Run, rules: Rules) -> float:
+    """The weaker the motion's evidence, the more the keyframes must agree; infinite if they cannot make up for it."""
+    if run.likeness < 0.6 or (run.retimed and confidence(run) < rules.least_confidence):
+        return math.inf
+    needed = rules.still_agreement if is_still(run) else math.inf
+    if run.correlation >= rules.least_correlation and confidence(run) >= 1.5 and run.spread >= 0.25 * run.correlation:
+        return min(needed, max(0.4, 1.25 - 0.25 * confidence(run)))
+    return needed
