@@ -11,6 +11,8 @@ import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+import psutil
+
 SERVICES = ("gateway", "segmentation", "features", "index", "matching")
 CALLS = {"gateway": SERVICES[1:], "matching": ("index",)}
 
@@ -72,6 +74,14 @@ class Server:
     def lines(self) -> list[dict]:
         """Its log so far."""
         return [json.loads(line) for line in self.log.read_text().split("\n")[:-1] if line.startswith("{")]
+
+    def family(self) -> list[psutil.Process]:
+        """The process and its workers."""
+        parent = psutil.Process(self.process.pid)
+        return [parent, *parent.children(recursive=True)]
+
+    def cpu_seconds(self) -> float:
+        return sum(sum(process.cpu_times()[:4]) for process in self.family())
 
     def kill(self) -> None:
         self.process.kill()

@@ -14,8 +14,6 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 
-import psutil
-
 import clipmatch
 from benchmarks.cluster import Server
 from clipmatch.errors import ExhaustedError
@@ -49,8 +47,7 @@ def call(address: str, expected: dict[Path, list], seed: int, until: float) -> l
 
 
 def megabytes(server: Server) -> float:
-    parent = psutil.Process(server.process.pid)
-    return sum(process.memory_info().rss for process in (parent, *parent.children(recursive=True))) / 1e6
+    return sum(process.memory_info().rss for process in server.family()) / 1e6
 
 
 def percentiles(seconds: list[float]) -> dict[str, float]:
@@ -59,7 +56,7 @@ def percentiles(seconds: list[float]) -> dict[str, float]:
 
 
 def measure(server: Server, expected: dict[Path, list], callers: int, seconds: float) -> dict:
-    started = time.monotonic()
+    started, cpu_before = time.monotonic(), server.cpu_seconds()
     memory = []
     with ThreadPoolExecutor(callers) as pool:
         running = [pool.submit(call, server.address, expected, seed, started + seconds) for seed in range(callers)]
@@ -72,6 +69,7 @@ def measure(server: Server, expected: dict[Path, list], callers: int, seconds: f
         "callers": callers,
         "outcomes": counts,
         "searches_a_second": round(counts["right"] / (time.monotonic() - started), 2),
+        "cpu_seconds_a_search": round((server.cpu_seconds() - cpu_before) / max(counts["right"], 1), 2),
         "answer_seconds": percentiles([took for kind, took in outcomes if kind == "right"]),
         "refusal_seconds": percentiles([took for kind, took in outcomes if kind == "refused"]),
         "megabytes_by_quarter": [round(statistics.median(memory[n * quarter :][:quarter])) for n in range(4)],

@@ -13,8 +13,6 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import psutil
-
 import clipmatch
 from benchmarks.cluster import Cluster
 from clipmatch.folders import media_files
@@ -29,11 +27,7 @@ def distinct(video: Path, number: int) -> bytes:
 
 
 def cpu_seconds(cluster: Cluster) -> Counter[str]:
-    spent: Counter[str] = Counter()
-    for name, servers in cluster.servers.items():
-        for parent in (psutil.Process(server.process.pid) for server in servers):
-            spent[name] += sum(sum(each.cpu_times()[:4]) for each in (parent, *parent.children(recursive=True)))
-    return spent
+    return Counter({name: sum(each.cpu_seconds() for each in servers) for name, servers in cluster.servers.items()})
 
 
 def ingest(videos: list[Path], cores: list[int]) -> dict:

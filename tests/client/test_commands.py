@@ -99,6 +99,12 @@ def test_labels_are_set_changed_and_filtered_by(cli, server, media, collection):
     assert (row["labels"], row["recorded_at"]) == ({"b": "2", "c": "x=y"}, "2026-03-01T19:15:00+00:00")
 
 
+def test_an_empty_collection_does_not_pass_for_no_matches(cli, server, media, collection):
+    done = cli("search", media.still, "--server", server.address, "--collection", collection, "--json")
+    assert (done.returncode, done.rows) == (0, [])
+    assert "the library is empty" in done.stderr
+
+
 def test_a_mistyped_library_is_an_error_and_is_not_created(cli, media, tmp_path):
     done = cli("search", media.spot, "--library", tmp_path / "typo")
     assert (done.returncode, done.stdout) == (1, "")

@@ -82,6 +82,8 @@ class Queries:
         if not within:
             with target.open() as library:
                 yield library
+                if not any(library.videos()):
+                    complain("warning: the library is empty. Use `clipmatch add`, or search files with --in.")
             return
         if target.library or target.server:
             raise typer.BadParameter("--in takes the place of --library and --server")
