@@ -24,7 +24,7 @@ INDEX_FIRST = {"movflags": "+faststart"}
 
 def refusal(path, **limits):
     with pytest.raises(InvalidInputError) as caught, open_file(path) as file:
-        list(fingerprint_file(file, SegmentOptions(), replace(LIMITS, **limits), threads=1))
+        list(fingerprint_file(file, SegmentOptions(), replace(LIMITS, **limits), cores=1))
     return caught.value.reason
 
 
@@ -33,16 +33,16 @@ def packet_positions(path):
         return [packet.pos for packet in container.demux(video=0) if packet.size]
 
 
-@pytest.mark.parametrize("threads", [1, 2])
+@pytest.mark.parametrize("cores", [1, 2])
 @pytest.mark.parametrize("suffix", ["mp4", "ts", "mkv", "avi"])
-def test_a_damaged_stretch_is_skipped_and_reported(frames, tmp_path, suffix, threads):
+def test_a_damaged_stretch_is_skipped_and_reported(frames, tmp_path, suffix, cores):
     options = {"cluster_time_limit": "500"} if suffix == "mkv" else {}
     path = footage.write(tmp_path / f"clip.{suffix}", frames, codec_options={"bf": "0"}, container_options=options)
     data, positions = bytearray(path.read_bytes()), packet_positions(path)
     data[positions[60] : positions[63]] = bytes(positions[63] - positions[60])
     path.write_bytes(data)
     with open_file(path) as file:
-        reading = Reading(list(fingerprint_file(file, SegmentOptions(), LIMITS, threads)))
+        reading = Reading(list(fingerprint_file(file, SegmentOptions(), LIMITS, cores)))
     cuts = [cut for cut in reading.cuts if not 2.3 < cut <= 3]  # the picture may well jump where frames were lost
     assert (cuts, reading.summary.duration, reading.summary.partial) == ([2, 4], 6, False)
     ((start, end),) = [(stretch.start, stretch.end) for stretch in reading.summary.damaged]

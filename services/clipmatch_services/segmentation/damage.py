@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import deque
 from typing import Any
 
 import av
@@ -42,20 +43,20 @@ class PacketTrail:
         self._skips_silently = source.format in _SKIPS_DAMAGE_SILENTLY
         self._last_packets: dict[int, av.Packet[Any]] = {}
         self._next_byte = math.inf
-        self._resumed_at = math.inf
+        self._resumptions: deque[float] = deque(maxlen=64)  # packets are read ahead of the frames
 
     def add(self, packet: av.Packet[Any]) -> None:
         self._last_packets[packet.stream_index] = packet
         if self._skips_silently and packet.pos:
             if packet.pos > self._next_byte + _LONGEST_WRAPPING:
-                self._resumed_at = _end(packet)
+                self._resumptions.append(_end(packet))
             # Packets that share a block share its position, and a block may hold a transparent picture's mask too.
             start = max(packet.pos, self._next_byte) if math.isfinite(self._next_byte) else packet.pos
             self._next_byte = math.inf if packet.has_sidedata("matroska_block_additional") else start + packet.size
 
     def skipped_bytes_near(self, stamp: float | None) -> bool:
         """Tells frames that were lost from a pause in a video with a variable frame rate."""
-        return stamp is not None and abs(stamp - self._resumed_at) < 1
+        return stamp is not None and any(abs(stamp - time) < 1 for time in self._resumptions)
 
     def is_cut_short(self) -> bool:
         """Whether the file claims more than it held. Ask after the last packet."""

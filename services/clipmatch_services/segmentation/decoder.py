@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Generator
+from contextlib import closing
 from typing import Any, cast
 
 import av
 
 from clipmatch_services.segmentation.clock import Clock
 from clipmatch_services.segmentation.damage import Damage, PacketTrail
+from clipmatch_services.segmentation.lanes import Decoded, Fault, Frame, Read, decode_frames
 from clipmatch_services.segmentation.limits import Limits
-from clipmatch_services.segmentation.pictures import Display, Picture, Shrinker
+from clipmatch_services.segmentation.pictures import Display, Picture
 from clipmatch_services.segmentation.sound import Mixer, Sound
 from clipmatch_services.segmentation.source import Source
 
@@ -24,7 +26,8 @@ _MOST_FAILED_READS = 1000  # in a row
 class Decoder:
     """Iterate once. `display` is known from the first picture on; `end`, `damage` and `is_partial` after the last."""
 
-    def __init__(self, source: Source, limits: Limits, shots_only: bool = False, threads: int = 1) -> None:
+    def __init__(self, source: Source, limits: Limits, shots_only: bool = False, cores: int = 1) -> None:
+        self._cores = cores
         self._source = source
         self._limits = limits
         self._shots_only = shots_only
@@ -32,7 +35,6 @@ class Decoder:
         self._clock = Clock(self._spliceable)
         self._mixer = Mixer()
         self._early_sound: deque[av.AudioFrame] = deque(maxlen=_EARLY_SOUND_FRAMES)
-        self._shrinker: Shrinker | None = None
         self._trail = PacketTrail(source)
         self._period = float(1 / source.frame_rate)
         self._use_dts = source.format in _STAMPED_IN_DECODING_ORDER
@@ -41,37 +43,42 @@ class Decoder:
         self.display: Display | None = None
         self.damage = Damage()
         self.is_partial = False
-        if source.video:
-            codec = source.video.codec_context
-            codec.thread_type, codec.thread_count = "AUTO", threads
-            # The deblocking filter takes a quarter of the time, and what it mends is lost in a thumbnail anyway.
-            codec.options = {"skip_loop_filter": "all", "flags2": "+fast", "max_pixels": str(limits.pixels)}
 
     @property
     def end(self) -> float:
         return round(self._clock.end, 9)
 
-    def __iter__(self) -> Iterator[Picture | Sound]:
+    def __iter__(self) -> Generator[Picture | Sound]:
+        """Close it before the source, if it is left unfinished."""
         video = self._source.video
         is_still = self._source.is_still
-        audio = None if self._shots_only and video else self._source.audio
-        for packet in self._packets():
-            stream = packet.stream
-            if stream is video:
-                for frame in self._decode(packet, leads=True):
-                    yield self._picture(frame)
+        with closing(self._decoded()) as items:
+            for item in items:
+                if isinstance(item, Frame):
+                    yield self._picture(item)
                     if is_still:  # what follows is a preview or a gain map
                         return
-            elif stream is audio:
-                self._early_sound.extend(self._decode(packet, leads=not video))
-            while self._early_sound and (self._clock.started or not video):
-                yield from self._sound(self._early_sound.popleft())
+                elif isinstance(item, Fault):
+                    self._note_fault()
+                else:
+                    self._decode_sound(item)
+                while self._early_sound and (self._clock.started or not video):
+                    yield from self._sound(self._early_sound.popleft())
         yield from self._mixer.flush()
         self.damage.close(self.end)
         self.is_partial = self._trail.is_cut_short()
 
-    def _packets(self) -> Iterator[av.Packet[Any]]:
-        """Every packet that can be read, and then an empty one a stream, which drains its decoder."""
+    def _decoded(self) -> Generator[Decoded]:
+        if not self._source.video:
+            return self._reads()
+        # The deblocking filter takes a quarter of the time, and what it mends is lost in a thumbnail anyway.
+        options = {"skip_loop_filter": "all", "flags2": "+fast", "max_pixels": str(self._limits.pixels)}
+        return decode_frames(self._source.video, self._reads(), options, not self._shots_only, self._cores)
+
+    def _reads(self) -> Generator[Read]:
+        """Every packet of the wanted streams that can be read."""
+        video, audio = self._source.video, self._source.audio
+        wanted = {stream.index for stream in (video, None if self._shots_only and video else audio) if stream}
         failures = 0
         while failures < _MOST_FAILED_READS:
             try:
@@ -79,45 +86,37 @@ class Decoder:
                     if packet.size:
                         failures = 0
                         self._trail.add(packet)
-                        yield packet
-                break
+                        if packet.stream_index in wanted:
+                            yield packet
+                return
             except IndexError:  # PyAV's, as it ends, for a stream that appeared after the file was opened
-                break
+                return
             except av.FFmpegError:
                 failures += 1
-                self.damage.open(self._clock.latest)
-        for stream in filter(None, (self._source.video, self._source.audio)):
-            drain: av.Packet[Any] = av.Packet()
-            drain.stream = stream
-            yield drain
+                yield Fault()
 
-    def _decode(self, packet: av.Packet[Any], leads: bool) -> list[Any]:
+    def _decode_sound(self, packet: av.Packet[Any]) -> None:
         try:
-            frames = packet.decode()
-        except MemoryError:
-            raise
+            self._early_sound.extend(packet.decode())
         except av.FFmpegError:
-            # A recording may begin between two keyframes, and that is no damage.
-            if leads and self._clock.started:
-                self.damage.open(self._clock.latest)
-            return []
-        if leads and packet.is_corrupt:
-            self.damage.open(self._clock.latest)
-        return frames
+            if not self._source.video:  # beside pictures, it only leaves a silence
+                self._note_fault()
 
-    def _picture(self, frame: av.VideoFrame) -> Picture:
-        if self._shrinker is None:
-            assert self._source.video
-            self.display = Display.of(frame, float(self._source.video.sample_aspect_ratio or 1))
-            self._shrinker = Shrinker(self.display, keep_stills=not self._shots_only)
+    def _note_fault(self) -> None:
+        if self._clock.started:  # a recording may begin between two keyframes, and that is no damage
+            self.damage.open(self._clock.latest)
+
+    def _picture(self, frame: Frame) -> Picture:
+        self.display = self.display or frame.display
+        assert self.display
         stamp = frame.dts if self._use_dts else frame.pts
         duration = frame.duration * self._video_tick or self._period
         time = self._place(None if stamp is None else stamp * self._video_tick, duration)
         if frame.is_corrupt:
             self.damage.open(time)
-        elif frame.key_frame:  # until one, frames are predicted from what was lost
+        elif frame.is_key:  # until one, frames are predicted from what was lost
             self.damage.close(time)
-        return self._shrinker.shrink(frame, time)
+        return frame.shrunk.show(time, self.display)
 
     def _sound(self, frame: av.AudioFrame) -> list[Sound]:
         stamp = None if frame.pts is None else frame.pts * self._audio_tick

@@ -4,7 +4,7 @@ import hashlib
 import math
 import os
 from collections.abc import Iterator
-from contextlib import closing, nullcontext
+from contextlib import closing
 from io import FileIO
 from itertools import chain, islice, takewhile
 
@@ -19,7 +19,6 @@ from clipmatch_services.segmentation.decoder import Decoder
 from clipmatch_services.segmentation.illustrations import Illustrator
 from clipmatch_services.segmentation.limits import LIMITS, Limits
 from clipmatch_services.segmentation.pictures import Display, Picture
-from clipmatch_services.segmentation.prefetch import prefetch
 from clipmatch_services.segmentation.sound import Sound
 from clipmatch_services.segmentation.source import Source, open_source
 from clipmatch_services.segmentation.spool import open_file
@@ -30,24 +29,22 @@ _SOUND_LAG_SECONDS = 2.0  # behind the pictures, in the order of a file
 def fingerprint(path: str | os.PathLike[str], options: SegmentOptions) -> Iterator[media_pb2.Part]:
     """Decodes in this process. The service does the same in a worker, where a crash harms nothing else."""
     with open_file(path) as file:
-        yield from fingerprint_file(file, options, LIMITS, threads=1)
+        yield from fingerprint_file(file, options, LIMITS, cores=1)
 
 
-def fingerprint_file(file: FileIO, options: SegmentOptions, limits: Limits, threads: int) -> Iterator[media_pb2.Part]:
+def fingerprint_file(file: FileIO, options: SegmentOptions, limits: Limits, cores: int) -> Iterator[media_pb2.Part]:
     with open_source(file, limits) as source:
         shots_only = options.shots_only and not options.illustrate
-        decoder = Decoder(source, limits, shots_only, threads)
-        items = iter(decoder)
-        opening = _opening(source, items)
-        header = _header(source, decoder.display, is_image=len(opening) == 1 and not source.audio)
-        header.size_bytes = os.fstat(file.fileno()).st_size
-        if options.hash_content:
-            header.content_hash = _sha256(file)
-        yield media_pb2.Part(header=header)
-
-        chunker = Chunker(bool(source.video), bool(source.audio), shots_only)
-        with closing(prefetch(items)) if threads > 1 else nullcontext(items) as rest:
-            yield from _body(chain(opening, rest), decoder, chunker, options)
+        decoder = Decoder(source, limits, shots_only, cores)
+        with closing(iter(decoder)) as items:
+            opening = _opening(source, items)
+            header = _header(source, decoder.display, is_image=len(opening) == 1 and not source.audio)
+            header.size_bytes = os.fstat(file.fileno()).st_size
+            if options.hash_content:
+                header.content_hash = _sha256(file)
+            yield media_pb2.Part(header=header)
+            chunker = Chunker(bool(source.video), bool(source.audio), shots_only)
+            yield from _body(chain(opening, items), decoder, chunker, options)
 
 
 def _opening(source: Source, items: Iterator[Picture | Sound]) -> list[Picture | Sound]:

@@ -61,17 +61,16 @@ class Still(NamedTuple):
     red: Plane
     depth: int
     full_range: bool
-    display: Display
 
-    def jpeg(self) -> bytes:
-        scale = min(KEYFRAME_SIDE / max(self.display.width, self.display.height), 1)
-        size = max(round(self.display.width * scale), 1), max(round(self.display.height * scale), 1)
-        stored = size[::-1] if self.display.transposed else size
+    def jpeg(self, display: Display) -> bytes:
+        scale = min(KEYFRAME_SIDE / max(display.width, display.height), 1)
+        size = max(round(display.width * scale), 1), max(round(display.height * scale), 1)
+        stored = size[::-1] if display.transposed else size
         planes = [
             _levels(cv2.resize(plane, stored), self.depth, self.full_range, is_luma=plane is self.luma)
             for plane in (self.luma, self.red, self.blue)
         ]
-        colour = cv2.cvtColor(cv2.merge([self.display.orient(plane) for plane in planes]), cv2.COLOR_YCrCb2BGR)
+        colour = cv2.cvtColor(cv2.merge([display.orient(plane) for plane in planes]), cv2.COLOR_YCrCb2BGR)
         for quality in _JPEG_QUALITIES:
             jpeg = cv2.imencode(".jpg", colour, [cv2.IMWRITE_JPEG_QUALITY, quality, cv2.IMWRITE_JPEG_OPTIMIZE, 1])[1]
             if len(jpeg) <= _JPEG_BYTES:
@@ -82,7 +81,16 @@ class Still(NamedTuple):
 class Picture(NamedTuple):
     time: float
     thumbnail: Grey  # THUMBNAIL a side, full range, as shown
+    still: Still | None = None
+    display: Display = Display(THUMBNAIL, THUMBNAIL)
+
+
+class Shrunk(NamedTuple):
+    thumbnail: Grey  # as stored
     still: Still | None
+
+    def show(self, time: float, display: Display) -> Picture:
+        return Picture(time, display.orient(self.thumbnail), self.still, display)
 
 
 def contrast(thumbnail: Grey) -> float:
@@ -94,23 +102,22 @@ def is_blank(thumbnail: Grey) -> bool:
 
 
 class Shrinker:
-    def __init__(self, display: Display, keep_stills: bool) -> None:
-        self._display = display
+    def __init__(self, keep_stills: bool) -> None:
         self._keep_stills = keep_stills
         self._reformatter = VideoReformatter()
 
-    def shrink(self, frame: av.VideoFrame, time: float) -> Picture:
+    def shrink(self, frame: av.VideoFrame) -> Shrunk:
         name = frame.format.name
         if name not in _PLANAR_DEPTHS:
-            return self.shrink(self._to_planar(frame), time)
+            return self.shrink(self._to_planar(frame))
         depth, planes = _PLANAR_DEPTHS[name], frame.planes
         full_range = frame.color_range == ColorRange.JPEG or name.startswith("yuvj")
         luma = _reduce(_view(planes[0], depth))
-        thumbnail = self._display.orient(_levels(_thumbnail(luma), depth, full_range, is_luma=True))
+        thumbnail = _levels(_thumbnail(luma), depth, full_range, is_luma=True)
         if not self._keep_stills:
-            return Picture(time, thumbnail, None)
+            return Shrunk(thumbnail, None)
         blue, red = _thin(_view(planes[1], depth)), _thin(_view(planes[2], depth))
-        return Picture(time, thumbnail, Still(luma, blue, red, depth, full_range, self._display))
+        return Shrunk(thumbnail, Still(luma, blue, red, depth, full_range))
 
     def _to_planar(self, frame: av.VideoFrame) -> av.VideoFrame:
         """RGB, palettes, grey and packed formats take the slow road, through FFmpeg's scaler."""

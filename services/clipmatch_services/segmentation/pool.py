@@ -17,7 +17,7 @@ from clipmatch.v1.segmentation_pb2 import SegmentOptions
 from clipmatch_services.segmentation.limits import Limits
 
 _GLANCE_SECONDS = 0.1  # between looks at whether the caller still waits
-_MOST_THREADS = 8  # each holds frames of its own, and more add little
+_MOST_CORES = 8  # each holds frames of its own, and more add little
 _ENVIRONMENT = {
     # A worker's arrays are small: thread pools would only spin.
     "OPENBLAS_NUM_THREADS": "1",
@@ -33,7 +33,7 @@ _ENVIRONMENT = {
 class Job:
     options: bytes
     limits: Limits
-    threads: int
+    cores: int
 
 
 class Worker:
@@ -119,8 +119,8 @@ class Pool:
     ) -> Generator[media_pb2.Part]:
         worker = self._take(lane, is_wanted)
         try:
-            threads = min(max(self._cores // max(self._admitted.total(), 1), 1), _MOST_THREADS)
-            yield from worker.run(descriptor, Job(options.SerializeToString(), self._limits, threads), is_wanted)
+            cores = min(max(self._cores // max(self._admitted.total(), 1), 1), _MOST_CORES)
+            yield from worker.run(descriptor, Job(options.SerializeToString(), self._limits, cores), is_wanted)
         finally:
             self._give_back(worker)
 

@@ -35,7 +35,7 @@ class ShotWriter:
             if index in speeds:
                 self._camera.add(speeds[index])
             if picture.still and self._keyframes.takes(picture, ends_shot):
-                chunk.keyframes.add(time=picture.time, shot=self.shots, jpeg=picture.still.jpeg())
+                chunk.keyframes.add(time=picture.time, shot=self.shots, jpeg=picture.still.jpeg(picture.display))
             if ends_shot:
                 end = next_time if is_last else pictures[index + 1].time
                 self._end(chunk, end)

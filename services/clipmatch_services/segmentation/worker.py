@@ -27,7 +27,7 @@ def serve(link: socket.socket) -> None:
 
 def _answer(job: Job, file: FileIO, connection: Connection) -> ClipmatchError | None:
     try:
-        for part in fingerprint_file(file, SegmentOptions.FromString(job.options), job.limits, job.threads):
+        for part in fingerprint_file(file, SegmentOptions.FromString(job.options), job.limits, job.cores):
             connection.send(part.SerializeToString())
     except ClipmatchError as error:
         return error
