@@ -67,16 +67,15 @@ class Proposals:
         line = Line(float(offset - self._lead), float(self._slopes[rate]))
         return line, range(first * size, min(last * size, self._length))
 
-    def exclude(self, query_ticks: range, video_start: float, video_end: float) -> None:
-        """Leaves out, from now on, every pairing of these ticks of the query with that part of the video."""
+    def exclude(self, ticks: range, line: Line, reach: float) -> None:
+        """Leaves out, from now on, every pairing of these ticks with the video within `reach` ticks of the line."""
         size = self._stride * _ROWS_A_BLOCK
-        blocks = np.arange(query_ticks.start // size, -(-query_ticks.stop // size))[: len(self._gains)]
-        blocks = blocks[blocks < len(self._gains)]
-        middles = np.minimum((blocks + 0.5) * size, self._length)
-        positions = np.arange(self._gains.shape[2], dtype=np.float32) - self._lead
-        reached = positions + (middles[:, None] * self._slopes).astype(np.float32)[:, :, None]
-        taken = (reached >= video_start - size / 2) & (reached <= video_end + size / 2)
-        self._gains[blocks[0] : blocks[-1] + 1][taken] = -_ROWS_A_BLOCK
+        first = ticks.start // size + (ticks.start % size > size / 2)
+        first = min(first, (ticks.stop - 1) // size, len(self._gains) - 1)
+        gains = self._gains[first : max(first + 1, round(ticks.stop / size) if ticks.stop < self._length else 10**9)]
+        middles = np.minimum((first + np.arange(len(gains)) + 0.5) * size, self._length)[:, None]
+        centres = (line.offset + self._lead + middles * (line.slope - self._slopes)).astype(np.float32)
+        gains[np.abs(np.arange(gains.shape[2], dtype=np.float32) - centres[:, :, None]) <= reach] = -_ROWS_A_BLOCK
 
     def _along_lines(self, gains: Floats) -> Floats:
         """Sums of `gains` over blocks of rows, as (blocks, rates, offsets)."""

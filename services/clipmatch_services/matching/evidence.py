@@ -48,11 +48,20 @@ class Run:
     @property
     def significance(self) -> float:
         """How many standard deviations the correlation lies above chance."""
-        return math.atanh(0.98 * self.correlation) * self.freedom**0.5
+        return _fisher(self.correlation) * self.freedom**0.5
 
     @property
     def ticks(self) -> range:
         return range(self.pieces[0].ticks.start, self.pieces[-1].ticks.stop)
+
+    def similarity(self, ticks: range) -> float:
+        """The correlation of the motion there; to the extent that there is none, the likeness of the pictures."""
+        total = 0.0
+        for piece in self.pieces:
+            if (shared := min(ticks.stop, piece.ticks.stop) - max(ticks.start, piece.ticks.start)) > 0:
+                look = max(piece.likeness, piece.correlation, piece.plain)
+                total += shared * (piece.activity * piece.correlation + (1 - piece.activity) * look)
+        return min(1.0, max(0.01, total / len(ticks)))
 
 
 def weigh(
@@ -90,7 +99,7 @@ def _agreeing(pieces: list[Piece]) -> Iterator[list[Piece]]:
         return piece.correlation >= 0.25 + 0.3 / (1 + len(piece.inner) / 8) and piece.likeness >= 0.2
 
     sure = [piece for piece in pieces if moves_alike(piece)]
-    weights = [len(piece.inner) * piece.correlation**4 for piece in sure]
+    weights = [len(piece.inner) * piece.correlation**8 for piece in sure]
     likeness = float(np.average([piece.likeness for piece in sure], weights=weights)) if sure else 0.9
     correlation = float(np.average([piece.correlation for piece in sure], weights=weights)) if sure else 0.0
 
@@ -102,7 +111,18 @@ def _agreeing(pieces: list[Piece]) -> Iterator[list[Piece]]:
         contradicts = piece.one_sided or (expected > 0.1 and piece.correlation < expected)
         return not contradicts and (piece.plain or piece.likeness >= max(0.35, 0.7 * likeness))
 
-    return (list(group) for agreed, group in groupby(pieces, agrees) if agreed)
+    def holds_up(piece: Piece) -> bool:
+        """Slowly changing footage agrees a little at any offset, but less well than the true pieces do."""
+        if piece.plain or piece.likeness >= 0.95 * likeness:
+            return True
+        if piece.activity < 0.3:
+            return piece.likeness >= 0.8 * likeness
+        return piece.correlation >= 0.75 * correlation
+
+    for agreed, group in groupby(pieces, agrees):
+        row = list(group)
+        if agreed and (firm := [index for index, piece in enumerate(row) if holds_up(piece)]):
+            yield row[firm[0] : firm[-1] + 1]
 
 
 def _run(pieces: list[Piece], line: Line, paired: NDArray[np.intp], query: Signals, video: Signals) -> Run:
@@ -123,7 +143,7 @@ def _run(pieces: list[Piece], line: Line, paired: NDArray[np.intp], query: Signa
     return Run(
         pieces=pieces,
         correlation=correlation,
-        lead=correlation - max(rivals),
+        lead=_fisher(correlation) - _fisher(max(rivals)),
         spread=spread,
         likeness=likeness,
         seconds=sum(len(piece.ticks) for piece in pieces) * query.step,
@@ -153,6 +173,11 @@ def _cell_sums(query: Floats, video: Floats) -> tuple[Floats, Floats]:
     """
     energies = np.einsum("tc,tc->c", query, query) * np.einsum("tc,tc->c", video, video)
     return np.einsum("tc,tc->c", query, video), np.sqrt(energies)
+
+
+def _fisher(correlation: float) -> float:
+    """A scale on which 0.99 is as far above 0.97 as 0.6 is above 0.3."""
+    return math.atanh(0.98 * correlation)
 
 
 def _ratio(together: Floats, possible: Floats) -> float:

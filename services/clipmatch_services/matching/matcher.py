@@ -4,15 +4,18 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
+import numpy as np
+
 from clipmatch_services.matching import candidates, occurrences
 from clipmatch_services.matching.candidates import Candidate
-from clipmatch_services.matching.footage import Footage, Span, union
+from clipmatch_services.matching.footage import Footage, Span, hull, union
 from clipmatch_services.matching.framing import Framing
 from clipmatch_services.matching.inspection import inspect
 from clipmatch_services.matching.library import Content, Library
 from clipmatch_services.matching.occurrences import Occurrence, Outline
 from clipmatch_services.matching.proof import Prover
 from clipmatch_services.matching.rules import Rules
+from clipmatch_services.matching.sightings import Overlay
 from clipmatch_services.matching.sources import Source, choose_sources
 from clipmatch_services.matching.stretch import Proof, Stretch, consolidated
 
@@ -77,16 +80,36 @@ class Matcher:
         margin = self._rules.margin_seconds
         places = [(candidate.content, candidate.span.widened(margin)) for candidate, _ in survivors]
         for (candidate, required), video in zip(survivors, self._library.read(places), strict=True):
-            query = window.part(candidate.query_span.widened(margin))
-            found = Prover(query, video, self._rules).prove(candidate, self._likely_framing, required) if video else []
-            if video and any(stretch.proof != Proof.NONE or stretch.agreement_needed <= 1 for stretch in found):
-                [pictured] = self._library.read([(candidate.content, video.span)], pictures=True)
-                found = list(inspect(found, query, pictured, self._rules)) if pictured else []
+            found = self._prove(window, candidate, video, required) if video else []
             proven = [stretch for stretch in found if stretch.proof != Proof.NONE]
             self.tally.count("proof", 1, bool(proven))
             if proven:
                 self._likely_framing = max(proven, key=lambda stretch: stretch.weight).framing
             yield from filter(None, map(self._without_itself, found))
+
+    def _prove(self, window: Footage, candidate: Candidate, video: Footage, required: int) -> list[Stretch]:
+        rules, query = self._rules, window.part(candidate.query_span.widened(self._rules.margin_seconds))
+        found = Prover(query, video, rules).prove(candidate, self._likely_framing, required)
+        if not any(stretch.proof != Proof.NONE or stretch.agreement_needed <= 1 for stretch in found):
+            return found
+        # The rest of the query may lie nearby, in shots whose keyframes were not found.
+        moving = [stretch for stretch in found if stretch.proof == Proof.MOTION]
+        unexplained = sum(gap.duration for gap in occurrences.gaps(window.span, [one.query for one in moving]))
+        reach = min(rules.bridge_seconds, 3 * unexplained) if moving else 0
+        place = hull([video.span, *(stretch.video.widened(reach) for stretch in moving)])
+        [pictured] = self._library.read([(candidate.content, place)], pictures=True)
+        if not pictured:
+            return []
+        if reach:
+            main = max(moving, key=lambda stretch: stretch.weight)
+            overlay = Overlay(window, pictured, candidate.content, main.framing, rules)
+            if (pictured.span, window.span) != (video.span, query.span):
+                rates = np.array([1.0 if abs(main.speed - 1) < 0.01 else 1 / main.speed])
+                found = consolidated(found + [sighting.stretch for sighting in overlay.sightings(rates)])
+            moving = sorted((one for one in found if one.proof == Proof.MOTION), key=lambda stretch: -stretch.weight)
+            gaps = occurrences.gaps(window.span, [stretch.query for stretch in moving])
+            found = consolidated(found + list(overlay.adjoining(moving, gaps)))
+        return list(inspect(found, window, pictured, rules))
 
     def _without_itself(self, stretch: Stretch) -> Stretch | None:
         if not self._own_name or stretch.query.overlap(stretch.video) <= 0:

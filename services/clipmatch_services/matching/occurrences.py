@@ -3,7 +3,7 @@
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import groupby, pairwise
+from itertools import groupby, pairwise, takewhile
 
 import numpy as np
 
@@ -77,13 +77,17 @@ def _grow(row: list[Stretch], taken: list[bool], seed: int, rules: Rules) -> lis
         frontier[side] += side
         if gap > rules.bridge_seconds or (taken[index] and gap > -_LEAST_GAP):
             del frontier[side]
-        elif taken[index] or any(_clash(stretch, member) for member in members):
-            # Footage that the occurrence already has, as good as its own, is the start of the next airing.
-            if stretch.proof != Proof.NONE and stretch.similarity > 0.9 * row[seed].similarity and gap > -_LEAST_GAP:
+        elif clashing := [member for member in members if _clash(stretch, member)]:
+            if gap > -_LEAST_GAP and _is_another_airing(stretch, clashing):
                 del frontier[side]
-        elif stretch.proof != Proof.NONE or _is_supported(stretch, row[seed], gap):
+        elif not taken[index] and (stretch.proof != Proof.NONE or _is_supported(stretch, row[seed], gap)):
             members.append(stretch)
             taken[index] = True
+    # What lies within the occurrence and was passed over is a shot that resembles another of its shots.
+    span = hull([member.video for member in members])
+    for outwards in range(seed - 1, -1, -1), range(seed + 1, len(row)):
+        for inner in takewhile(lambda other: row[other].video.overlap(span) > 0, outwards):
+            taken[inner] |= span.start <= row[inner].video.middle < span.end
     return sorted(members, key=lambda member: member.video.start)
 
 
@@ -92,6 +96,12 @@ def _clash(one: Stretch, other: Stretch) -> bool:
         a.overlap(b) > min(1.0, a.duration / 2, b.duration / 2)
         for a, b in ((one.query, other.query), (one.video, other.video))
     )
+
+
+def _is_another_airing(stretch: Stretch, clashing: list[Stretch]) -> bool:
+    """Whether footage that the occurrence already has comes again, rather than something like it."""
+    as_good = stretch.similarity > max(member.similarity for member in clashing) - 0.04
+    return stretch.proof in (Proof.MOTION, Proof.PLACE) and (as_good or stretch.query.duration > _BESIDE_SECONDS)
 
 
 def _is_supported(stretch: Stretch, seed: Stretch, gap: float) -> bool:

@@ -50,6 +50,10 @@ def register(query: Floats, video: Floats, turns: int, clues: Sequence[Clue], as
     """
     moments = _moments(np.rot90(query, turns, axes=(1, 2)), video)
     bank = _whole_cell_bank()
+    if not 0.5 < aspects < 2:
+        # An upright picture is most often a strip of a wide one, whichever views were found alike.
+        strip = Box(0.5 - min(aspects, 1 / aspects) / 2, 0, 0.5 + min(aspects, 1 / aspects) / 2, 1)
+        clues = [*clues, Clue(Box(), strip) if aspects < 1 else Clue(strip, Box())]
     choices = []
     for mirrored in (False, True):
         allowed = np.zeros((len(bank.margins),) * 2, bool)

@@ -27,7 +27,7 @@ class Rules:
     least_correlation: float = 0.4  # of the motion
     least_confidence: float = 4.2  # about how many standard deviations that correlation lies above chance
     still_agreement: float = 0.85  # the share of detail that two keyframes must have in common where nothing moves
-    least_lead: float = 0.1  # of that correlation over the same footage a moment earlier or later
+    least_lead: float = 0.2  # of its Fisher transform, over that of the same footage a moment earlier or later
 
     # Reporting.
     least_coverage: float = 0.35  # an occurrence shows this share of the query,

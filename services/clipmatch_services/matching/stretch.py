@@ -21,6 +21,7 @@ Times = TypeVar("Times", float, NDArray[np.float64])
 class Proof(Enum):
     MOTION = "it moves alike"
     PICTURE = "it moves too little or too steadily to tell, and the pictures agree"
+    PLACE = "it looks alike, and adjoins proven footage"
     NONE = "it looks alike, which counts only beside proven footage"
 
 
@@ -103,7 +104,8 @@ def consolidated(stretches: Iterable[Stretch]) -> list[Stretch]:
 
 
 def _merit(stretch: Stretch) -> tuple[bool, float]:
-    return stretch.proof != Proof.NONE, stretch.weight * stretch.similarity**2
+    placed = 1.1 if stretch.proof == Proof.PLACE else 1
+    return stretch.proof != Proof.NONE, placed * stretch.weight * stretch.similarity**4
 
 
 def _continues(earlier: Stretch, later: Stretch) -> bool:

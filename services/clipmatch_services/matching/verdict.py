@@ -26,6 +26,11 @@ def moves_alike(run: Run, rules: Rules) -> bool:
     )
 
 
+def fits_its_place(run: Run) -> bool:
+    """For a run that follows on from proven footage in the video."""
+    return is_still(run) or run.correlation >= 0.6
+
+
 def is_still(run: Run) -> bool:
     return run.activity < _STILL_ACTIVITY
 
