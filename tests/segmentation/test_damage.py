@@ -3,6 +3,7 @@
 import gc
 import os
 import random
+import struct
 import tracemalloc
 from dataclasses import replace
 from pathlib import Path
@@ -105,6 +106,19 @@ def test_what_is_past_a_limit_is_refused(clip, frames, tmp_path):
     assert refusal(footage.write(tmp_path / "month.mkv", frames[:2], times=[0, 30 * 86400])) == "TOO_LONG"
     blur = footage.write(tmp_path / "fast.mp4", np.zeros((2500, 16, 16, 3), np.uint8), rate=5000)
     assert refusal(blur) == "TOO_MANY_FRAMES"
+
+
+def test_a_file_that_is_too_long_is_refused_before_it_is_decoded(clip):
+    with open_file(clip) as file, pytest.raises(InvalidInputError, match="longer than the limit"):
+        next(fingerprint_file(file, SegmentOptions(), replace(LIMITS, seconds=4), cores=1))
+
+
+def test_a_false_claim_of_length_is_no_reason_to_refuse(frames, tmp_path):
+    path = footage.write(tmp_path / "clip.mkv", frames)
+    claim, months = (b"\x44\x89\x88" + struct.pack(">d", milliseconds) for milliseconds in (6000, 6e9))
+    path.write_bytes(path.read_bytes().replace(claim, months))
+    reading = read(path)
+    assert (reading.header.claimed_duration, reading.summary.duration, reading.cuts) == (6e6, 6, [2, 4])
 
 
 @pytest.mark.parametrize("suffix", ["mp4", "ts", "mkv", "avi"])

@@ -2,6 +2,7 @@
 
 import hashlib
 import shutil
+import wave
 
 import av
 import cv2
@@ -140,6 +141,20 @@ def test_cover_art_is_not_footage(clip, tmp_path):
     assert np.median(np.abs(reading.sound[:150] - read(clip).sound)) <= 1
     header = read(with_cover(clip, tmp_path / "clip.mp4")).header
     assert (header.kind, header.width, header.height) == (media_pb2.MEDIA_KIND_VIDEO, 320, 180)
+
+
+def test_a_song_with_one_frame_of_video_is_a_sound(frames, tmp_path):
+    reading = read(footage.write(tmp_path / "song.mp4", frames[:1], sound=footage.tune(1, 3)))
+    assert reading.header.kind == media_pb2.MEDIA_KIND_SOUND
+    assert reading.summary.duration == pytest.approx(3, abs=0.03)
+
+
+@pytest.mark.parametrize("channels", [1, 2, 6, 11, 16])
+def test_any_number_of_channels_is_mixed_down(clip, tmp_path, channels):
+    with wave.open(str(tmp_path / "tune.wav"), "wb") as file:
+        file.setparams((channels, 2, footage.SAMPLE_RATE, 0, "NONE", ""))
+        file.writeframes((footage.tune(1, 6) * 32767).astype("<i2").repeat(channels).tobytes())
+    assert np.median(np.abs(read(tmp_path / "tune.wav").sound - read(clip).sound)) <= 1
 
 
 def test_the_sound_track_has_a_tone_in_its_band_at_its_time_and_level(frames, tmp_path):

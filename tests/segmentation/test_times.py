@@ -2,10 +2,10 @@
 
 from fractions import Fraction
 
+import av
 import numpy as np
 import pytest
 
-from clipmatch_services.segmentation.clock import Clock
 from tests import footage
 from tests.segmentation.reading import read
 
@@ -41,10 +41,16 @@ def test_recordings_joined_end_to_end_play_on(frames, clip, tmp_path, second_sta
     assert np.median(np.abs(reading.sound - read(clip).sound)[80:]) <= 1
 
 
-def test_one_wild_timestamp_moves_no_other_frame():
-    clock = Clock(spliceable=True)
-    times = [clock.place(stamp, 0.04) for stamp in (7.0, 7.04, 9000.0, 7.12, None, 7.2)]
-    assert times == pytest.approx([0, 0.04, 0.08, 0.12, 0.16, 0.2])
+@pytest.mark.parametrize(("suffix", "error"), [("mkv", 20), ("ts", 100), ("ts", 9000)])
+def test_one_wild_timestamp_moves_no_other_frame(frames, tmp_path, suffix, error):
+    whole = footage.write(tmp_path / "whole.mp4", frames, codec_options={"bf": "0"})
+    with av.open(whole) as source, av.open(tmp_path / f"wild.{suffix}", "w") as wild:
+        stream = wild.add_stream_from_template(source.streams.video[0])
+        for number, packet in enumerate(packet for packet in source.demux() if packet.size):
+            packet.pts += int(error / packet.time_base) * (number == 30)
+            packet.stream = stream
+            wild.mux(packet)
+    assert read(tmp_path / f"wild.{suffix}").times == EVERY_FRAME
 
 
 @pytest.mark.parametrize("name", ["raw.h264", "b-frames.avi", "clip.flv"])

@@ -14,6 +14,8 @@ from clipmatch_services.segmentation.pictures import Picture
 from clipmatch_services.segmentation.shots import ShotWriter
 from clipmatch_services.segmentation.sound import REACH_SECONDS, Sound, sound_track
 
+_LONGEST_WAIT_SECONDS = 1800.0  # of sound kept for a next frame that may never come
+
 
 class Chunker:
     """A chunk comes out `detector.DELAY_SECONDS` after its end went in. Its content does not depend on its length."""
@@ -46,7 +48,8 @@ class Chunker:
 
     def add(self, item: Picture | Sound) -> Iterator[media_pb2.Chunk]:
         if isinstance(item, Sound):
-            self._sounds.append(item)
+            if item.time < self._end + _LONGEST_WAIT_SECONDS:
+                self._sounds.append(item)
             while not self._has_pictures and item.end >= self._end + REACH_SECONDS:
                 yield self._cut(self._end)
             return

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Generator
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
 from typing import Any, cast
 
@@ -19,6 +19,7 @@ from clipmatch_services.segmentation.source import Source
 
 _STAMPED_IN_DECODING_ORDER = ("avi", "asf")
 _LONGEST_BROADCAST_PAUSE = 0.5  # seconds
+_SUSPECT_LEAP = 0.5  # seconds
 _EARLY_SOUND_FRAMES = 500  # kept while waiting for the first picture, which sets the clock
 _MOST_FAILED_READS = 1000  # in a row
 
@@ -53,7 +54,7 @@ class Decoder:
         video = self._source.video
         is_still = self._source.is_still
         with closing(self._decoded()) as items:
-            for item in items:
+            for item in _without_wild_stamps(items, _SUSPECT_LEAP / (self._video_tick or 1)):
                 if isinstance(item, Frame):
                     yield self._picture(item)
                     if is_still:  # what follows is a preview or a gain map
@@ -134,3 +135,25 @@ class Decoder:
         if is_dropout or (time - due > duration / 2 and self._trail.skipped_bytes_near(stamp)):
             self.damage.open(due)
         return time
+
+
+def _without_wild_stamps(items: Iterable[Decoded], leap: float) -> Iterator[Decoded]:
+    """One damaged timestamp must not move all later frames. A frame that leaps waits for the next to bear it out."""
+    last: int | None = None
+    suspect: Frame | None = None
+    for item in items:
+        if not isinstance(item, Frame):
+            yield item
+            continue
+        if suspect:
+            stamps = [stamp for stamp in (last, suspect.pts, item.pts) if stamp is not None]
+            is_wild = stamps[0] < stamps[-1] and stamps != sorted(stamps)
+            yield suspect._replace(pts=None, dts=None) if is_wild else suspect
+            last, suspect = last if is_wild else suspect.pts, None
+        if last is not None and item.pts is not None and abs(item.pts - last) > leap:
+            suspect = item
+        else:
+            last = item.pts
+            yield item
+    if suspect:
+        yield suspect

@@ -11,7 +11,7 @@ GIB = 2**30
 class Limits:
     pixels: int = 16384 * 8192  # twice 8K each way, or a photo of 134 megapixels
     seconds: float = 7 * 24 * 3600.0
-    frames_per_second: int = 2000  # a chunk's frames are held together
+    frames_per_second: int = 1000  # a chunk's frames are held together
     upload_bytes: int = 256 * GIB  # two hours of ProRes 422 HQ at 1080p take 200 GB
     spool_bytes: int = 512 * GIB  # of all uploads at once
     spare_disk_bytes: int = GIB // 4  # the spool never fills its disk

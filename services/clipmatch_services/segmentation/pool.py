@@ -18,6 +18,7 @@ from clipmatch_services.segmentation.limits import Limits
 
 _GLANCE_SECONDS = 0.1  # between looks at whether the caller still waits
 _MOST_CORES = 8  # each holds frames of its own, and more add little
+_LARGE_BYTES = 16 * 2**20
 _ENVIRONMENT = {
     # A worker's arrays are small: thread pools would only spin.
     "OPENBLAS_NUM_THREADS": "1",
@@ -119,8 +120,8 @@ class Pool:
     ) -> Generator[media_pb2.Part]:
         worker = self._take(lane, is_wanted)
         try:
-            cores = min(max(self._cores // max(self._admitted.total(), 1), 1), _MOST_CORES)
-            yield from worker.run(descriptor, Job(options.SerializeToString(), self._limits, cores), is_wanted)
+            job = Job(options.SerializeToString(), self._limits, self._share_of_cores(os.fstat(descriptor).st_size))
+            yield from worker.run(descriptor, job, is_wanted)
         finally:
             self._give_back(worker)
 
@@ -131,6 +132,10 @@ class Pool:
                 self._idle.pop().stop()
             for worker in self.busy:
                 worker.process.kill()
+
+    def _share_of_cores(self, size: int) -> int:
+        least = 2 if size > _LARGE_BYTES else 1  # it may well outlast the files that it shares with now
+        return min(max(self._cores // max(self._admitted.total(), 1), least), self._cores, _MOST_CORES)
 
     def _take(self, lane: str, is_wanted: Callable[[], bool]) -> Worker:
         with self._changed:

@@ -14,6 +14,7 @@ _WINDOW = 512  # 64 ms
 _HOP = SAMPLE_RATE // tracks.SOUND_RATE
 _LOWEST_HERTZ, _HIGHEST_HERTZ = 100, 3800  # the resampler's filter falls away above that
 _BLOCK_SECONDS = 1.0  # resampling costs by the call more than by the sample
+_MOST_PLACED_CHANNELS = 8  # FFmpeg cannot mix more unless it is told where they stand, so those are averaged
 _SLACK_SECONDS = 0.02  # timestamps are rounded; a larger step is a real gap or overlap
 
 Samples = NDArray[np.float32]
@@ -33,7 +34,7 @@ class Mixer:
 
     def __init__(self) -> None:
         self.expected = 0.0  # when the next frame is due
-        self._start_run(0.0, None)
+        self._start_run(0.0, None, 1)
 
     def add(self, frame: av.AudioFrame, time: float) -> list[Sound]:
         blocks = []
@@ -41,7 +42,7 @@ class Mixer:
         shape = rate, frame.format.name, frame.layout.name
         if shape != self._shape or abs(time - self.expected) > _SLACK_SECONDS:
             blocks = self.flush()
-            self._start_run(time, shape)
+            self._start_run(time, shape, frame.layout.nb_channels)
         frame.pts = None
         self._fifo.write(frame)
         self.expected += frame.samples / rate
@@ -53,17 +54,18 @@ class Mixer:
         rest = self._resample(self._fifo.read()) if self._fifo.samples else []
         return rest + self._resample(None)
 
-    def _start_run(self, time: float, shape: tuple[int, str, str] | None) -> None:
+    def _start_run(self, time: float, shape: tuple[int, str, str] | None, channels: int) -> None:
         self._shape = shape
         self._fifo = av.AudioFifo()
         # Whole numbers make the resampler scale its mix, so that mono and stereo copies come out equally loud.
-        self._resampler = av.AudioResampler("s16", "mono", SAMPLE_RATE)
+        self._resampler = av.AudioResampler("s16", "mono" if channels <= _MOST_PLACED_CHANNELS else None, SAMPLE_RATE)
         self._written = self.expected = time
 
     def _resample(self, frame: av.AudioFrame | None) -> list[Sound]:
         blocks = []
-        for mono in self._resampler.resample(frame):
-            blocks.append(Sound(self._written, mono.to_ndarray()[0].astype(np.float32) / 32768))
+        for resampled in self._resampler.resample(frame):
+            mono = resampled.to_ndarray().reshape(resampled.samples, -1).mean(axis=1, dtype=np.float32)
+            blocks.append(Sound(self._written, mono / np.float32(32768)))
             self._written = blocks[-1].end
         return blocks
 

@@ -62,15 +62,37 @@ class Source:
 @contextmanager
 def open_source(file: FileIO, limits: Limits) -> Iterator[Source]:
     with _open_container(file) as container:
-        pictures = [stream for stream in container.streams.video if not stream.disposition & _NOT_FOOTAGE]
-        video = _choose_video(pictures) if pictures else None
         sounds = [stream for stream in container.streams.audio if stream.codec_context]
         audio = max(sounds, key=lambda stream: bool(stream.disposition & Disposition.default), default=None)
+        pictures = [stream for stream in container.streams.video if not _is_cover(stream, has_sound=bool(audio))]
+        video = _choose_video(pictures) if pictures else None
         if video:
             limits.check_picture(video.codec_context.width, video.codec_context.height)
         elif not audio:
             raise InvalidInputError("it holds neither pictures nor sound that can be decoded", "NOT_MEDIA")
-        yield Source(container, video, audio)
+        source = Source(container, video, audio)
+        if source.claimed_duration > limits.seconds:
+            limits.check_duration(_last_keyframe_time(file))
+        yield source
+
+
+def _is_cover(stream: av.VideoStream, has_sound: bool) -> bool:
+    return bool(stream.disposition & _NOT_FOOTAGE) or (has_sound and stream.frames == 1)
+
+
+def _last_keyframe_time(file: FileIO) -> float:
+    """Puts a claim of length to the test: some whole files claim days that they do not hold."""
+    position = file.tell()
+    try:
+        with _open_container(file) as container:
+            start = container.start_time or 0
+            container.seek(start + (container.duration or 0))
+            packet = next(container.demux())
+            return float((packet.pts or 0) * (packet.time_base or 0)) - start / av.time_base
+    except av.FFmpegError:
+        return 0.0
+    finally:
+        file.seek(position)
 
 
 def _open_container(file: FileIO) -> InputContainer:

@@ -34,6 +34,10 @@ def _answer(job: Job, file: FileIO, connection: Connection) -> ClipmatchError | 
     except MemoryError:
         limit = job.limits.worker_bytes / GIB
         return InvalidInputError(f"decoding it needs more than {limit:g} GiB of memory; scale it down", "TOO_LARGE")
+    except ConnectionError:
+        raise
+    except Exception as error:  # FFmpeg and OpenCV refuse odd input in many ways, and each fails this file alone
+        return InvalidInputError(f"the decoder failed on it: {error!r}", "DECODER_FAILED")
     return None
 
 
