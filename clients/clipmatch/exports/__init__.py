@@ -1,0 +1,54 @@
+"""Results as files for other programs and people. A format's libraries load only when it is written."""
+
+import os
+from collections.abc import Sequence
+from importlib import import_module
+from pathlib import Path
+
+import clipmatch
+from clipmatch.errors import InvalidInputError
+from clipmatch.exports.answers import Answer, Export
+
+__all__ = ["FORMATS", "Answer", "check_destination", "render", "save"]
+
+# Each module has `write(export: Export) -> str`.
+FORMATS = {".csv": "table", ".html": "report", ".otio": "timeline", ".edl": "edl", ".xml": "fcp_xml"}
+
+
+def save(
+    path: str | os.PathLike[str],
+    library: "clipmatch.Library",
+    kind: type,
+    answers: Sequence[Answer],
+    *,
+    record_start: str | None = None,
+) -> None:
+    """Writes results of the class `kind` in the format of the path's extension. A failure leaves any old file whole."""
+    path = Path(path)
+    check_destination(path)
+    data = render(path.suffix.lower(), Export(library, kind, answers, record_start))
+    target = path.resolve()
+    draft = target.with_name(f".clipmatch-{os.urandom(4).hex()}")
+    try:
+        draft.write_bytes(data)
+        if target.exists():
+            draft.chmod(target.stat().st_mode)
+        draft.replace(target)
+    except OSError as error:
+        raise InvalidInputError(f"Cannot write {path}: {error.strerror}.", "UNWRITABLE") from None
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def render(extension: str, export: Export) -> bytes:
+    text: str = import_module(f"{__name__}.{FORMATS[extension]}").write(export)
+    return text.encode(errors="backslashreplace")
+
+
+def check_destination(path: Path) -> None:
+    if path.suffix.lower() not in FORMATS:
+        raise InvalidInputError(f"{path}: the extension picks the format; use one of {', '.join(FORMATS)}.", "FORMAT")
+    if not os.access(path.parent, os.W_OK | os.X_OK) or not path.parent.is_dir():
+        raise InvalidInputError(f"Cannot write {path}: its folder is missing or read-only.", "UNWRITABLE")
+    if path.is_dir():
+        raise InvalidInputError(f"Cannot write {path}: it is a folder.", "UNWRITABLE")
