@@ -65,7 +65,6 @@ class Distractors:
         for number, keyframe in enumerate(keyframes):
             for slot in range(len(range(number, VIEWS_AN_HOUR, len(keyframes)))):
                 keyframe.views.add(region=_REGIONS[slot % len(_REGIONS)].message())
-        self._views = [view for keyframe in keyframes for view in keyframe.views]
         # The views of one keyframe are as unlike as two shots.
         slots = [(keyframe.shot, slot) for keyframe in keyframes for slot in range(len(keyframe.views))]
         self.shots = np.unique(slots, axis=0, return_inverse=True)[1]
@@ -76,11 +75,12 @@ class Distractors:
     def add_hour(self, collection: Collection, name: str) -> None:
         digest = hashlib.sha256(name.encode())
         vectors = self.mixture.video(self.shots, np.random.default_rng(list(digest.digest())))
-        for view, vector in zip(self._views, vectors, strict=True):
+        chunks = [_salted(part, digest.digest() + number.to_bytes(2)) for number, part in enumerate(self._parts)]
+        views = (view for part in chunks for keyframe in part.chunk.keyframes for view in keyframe.views)
+        for view, vector in zip(views, vectors, strict=True):
             view.vector = vector.tobytes()
         header = Header.FromString(self._header.SerializeToString())
         header.content_hash = digest.hexdigest()
-        chunks = (_salted(part, digest.digest() + number.to_bytes(2)) for number, part in enumerate(self._parts))
         parts = [Part(header=header), *chunks, Part(summary=self._summary)]
         collection.add(StoreOptions(entry={"name": name}), iter(parts))
 
