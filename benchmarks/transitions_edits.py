@@ -13,7 +13,8 @@ from clipmatch_services.segmentation.slices import SIDE, Floats
 
 DISSOLVE, FADE, WIPE = range(FIRST_KIND, FIRST_KIND + len(KINDS))
 OUTPUTS = FIRST_KIND + len(KINDS)
-_SHARES = {"cut": 0.56, "blended cut": 0.05, "dissolve": 0.17, "fade": 0.1, "wipe": 0.12}
+_FRAMES = 500
+_SHARES = {"cut": 0.5, "blended cut": 0.05, "dissolve": 0.2, "fade": 0.09, "wipe": 0.16}
 
 
 @dataclass(frozen=True)
@@ -22,28 +23,33 @@ class Edit:
     targets: Floats  # a row a frame; NaN where either answer will do
 
 
-def generate(random: Generator, takes: list[Take], length: int = 500) -> Edit:
-    frames, targets = _join_shots(random, takes, length)
+def generate(random: Generator, takes: list[Take], plain: bool) -> Edit:
+    """In a `plain` edit the takes keep their own action and light."""
+    frames, targets = _join_shots(random, takes, plain)
     frames = _present(random, takes, frames)
     frames, targets = _retime(random, frames, targets)
     _excuse_invisible_cuts(frames, targets)
+    cuts = np.flatnonzero(targets[:, CUT] == 1)
+    if len(cuts) > 3 and random.random() < 0.4:  # a clip may begin or end a frame from a cut
+        kept = slice(max(cuts[0] - random.integers(1, 8), 0), cuts[-1] + random.integers(1, 8))
+        frames, targets = frames[kept], targets[kept]
     return Edit(np.clip(np.rint(frames), 0, 255).astype(np.uint8), targets)
 
 
-def _join_shots(random: Generator, takes: list[Take], length: int) -> tuple[Floats, Floats]:
-    frames = np.zeros((length + 500, SIDE, SIDE), np.float32)
+def _join_shots(random: Generator, takes: list[Take], plain: bool) -> tuple[Floats, Floats]:
+    frames = np.zeros((2 * _FRAMES, SIDE, SIDE), np.float32)
     targets = np.zeros((len(frames), OUTPUTS), np.float32)
     targets[:, FIRST_KIND:] = np.nan
     mood, index = int(random.integers(2**31)), int(random.integers(len(takes)))
     habit = random.choice(list(_SHARES), p=list(_SHARES.values()))
     start, kind, span = 0, "start", 0
-    while start < length:
+    while start < _FRAMES:
         next_kind = habit if random.random() < 0.3 else random.choice(list(_SHARES), p=list(_SHARES.values()))
         next_span = _span(random, next_kind)
-        body = int(log_uniform(random, 6, 170))
+        body = int(log_uniform(random, 4, 150))
         # Neighbours in the list are often takes from one set, and the hardest cuts are between those.
         index = index + int(random.integers(-2, 3) if random.random() < 0.4 else random.integers(len(takes)))
-        shot = film(random, takes, takes[index % len(takes)], span + body + next_span, mood)
+        shot = film(random, takes, takes[index % len(takes)], span + body + next_span, None if plain else mood)
         if span:
             shot[:span] = _transition(random, kind, frames[start : start + span], shot[:span], targets, start)
         elif start:
@@ -54,7 +60,7 @@ def _join_shots(random: Generator, takes: list[Take], length: int) -> tuple[Floa
 
 
 def _span(random: Generator, kind: str) -> int:
-    shortest, longest = {"dissolve": (4, 90), "fade": (6, 90), "wipe": (5, 60), "blended cut": (1, 2.4)}.get(
+    shortest, longest = {"dissolve": (4, 90), "fade": (6, 90), "wipe": (7, 55), "blended cut": (1, 2.4)}.get(
         kind, (0, 0)
     )
     return int(log_uniform(random, shortest, longest)) if longest else 0
@@ -116,20 +122,19 @@ def _fade(random: Generator, old: Floats, new: Floats, targets: Floats, start: i
 
 def _wipe_masks(random: Generator, progress: Floats) -> Floats:
     x, y = PLACES
-    angle = random.integers(4) * np.pi / 2 if random.random() < 0.7 else random.uniform(0, 2 * np.pi)
+    angle = random.integers(4) * np.pi / 2 if random.random() < 0.75 else random.uniform(0, 2 * np.pi)
     line = x * np.cos(angle) + y * np.sin(angle)
     shapes = (
-        *[line] * 5,
+        *[line] * 4,
         np.abs(line),
         np.hypot(x * random.uniform(1, 1.8), y),
         np.maximum(np.abs(x), np.abs(y)),
         np.maximum(x * random.choice([-1, 1]), y * random.choice([-1, 1])),
         np.arctan2(x, y),
-        line * random.uniform(1.5, 4) % 1,
     )
     order = shapes[random.integers(len(shapes))] * random.choice([-1, 1])
     order = (order - order.min()) / np.ptp(order)
-    softness = 1 / SIDE if random.random() < 0.7 else random.uniform(0.05, 0.35)
+    softness = 1 / SIDE if random.random() < 0.7 else log_uniform(random, 0.05, 1)
     return np.asarray(np.clip((progress * (1 + softness) - order) / softness, 0, 1), np.float32)
 
 
@@ -138,7 +143,7 @@ def _present(random: Generator, takes: list[Take], frames: Floats) -> Floats:
     count = len(frames)
     if random.random() < 0.15:
         frames = frames * log_uniform(random, 0.1, 0.6) + random.uniform(0, 20)
-    if random.random() < 0.35:
+    if random.random() < 0.3:
         shares = ((1, 0.75), (1, 0.75), (0.75, 1), (0.32, 1), (1, 0.32), (0.75, 0.75), (0.5, 0.5))
         width, height = (int(SIDE * share) for share in shares[random.integers(len(shares))])
         canvas = np.zeros_like(frames)
@@ -148,7 +153,7 @@ def _present(random: Generator, takes: list[Take], frames: Floats) -> Floats:
         for picture, frame in zip(canvas, frames, strict=True):
             picture[top : top + height, left : left + width] = cv2.resize(frame, (width, height))
         frames = canvas
-    for _ in range(random.poisson(1.2)):
+    for _ in range(random.poisson(0.8)):
         first, last = (0, count) if random.random() < 0.2 else np.sort(random.integers(count, size=2))
         opacity = np.minimum(np.arange(1, last - first + 1), np.arange(last - first, 0, -1)) / random.choice([1, 1, 10])
         mask = patch(random) * np.minimum(opacity, 1)[:, None, None]
@@ -157,14 +162,15 @@ def _present(random: Generator, takes: list[Take], frames: Floats) -> Floats:
 
 
 def _retime(random: Generator, frames: Floats, targets: Floats) -> tuple[Floats, Floats]:
-    """Repeats frames, as a low or a converted frame rate does."""
-    if random.random() < 0.75:
+    """Repeats frames, as a low or a converted frame rate does, or a recording that stalls."""
+    if random.random() < 0.7:
         return frames, targets
-    step = random.choice([1.04, 1.2, 1.25, 1.67, 2, 2, 2, 2.5, 3, 4, 5, 8])
+    step = random.choice([1, 1, 1, 1.04, 1.2, 1.25, 1.67, 2, 2, 2, 2.5, 3, 3, 4, 5, 8])
     shown = (np.floor(np.arange(len(frames)) / step) * step + 1e-6).astype(int)
-    shown = np.minimum(shown, len(frames) - 1)
+    for stall in random.integers(len(frames), size=3 if step == 1 else 0):
+        shown[stall : stall + random.integers(2, 12)] = shown[stall]
     cuts_so_far = np.cumsum(targets[:, CUT] == 1)[shown]
-    unsure_so_far = np.cumsum(np.isnan(targets[:, CUT]) | (step > 2) & (targets[:, INSIDE] > 0))[shown]
+    unsure_so_far = np.cumsum(np.isnan(targets[:, CUT]) | (step > 2 or step == 1) & (targets[:, INSIDE] > 0))[shown]
     targets[:, CUT] = np.where(np.diff(unsure_so_far, prepend=0) > 0, np.nan, 0)
     targets[np.diff(cuts_so_far, prepend=0) > 0, CUT] = 1
     return frames[shown], targets

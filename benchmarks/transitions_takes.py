@@ -34,6 +34,19 @@ def read_takes(path: Path) -> list[Take]:
     return [piece for piece in pieces if len(piece) >= 20 and piece.std(axis=(1, 2)).min() > 8]
 
 
+def title_card(random: Generator) -> Take:
+    """A line or three of lettering on a plain ground, as in a trailer."""
+    ground = random.choice([0, 0, 0, 255, random.integers(256)])
+    card = np.full((360, 640), ground, np.uint8)
+    size, lines = log_uniform(random, 0.7, 3), int(random.integers(1, 4))
+    for line in range(lines):
+        text = "".join(random.choice(list("AEHIMNORST aeilnost"), int(random.uniform(6, 28) / size) + 2))
+        (width, height), _ = cv2.getTextSize(text, cv2.FONT_HERSHEY_SIMPLEX, size, 3)
+        corner = 320 - width // 2, int(180 + 1.6 * height * (line + 1 - lines / 2))
+        cv2.putText(card, text, corner, cv2.FONT_HERSHEY_SIMPLEX, size, 255 * int(ground < 150), 3)
+    return np.asarray(cv2.resize(card, (THUMBNAIL, THUMBNAIL), interpolation=cv2.INTER_AREA)[None], np.uint8)
+
+
 def log_uniform(random: Generator, low: float, high: float) -> float:
     return float(np.exp(random.uniform(np.log(low), np.log(high))))
 
@@ -52,6 +65,8 @@ def film(random: Generator, takes: list[Take], take: Take, count: int, mood: int
     """`count` frames of a take. Shots of one `mood` share a grade and a taste for wild cameras and lights."""
     style = np.random.default_rng(mood)
     wildness = style.choice([0.0, 0.1, 0.3, 0.7]) if mood else 0.0
+    if mood and random.random() < 0.04:
+        return _shoot(random, _play(random, title_card(random), count), wildness=0, is_photo=False)
     frames = _shoot(random, _play(random, take, count), wildness, is_photo=len(take) == 1)
     if not mood:
         return frames
@@ -73,10 +88,10 @@ def film(random: Generator, takes: list[Take], take: Take, count: int, mood: int
 
 
 def _play(random: Generator, take: Take, count: int) -> Take:
-    speed = random.choice([1, 1, 1, 1, 1, 1, 0.5, 2, 2, 3, 5])
+    speed = random.choice([1, 1, 1, 1, 1, 1, 0.5, 0.5, 2, 2, 3, 4])
     steps = np.full(count, speed)
     if random.random() < 0.1:  # a speed ramp
-        steps *= 0.1 + 3 * _ease(random, count)[:: random.choice([1, -1])]
+        steps *= 0.1 + 1.9 * _ease(random, count)[:: random.choice([1, -1])]
     if random.random() < 0.1:  # a freeze, or a frame or two lost
         at = random.integers(count)
         steps[at : at + random.integers(2, 30)] = 0
@@ -186,7 +201,7 @@ def _relight(random: Generator, frames: Floats) -> Floats:
             since % (period := random.integers(2, 9)) < random.integers(1, min(period, 4)),  # a strobe
             (random.random(count) < random.uniform(0.05, 0.4)) * random.uniform(0.3, 1, count),  # photographers
             np.abs(_wander(random, count, log_uniform(random, 1, 8))) / 3,  # flicker
-            np.clip(since / log_uniform(random, 1, 40), 0, 1) * 0.6,  # a lamp comes on
+            np.clip(since / log_uniform(random, 2, 40), 0, 1) * 0.5,  # a lamp comes on
             np.abs(_wander(random, count, log_uniform(random, 8, 40))) / 3,  # clouds
         )[pattern].astype(np.float32)[:, None, None]
         beams = random.random((random.integers(1, 6),) * 2, np.float32) ** random.choice([0.3, 1, 3])

@@ -6,6 +6,13 @@ import av
 import numpy as np
 import pytest
 
+from clipmatch_services.common import tracks
+from clipmatch_services.segmentation.chunker import Chunker
+from clipmatch_services.segmentation.decoder import Decoder
+from clipmatch_services.segmentation.limits import LIMITS
+from clipmatch_services.segmentation.sound import Sound
+from clipmatch_services.segmentation.source import open_source
+from clipmatch_services.segmentation.spool import open_file
 from tests import footage
 from tests.segmentation.reading import read
 
@@ -94,6 +101,16 @@ def test_chunks_tile_a_video_even_where_it_has_no_frames(frames, tmp_path):
     ]
     assert reading.cuts == [30]
     assert len(reading.motion) == 100
+
+
+def test_sound_that_is_stored_late_still_fills_its_chunk(frames, tmp_path):
+    path = footage.write(tmp_path / "clip.mp4", list(frames[:, :36, :64]) * 3, sound=footage.tune(1, 18))
+    with open_file(path) as file, open_source(file, LIMITS) as source:
+        items = sorted(Decoder(source, LIMITS), key=lambda item: item.time + 4 * isinstance(item, Sound))
+    chunker = Chunker(has_pictures=True, has_sound=True)
+    (chunk,) = [chunk for item in items for chunk in chunker.add(item)]
+    assert chunk == read(path).chunks[0]
+    assert tracks.unpack_sound(chunk.sound_track).min() > 0
 
 
 def test_a_range_leaves_out_the_chunks_around_it(frames, tmp_path):

@@ -14,6 +14,7 @@ from clipmatch_services.segmentation.pictures import Picture
 from clipmatch_services.segmentation.shots import ShotWriter
 from clipmatch_services.segmentation.sound import REACH_SECONDS, Sound, sound_track
 
+SOUND_LAG_SECONDS = 6.0  # the longest that sound is waited for, where a file stores it after its pictures
 _LONGEST_WAIT_SECONDS = 1800.0  # of sound kept for a next frame that may never come
 
 
@@ -56,8 +57,7 @@ class Chunker:
         self._pictures.append(item)
         self._detector.add(item)
         self._check_rate()
-        # The frame after the chunk must be decided too: it tells whether the last one ends a shot.
-        while item.time >= self._end and self._detector.decidable > self.frames + self._count_before(self._end):
+        while item.time >= self._end and self._is_complete(item.time):
             self._writer.expect(self._detector.decide())
             yield self._cut(self._end)
 
@@ -65,6 +65,13 @@ class Chunker:
         self._writer.expect(self._detector.decide(final=True))
         while self._start < end:
             yield self._cut(min(self._end, end), file_end=end)
+
+    def _is_complete(self, now: float) -> bool:
+        heard = self._sounds[-1].end if self._sounds else 0.0
+        if self._has_sound and heard < self._end + REACH_SECONDS and now < self._end + SOUND_LAG_SECONDS:
+            return False
+        # The frame after the chunk must be decided too: it tells whether the last one ends a shot.
+        return self._detector.decidable > self.frames + self._count_before(self._end)
 
     def _count_before(self, time: float) -> int:
         return bisect_left(self._pictures, time, key=lambda picture: picture.time)

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from clipmatch.v1 import media_pb2
@@ -26,10 +27,12 @@ DELAY_SAMPLES = _SCORE_REACH + _PEAK_REACH
 DELAY_SECONDS = (DELAY_SAMPLES + 1) / _SAMPLE_RATE  # how late a verdict comes, at 25 frames a second
 
 _LIKELY = 0.5
-_SURE_CUT = 0.35
-_SURE_MIDDLE = 0.7  # gradual transitions are far rarer in films than in training
+_SURE_CUT = 0.4
+_SURE_MIDDLE = 0.4  # the middle of a long transition is hard to place
+_SURE_INSIDE = 0.97  # gradual transitions are far rarer in films than in training
 _OVER = 0.15  # a gradual transition is over, and another may come, once its score has fallen to this
 _SHORTEST_FADE = 0.3  # seconds that a picture is given to come up
+_SHORTEST_LEAD_IN = 0.7  # seconds: a blend this soon in a shot is its own flourish, such as a title sliding in
 _LONGEST_LEADER = 1.0  # seconds of blank that belong to the shot which fades in from them
 
 # A slide may differ from the last in one word. It counts as a shot if nothing else stirs for this long.
@@ -96,7 +99,8 @@ class ShotDetector:
         logits = _logits(samples)
         scores = classifier.probabilities(logits)
         cuts = _peaks(logits[:, CUT], _CUT_REACH, _SURE_CUT) | _slide_changes(samples)[_SCORE_REACH:-_SCORE_REACH]
-        middles = _peaks(logits[:, MIDDLE], _PEAK_REACH, _SURE_MIDDLE) & (_nearby_most(cuts, _PEAK_REACH // 2) == 0)
+        middles = _peaks(logits[:, MIDDLE], _PEAK_REACH, _SURE_MIDDLE) & (_nearby_most(cuts, _PEAK_REACH) == 0)
+        middles &= _nearby_most(scores[:, INSIDE], _CUT_REACH) > _SURE_INSIDE
         rows = list(zip(samples[_SCORE_REACH:], scores.tolist(), cuts.tolist(), middles.tolist(), strict=False))
         verdicts = (self._judge(*row) for row in rows[_PEAK_REACH:-_PEAK_REACH])
         return [boundary for boundary in verdicts if boundary]
@@ -128,7 +132,10 @@ class ShotDetector:
 
     def _gradual(self, sample: _Sample, kinds: list[float]) -> Boundary | None:
         kind = KINDS[kinds.index(max(kinds))]
-        if self._shot_is_blank and sample.time - self._shot_start.time < _LONGEST_LEADER:
+        age = sample.time - self._shot_start.time
+        if self._shot_is_blank and age < _LONGEST_LEADER:
+            return None
+        if age < _SHORTEST_LEAD_IN and self._shot_start.frame and kind != media_pb2.TRANSITION_FADE:
             return None
         # Its second half is taken to be as long as its first, since its end may not be in sight yet.
         half = 0.0 if self._inside_since is None else sample.time - self._inside_since
@@ -144,7 +151,8 @@ def _logits(samples: list[_Sample]) -> Floats:
 
 
 def _nearby_most(values: NDArray[Any], reach: int) -> Floats:
-    return np.asarray(cv2.dilate(values.astype(np.float32), np.ones((2 * reach + 1, 1), np.uint8)), np.float32).ravel()
+    windows = sliding_window_view(np.pad(values, reach, "edge"), 2 * reach + 1)
+    return np.asarray(windows.max(axis=1), np.float32)
 
 
 def _peaks(logits: Floats, reach: int, least: float) -> NDArray[np.bool_]:

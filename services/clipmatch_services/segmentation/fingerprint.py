@@ -14,7 +14,7 @@ from clipmatch.errors import InvalidInputError
 from clipmatch.v1 import media_pb2
 from clipmatch.v1.segmentation_pb2 import SegmentOptions
 from clipmatch_services.common.tracks import CHUNK_SECONDS
-from clipmatch_services.segmentation.chunker import Chunker
+from clipmatch_services.segmentation.chunker import SOUND_LAG_SECONDS, Chunker
 from clipmatch_services.segmentation.decoder import Decoder
 from clipmatch_services.segmentation.illustrations import Illustrator
 from clipmatch_services.segmentation.limits import LIMITS, Limits
@@ -22,8 +22,6 @@ from clipmatch_services.segmentation.pictures import Display, Picture
 from clipmatch_services.segmentation.sound import Sound
 from clipmatch_services.segmentation.source import Source, open_source
 from clipmatch_services.segmentation.spool import open_file
-
-_SOUND_LAG_SECONDS = 2.0  # behind the pictures, in the order of a file
 
 
 def fingerprint(path: str | os.PathLike[str], options: SegmentOptions) -> Iterator[media_pb2.Part]:
@@ -63,7 +61,7 @@ def _body(
     stop = float(np.ceil(options.range.end / CHUNK_SECONDS)) * CHUNK_SECONDS if options.range.end > 0 else math.inf
 
     def chunks() -> Iterator[media_pb2.Chunk]:
-        for item in takewhile(lambda item: item.time < stop + _SOUND_LAG_SECONDS, items):
+        for item in takewhile(lambda item: item.time < stop + SOUND_LAG_SECONDS, items):
             if item.time < stop:
                 if options.illustrate and isinstance(item, Picture):
                     illustrator.see(item)

@@ -23,6 +23,21 @@ Floats = NDArray[np.float32]
 _PATCH_MEANS = np.kron(np.eye(4), np.full(SIDE // 4, 4 / SIDE)).astype(np.float32)
 _EACH, _ALL = np.eye(SIDE // 2, dtype=np.float32), np.full((SIDE // 2, 1), 2 / SIDE, np.float32)
 _LINE_MEANS = np.hstack([np.kron(_EACH, _ALL), np.kron(_ALL, _EACH)])
+_BANDS = 8
+_WIPE_LENGTHS = (9, 13, 18, 25, 34, 48)  # frames
+
+
+def _band_means() -> Floats:
+    """For each shape of wipe, the mean of the pixels that its edge crosses in each eighth of its time."""
+    x, y = np.meshgrid(*[np.linspace(-1, 1, SIDE // 2)] * 2)
+    corners = [np.maximum(across * x, down * y) for across in (-1, 1) for down in (-1, 1)]
+    shapes = [x, y, x + y, x - y, np.abs(x), np.abs(y), np.hypot(1.3 * x, y), np.arctan2(x, y), *corners]
+    orders = np.array([(shape - shape.min()) / np.ptp(shape) for shape in shapes]).reshape(len(shapes), 1, -1)
+    members = np.minimum((orders * _BANDS).astype(int), _BANDS - 1) == np.arange(_BANDS)[:, None]
+    return np.asarray(members / members.sum(axis=2, keepdims=True), np.float32).reshape(len(shapes) * _BANDS, -1)
+
+
+_BAND_MEANS = _band_means()
 
 
 def seam_measures(frames: NDArray[np.uint8]) -> Floats:
@@ -41,6 +56,7 @@ def seam_measures(frames: NDArray[np.uint8]) -> Floats:
         *_light(coarse, mean, contrast),
         *_breaks(frames),
         *_survivors(edges),
+        _best_shifted_agreement(coarse),
         *_fronts(coarse),
         *_likeness(products, floor=1.0),
         *_likeness(edge_products, floor=0.05),
@@ -62,7 +78,7 @@ def _between(products: Floats, first: int, second: int) -> Floats:
 
 def _edges(fine: Floats) -> Floats:
     """Detail, with strong edges tamed: what stays of a picture when its lighting changes."""
-    rows = fine.reshape(-1, SIDE)
+    rows = fine.reshape(-1, fine.shape[2])
     detail = (rows - cv2.blur(rows, (3, 3))).reshape(fine.shape)
     detail[:, 0] = detail[:, -1] = 0  # these rows were blurred with the next frame's
     return np.asarray(detail / np.sqrt(np.abs(detail) + 1), np.float32)
@@ -110,12 +126,12 @@ def _survivors(edges: Floats) -> Iterator[Floats]:
         shared = _patches(_at(edges, before) * _at(edges, after)) + floor
         agreement = shared / np.sqrt(_at(energy, before) * _at(energy, after))
         yield from np.log(1.02 - np.sort(agreement, axis=1)[:, _RANKS].T)
-    yield _best_shifted_agreement(edges, energy.mean(axis=1))
 
 
 def _fronts(coarse: Floats) -> Iterator[Floats]:
     """Whether change keeps to one row or column of slices, and whether each pixel changes once, and at a stroke."""
     steps = np.abs(np.diff(coarse, axis=0, prepend=coarse[:1]))
+    yield from _slants(steps)
     front = np.sqrt(_at(steps, 0) + _at(steps, 1))
     lines = (front @ _LINE_MEANS).reshape(len(front), 2, -1)
     yield from np.log((lines.max(axis=2).T + 0.3) / (_row_means(front) + 0.3))
@@ -128,11 +144,27 @@ def _fronts(coarse: Floats) -> Iterator[Floats]:
         yield length / np.sqrt(square)
 
 
-def _best_shifted_agreement(edges: Floats, energy: Floats) -> Floats:
+def _slants(steps: Floats) -> Iterator[Floats]:
+    """How well change sweeps through the bands of some wipe, in order and at a steady pace: a slanted seam.
+
+    Each sweep is set against its reverse, which cancels whatever stirs all bands at once, or one band all along.
+    """
+    bands = np.log(_BAND_MEANS @ steps.T + 0.5).reshape(-1, _BANDS, len(steps)).transpose(1, 2, 0)
+    for length in _WIPE_LENGTHS:
+        offsets = [(band, round((band + 0.5 - _BANDS / 2) * length / _BANDS)) for band in range(_BANDS // 2)]
+        pairs = [(bands[band] - bands[-1 - band], offset) for band, offset in offsets if -offset < REACH]
+        sweeps = np.stack([_at(lead, offset) - _at(lead, -offset) for lead, offset in pairs])
+        yield np.abs(sweeps.mean(axis=0)).max(axis=1)
+        yield np.maximum(sweeps.min(axis=0), -sweeps.max(axis=0)).max(axis=1)
+
+
+def _best_shifted_agreement(coarse: Floats) -> Floats:
     """High across a whip pan, however fast, and low across a cut."""
-    spectra = np.fft.rfft2(edges[REACH - 1 : -REACH])
+    edges = _edges(coarse[REACH - 1 : -REACH].reshape(-1, SIDE // 2, SIDE // 2))
+    energy = (edges * edges).sum(axis=(1, 2)) + 12
+    spectra = np.fft.rfft2(edges)
     peaks = np.fft.irfft2(spectra[1:] * spectra[:-1].conj()).reshape(len(spectra) - 1, -1).max(axis=1)
-    return np.asarray((peaks / SIDE**2 + 0.05) / np.sqrt(_at(energy, 0) * _at(energy, -1)), np.float32)
+    return np.asarray((peaks + 12) / np.sqrt(energy[1:] * energy[:-1]), np.float32)
 
 
 def _likeness(products: Floats, floor: float) -> Iterator[Floats]:
