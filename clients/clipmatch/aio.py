@@ -96,6 +96,7 @@ class AsyncLibrary:
     search = _streamed(Library.search)
     shots = _streamed(Library.shots)
     status = _awaited(Library.status)
+    storyboard = _awaited(Library.storyboard)
     trace = _streamed(Library.trace)
     update = _awaited(Library.update)
     videos = _listed(Library.videos)

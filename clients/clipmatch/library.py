@@ -14,10 +14,12 @@ from clipmatch.errors import NotFoundError
 from clipmatch.records import Added, Filter, InLibrary, Match, Shot, Source, Status, Video
 from clipmatch.results import OnProgress, Results, records_of, saving_pictures
 from clipmatch.rpc.connection import Connection
+from clipmatch.storyboard import Keyframe, Storyboard
 from clipmatch.uploads import File
 from clipmatch.v1 import gateway_pb2 as pb
 from clipmatch.v1 import match_pb2, video_pb2
 from clipmatch.v1.gateway_pb2_grpc import GatewayServiceStub
+from clipmatch.v1.storyboard_pb2 import ReadStoryboardRequest, StoryboardOptions
 
 Query = File | InLibrary
 
@@ -122,6 +124,16 @@ class Library:
         options = pb.ShotsOptions(collection=self._collection, illustrate=bool(pictures))
         records = self._ask(lambda stub: stub.FindShots, pb.FindShotsRequest, options, video, on_progress, timeout)
         return Results(saving_pictures(records, Path(pictures)) if pictures else records)
+
+    def storyboard(
+        self, video: Query, *, start: float = 0, end: float | None = None, timeout: float | None = None
+    ) -> Storyboard:
+        """The shots and keyframes of a stretch of a video."""
+        options = StoryboardOptions(collection=self._collection, range=convert.range_message(start, end))
+        records = self._ask(lambda stub: stub.ReadStoryboard, ReadStoryboardRequest, options, video, None, timeout)
+        found: Results[Any] = Results(records)
+        shots, keyframes = (tuple(each for each in found if isinstance(each, kind)) for kind in (Shot, Keyframe))
+        return Storyboard(found.report.query, shots, keyframes)
 
     def videos(self, where: Filter | None = None, *, timeout: float | None = None) -> Iterator[Video]:
         """The library's videos, by name. The timeout holds for each page."""

@@ -7,6 +7,7 @@ from typing import Any, TypeVar, overload
 from clipmatch import convert
 from clipmatch.errors import ClipmatchError, InvalidInputError
 from clipmatch.records import Hit, Report, Shot
+from clipmatch.storyboard import Keyframe
 from clipmatch.v1.media_pb2 import Illustration
 
 OnProgress = Callable[[float, float], object]  # seconds done, and seconds in all or 0
@@ -18,6 +19,7 @@ _CONVERTERS: dict[str, Callable[[Any], object]] = {
     "source": convert.source,
     "shot": convert.shot,
     "illustration": lambda illustration: illustration,
+    "keyframe": lambda keyframe: Keyframe(keyframe.time, keyframe.jpeg),
     "report": convert.report,
     "video": convert.video,
 }
@@ -42,7 +44,7 @@ def _identity(record: object) -> Hashable:
         return record.video, record.start, record.query_start
     if isinstance(record, Illustration):
         return Illustration.__name__, record.name
-    return record if isinstance(record, Shot) else type(record).__name__
+    return record if isinstance(record, Shot | Keyframe) else type(record).__name__
 
 
 def saving_pictures(records: Iterable[T | Illustration], folder: Path) -> Generator[T, None, None]:

@@ -14,6 +14,7 @@ from clipmatch.cli.bars import OnProgress
 from clipmatch.cli.batch import Batch
 from clipmatch.cli.options import Exclude, FromLibrary, Json, Target
 from clipmatch.cli.output import complain, print_json, printable, warn_of_damage
+from clipmatch.exports import Answer
 from clipmatch.records import InLibrary, Report
 
 if TYPE_CHECKING:
@@ -51,8 +52,9 @@ class Queries:
         ask: Callable[[Query, OnProgress], "Results[T]"],
         printer: Callable[[], Printer[T]],
         key: str = "query",
-    ) -> None:
-        """Asks about each argument. `key` is the JSON field that names it."""
+    ) -> list[Answer]:
+        """Asks about each argument, and returns the answers that are whole. `key` is the JSON field that names it."""
+        answers = []
         names = arguments if self.from_library else batch.files(arguments, self.exclude)
 
         def work(name: str, on_progress: OnProgress) -> Iterator[T | Report]:
@@ -62,6 +64,7 @@ class Queries:
 
         def show(name: str, results: Iterable[T | Report]) -> None:
             table = printer()
+            found: list[T] = []
             for rows, result in enumerate(results):
                 if not rows and len(names) > 1 and not self.as_json:
                     print(f"\n{printable(name)}")
@@ -69,12 +72,16 @@ class Queries:
                     if not self.as_json:
                         table.finish(result, rows)
                     self._remark(name, result)
-                elif self.as_json:
+                    answers.append(Answer(name, None if name == "-" else self._query(name), result.query, found))
+                    continue
+                found.append(result)
+                if self.as_json:
                     print_json(result, **{key: name})
                 else:
                     table.row(result)
 
         batch.in_order(names, work, show)
+        return answers
 
     @contextmanager
     def library(self, target: Target, within: list[str] | None, batch: Batch) -> Iterator["clipmatch.Library"]:

@@ -9,6 +9,7 @@ from clipmatch.cli.differences import remarks
 from clipmatch.cli.options import Selection, Stretch, Target
 from clipmatch.cli.output import Table, clock
 from clipmatch.cli.queries import Queries, Within
+from clipmatch.cli.saving import Output
 from clipmatch.records import Match, Report
 
 
@@ -19,13 +20,14 @@ def search(
     stretch: Stretch,
     pairs: Annotated[bool, typer.Option("--pairs", help="Show which shot went where.")] = False,
     queries: Queries,
+    output: Output,
     selection: Selection,
     target: Target,
 ) -> None:
     """Find every occurrence of a clip in the library, best first."""
     where = selection.filter()
     with Batch() as batch, queries.library(target, within, batch) as library:
-        queries.run(
+        answers = queries.run(
             clips,
             batch,
             lambda clip, on_progress: library.search(
@@ -33,6 +35,7 @@ def search(
             ),
             lambda: MatchTable(pairs),
         )
+        output.save(library, Match, answers)
 
 
 class MatchTable:

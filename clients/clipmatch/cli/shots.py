@@ -11,6 +11,7 @@ from clipmatch.cli.batch import Batch
 from clipmatch.cli.options import Exclude, FromLibrary, Json, Target
 from clipmatch.cli.output import Table, clock
 from clipmatch.cli.queries import Queries, Query
+from clipmatch.cli.saving import Output
 from clipmatch.records import Report, Shot
 
 if TYPE_CHECKING:
@@ -26,6 +27,7 @@ def shots(
     from_library: FromLibrary = False,
     exclude: Exclude = None,
     as_json: Json = False,
+    output: Output,
     target: Target,
 ) -> None:
     """List the shots of a video, with how each begins and how the camera moves. Nothing is stored."""
@@ -37,7 +39,7 @@ def shots(
             folder = folders.get(video) if isinstance(video, str) else pictures
             return library.shots(video, pictures=folder, on_progress=on_progress)
 
-        Queries(from_library, as_json=as_json).run(names, batch, ask, ShotTable, "video")
+        output.save(library, Shot, Queries(from_library, as_json=as_json).run(names, batch, ask, ShotTable, "video"))
 
 
 def _folders(parent: Path, videos: list[str]) -> dict[str, Path]:

@@ -10,6 +10,7 @@ from clipmatch.cli.differences import remarks
 from clipmatch.cli.options import Selection, Stretch, Target
 from clipmatch.cli.output import Table, clock
 from clipmatch.cli.queries import Queries, Within
+from clipmatch.cli.saving import Output
 from clipmatch.records import Report, Source
 
 _SHORTEST_GAP_SECONDS = 0.005  # less than any frame, so it is rounding
@@ -21,13 +22,14 @@ def trace(
     within: Within = None,
     stretch: Stretch,
     queries: Queries,
+    output: Output,
     selection: Selection,
     target: Target,
 ) -> None:
     """Name the source video and frames of each stretch of an edit."""
     where = selection.filter()
     with Batch() as batch, queries.library(target, within, batch) as library:
-        queries.run(
+        answers = queries.run(
             edits,
             batch,
             lambda edit, on_progress: library.trace(
@@ -35,6 +37,7 @@ def trace(
             ),
             lambda: SourceTable(stretch),
         )
+        output.save(library, Source, answers)
 
 
 class SourceTable:

@@ -4,6 +4,7 @@ import grpc
 import warnings
 
 from clipmatch.v1 import gateway_pb2 as clipmatch_dot_v1_dot_gateway__pb2
+from clipmatch.v1 import storyboard_pb2 as clipmatch_dot_v1_dot_storyboard__pb2
 
 GRPC_GENERATED_VERSION = '1.86.1'
 GRPC_VERSION = grpc.__version__
@@ -77,6 +78,11 @@ class GatewayServiceStub:
                 request_serializer=clipmatch_dot_v1_dot_gateway__pb2.FindShotsRequest.SerializeToString,
                 response_deserializer=clipmatch_dot_v1_dot_gateway__pb2.FindShotsResponse.FromString,
                 _registered_method=True)
+        self.ReadStoryboard = channel.stream_stream(
+                '/clipmatch.v1.GatewayService/ReadStoryboard',
+                request_serializer=clipmatch_dot_v1_dot_storyboard__pb2.ReadStoryboardRequest.SerializeToString,
+                response_deserializer=clipmatch_dot_v1_dot_storyboard__pb2.ReadStoryboardResponse.FromString,
+                _registered_method=True)
         self.GetStatus = channel.unary_unary(
                 '/clipmatch.v1.GatewayService/GetStatus',
                 request_serializer=clipmatch_dot_v1_dot_gateway__pb2.GetStatusRequest.SerializeToString,
@@ -147,6 +153,13 @@ class GatewayServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ReadStoryboard(self, request_iterator, context):
+        """Streams the shots and keyframes of a stretch of an upload or of a library video, and then a report.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def GetStatus(self, request, context):
         """Reports whether each service answers, and how much a collection holds.
         """
@@ -196,6 +209,11 @@ def add_GatewayServiceServicer_to_server(servicer, server):
                     servicer.FindShots,
                     request_deserializer=clipmatch_dot_v1_dot_gateway__pb2.FindShotsRequest.FromString,
                     response_serializer=clipmatch_dot_v1_dot_gateway__pb2.FindShotsResponse.SerializeToString,
+            ),
+            'ReadStoryboard': grpc.stream_stream_rpc_method_handler(
+                    servicer.ReadStoryboard,
+                    request_deserializer=clipmatch_dot_v1_dot_storyboard__pb2.ReadStoryboardRequest.FromString,
+                    response_serializer=clipmatch_dot_v1_dot_storyboard__pb2.ReadStoryboardResponse.SerializeToString,
             ),
             'GetStatus': grpc.unary_unary_rpc_method_handler(
                     servicer.GetStatus,
@@ -422,6 +440,33 @@ class GatewayService:
             '/clipmatch.v1.GatewayService/FindShots',
             clipmatch_dot_v1_dot_gateway__pb2.FindShotsRequest.SerializeToString,
             clipmatch_dot_v1_dot_gateway__pb2.FindShotsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ReadStoryboard(request_iterator,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.stream_stream(
+            request_iterator,
+            target,
+            '/clipmatch.v1.GatewayService/ReadStoryboard',
+            clipmatch_dot_v1_dot_storyboard__pb2.ReadStoryboardRequest.SerializeToString,
+            clipmatch_dot_v1_dot_storyboard__pb2.ReadStoryboardResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -4,6 +4,7 @@ isort:skip_file
 """
 
 from clipmatch.v1 import gateway_pb2 as _gateway_pb2
+from clipmatch.v1 import storyboard_pb2 as _storyboard_pb2
 from collections import abc as _abc
 from grpc import aio as _aio
 import abc as _abc_1
@@ -54,6 +55,8 @@ class GatewayServiceStub:
     """Streams the source of each stretch of an edit, in the edit's order, and then a report."""
     FindShots: _grpc.StreamStreamMultiCallable[_gateway_pb2.FindShotsRequest, _gateway_pb2.FindShotsResponse]
     """Streams the shots of an upload or of a library video, in order, and then a report without stages."""
+    ReadStoryboard: _grpc.StreamStreamMultiCallable[_storyboard_pb2.ReadStoryboardRequest, _storyboard_pb2.ReadStoryboardResponse]
+    """Streams the shots and keyframes of a stretch of an upload or of a library video, and then a report."""
     GetStatus: _grpc.UnaryUnaryMultiCallable[_gateway_pb2.GetStatusRequest, _gateway_pb2.GetStatusResponse]
     """Reports whether each service answers, and how much a collection holds."""
 
@@ -83,6 +86,8 @@ class GatewayServiceAsyncStub(GatewayServiceStub):
     """Streams the source of each stretch of an edit, in the edit's order, and then a report."""
     FindShots: _aio.StreamStreamMultiCallable[_gateway_pb2.FindShotsRequest, _gateway_pb2.FindShotsResponse]  # type: ignore[assignment]
     """Streams the shots of an upload or of a library video, in order, and then a report without stages."""
+    ReadStoryboard: _aio.StreamStreamMultiCallable[_storyboard_pb2.ReadStoryboardRequest, _storyboard_pb2.ReadStoryboardResponse]  # type: ignore[assignment]
+    """Streams the shots and keyframes of a stretch of an upload or of a library video, and then a report."""
     GetStatus: _aio.UnaryUnaryMultiCallable[_gateway_pb2.GetStatusRequest, _gateway_pb2.GetStatusResponse]  # type: ignore[assignment]
     """Reports whether each service answers, and how much a collection holds."""
 
@@ -157,6 +162,14 @@ class GatewayServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_gateway_pb2.FindShotsResponse], _abc.AsyncIterator[_gateway_pb2.FindShotsResponse]]:
         """Streams the shots of an upload or of a library video, in order, and then a report without stages."""
+
+    @_abc_1.abstractmethod
+    def ReadStoryboard(
+        self,
+        request_iterator: _MaybeAsyncIterator[_storyboard_pb2.ReadStoryboardRequest],
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_storyboard_pb2.ReadStoryboardResponse], _abc.AsyncIterator[_storyboard_pb2.ReadStoryboardResponse]]:
+        """Streams the shots and keyframes of a stretch of an upload or of a library video, and then a report."""
 
     @_abc_1.abstractmethod
     def GetStatus(

@@ -13,10 +13,12 @@ from clipmatch.v1.match_pb2 import MatchOptions, MatchReport
 from clipmatch.v1.matching_pb2_grpc import MatchingServiceStub
 from clipmatch.v1.media_pb2 import Part, Upload
 from clipmatch.v1.segmentation_pb2 import SegmentOptions
+from clipmatch.v1.storyboard_pb2 import ReadStoryboardRequest, ReadStoryboardResponse
 from clipmatch_services.common.wiring import Wiring
 from clipmatch_services.gateway.fingerprints import Fingerprints, after, split, spool
 from clipmatch_services.gateway.progress import Meter
 from clipmatch_services.gateway.status import status
+from clipmatch_services.gateway.storyboard import storyboard
 
 Context = grpc.ServicerContext
 Response = TypeVar("Response")
@@ -77,6 +79,11 @@ class GatewayServicer(gateway_pb2_grpc.GatewayServiceServicer):
             parts = self._fingerprints.decoded(upload, SegmentOptions(shots_only=True, illustrate=options.illustrate))
         meter = Meter(pb.FindShotsResponse)
         return meter.relay(_shots(meter.watch(parts)))
+
+    def ReadStoryboard(
+        self, request_iterator: Iterator[ReadStoryboardRequest], context: Context
+    ) -> Iterator[ReadStoryboardResponse]:
+        return storyboard(self._fingerprints, *split(request_iterator))
 
     def GetVideo(self, request: pb.GetVideoRequest, context: Context) -> pb.GetVideoResponse:
         return pb.GetVideoResponse(video=self._fingerprints.video(request.collection, request.name))

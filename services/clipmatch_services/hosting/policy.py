@@ -16,6 +16,7 @@ GATEWAY = {
     "GetStatus": Policy("quick"),
     "GetVideo": Policy("quick"),
     "ListVideos": Policy("quick"),
+    "ReadStoryboard": Policy("search"),
     "RemoveVideo": Policy("quick", writes=True),
     "Search": Policy("search"),
     "Trace": Policy("long"),
