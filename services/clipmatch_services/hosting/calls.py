@@ -93,7 +93,7 @@ def _call(path: str, request: Any, context: grpc.ServicerContext) -> Call:
         metadata.get(LANE_KEY, ""),
     )
     _, service, method = path.split("/")
-    name = service.rpartition(".")[2].removesuffix("Service").removeprefix("Server").lower()
+    name = re.findall("[A-Z][a-z]*", service.removesuffix("Service"))[-1].lower()  # LookIndexService is the index's
     return Call(name, method, metadata, scope, _whole(request) if isinstance(request, Iterator) else request)
 
 
