@@ -51,13 +51,24 @@ class Collection:
         self.name = name
         self.catalogue = Catalogue(store, name)
         self.contents = {kind.name: ContentTable(store, name, kind) for kind in KINDS}
+        self.derived: dict[str, ContentTable] = {}  # those that this process has opened
         self.projections = Table(store, name, "projections", schemas.PROJECTIONS)
         self.views = VectorSearch(self.contents[VIEWS.name])
         self.settled: set[int] = set()  # ingests that this process knows nobody is about to publish
 
     @property
     def tables(self) -> list[Table]:
-        return [self.catalogue.table, self.projections, *(content.table for content in self.contents.values())]
+        return [self.catalogue.table, self.projections, *(content.table for content in self.maintained)]
+
+    @property
+    def maintained(self) -> list[ContentTable]:
+        return [*self.contents.values(), *self.derived.values()]
+
+    def derived_table(self, kind: Kind) -> ContentTable:
+        """A table that is computed from stored content on request. A library is whole without it; no backup has it."""
+        return self.derived.get(kind.name) or self.derived.setdefault(
+            kind.name, ContentTable(self.store, self.name, kind)
+        )
 
     def add(self, options: StoreOptions, parts: Iterator[Part]) -> Video:
         """Stores a fingerprint, reading no further than its header if the content is already held."""

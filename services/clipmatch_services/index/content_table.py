@@ -36,7 +36,7 @@ class Kind:
 
     name: str
     schema: pa.Schema  # `ingest` comes first
-    rows_of: Callable[[Sequence[Chunk]], pa.RecordBatch]  # all columns but `ingest`
+    rows_of: Callable[[Sequence[Chunk]], pa.RecordBatch] | None  # all columns but `ingest`; None if derived later
     resident: Mapping[str, str]  # small columns to keep in memory, and as which NumPy type
     file_rows: int  # the size to which small files are merged
     vector: str = ""  # a column of unit vectors to index

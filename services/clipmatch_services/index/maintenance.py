@@ -33,7 +33,7 @@ def maintain(collection: Collection) -> bool:
         if not is_mine:
             return False
         try:
-            for content in collection.contents.values():
+            for content in collection.maintained:
                 _tidy(collection, content)
         except CommitConflictError:
             return False
@@ -47,7 +47,7 @@ def _is_due(collection: Collection) -> bool:
     listing = collection.catalogue.latest()
     if listing.version is None:
         return False
-    for content in collection.contents.values():
+    for content in collection.maintained:
         if (layout := content.layout()) and (
             _is_index_due(content, layout) or any(_rewrites(content, layout, _dead(collection, layout, listing)))
         ):

@@ -34,6 +34,7 @@ class Neighbours:
     cosine: NDArray[np.float32]
     ingest: NDArray[np.int64]
     columns: dict[str, NDArray[Any]]  # the table's resident ones
+    rows: list[tuple[Piece, NDArray[np.int64]]]  # where they lie, in the same order
 
 
 @dataclass(frozen=True)
@@ -74,7 +75,16 @@ class VectorSearch:
             name: np.concatenate([piece.columns[name][rows] for piece, rows in runs])
             for name in self._content.kind.resident
         }
-        return Neighbours(hits.query, hits.cosine, layout.ingests[layout.owners(hits.address)], columns)
+        return Neighbours(hits.query, hits.cosine, layout.ingests[layout.owners(hits.address)], columns, runs)
+
+    def vectors(self, rows: Sequence[tuple[Piece, NDArray[np.int64]]]) -> Vectors:
+        """The stored vectors of some ascending rows of some pieces."""
+
+        def read(piece: Piece, chosen: NDArray[np.int64]) -> Vectors:
+            cached = self._cached.get(piece.file)
+            return self._read(piece, chosen) if cached is None else cached[chosen]
+
+        return np.concatenate(self._content.table.store.each(lambda run: read(*run), rows))
 
     def _unindexed(self, search: _Search) -> Iterator[Hits]:
         pieces = {
@@ -122,8 +132,8 @@ class VectorSearch:
         return _joined(found)
 
     def _compare_stored(self, search: _Search, addresses: Addresses) -> Hits:
-        runs = self._content.table.store.each(lambda run: self._read(*run), search.layout.by_piece(addresses))
-        return _compare(search, np.concatenate(runs), addresses) if runs else _NO_HITS
+        runs = search.layout.by_piece(addresses)
+        return _compare(search, self.vectors(runs), addresses) if runs else _NO_HITS
 
     def _whole(self, piece: Piece) -> Vectors:
         with self._caching:

@@ -20,7 +20,7 @@ class Spool:
         self._sizes: list[int] = []
 
     def add(self, chunks: Sequence[Chunk]) -> None:
-        if batch := self._kind.rows_of(chunks):
+        if self._kind.rows_of and (batch := self._kind.rows_of(chunks)):
             self._sizes.append(self._file.write(batch.serialize()))
 
     def batches(self) -> Iterator[pa.RecordBatch]:
