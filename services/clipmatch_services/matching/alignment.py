@@ -1,5 +1,6 @@
 """Proposes how the query's clock runs against a video's: an offset and a rate."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -74,8 +75,12 @@ class Proposals:
         first = min(first, (ticks.stop - 1) // size, len(self._gains) - 1)
         gains = self._gains[first : max(first + 1, round(ticks.stop / size) if ticks.stop < self._length else 10**9)]
         middles = np.minimum((first + np.arange(len(gains)) + 0.5) * size, self._length)[:, None]
-        centres = (line.offset + self._lead + middles * (line.slope - self._slopes)).astype(np.float32)
-        gains[np.abs(np.arange(gains.shape[2], dtype=np.float32) - centres[:, :, None]) <= reach] = -_ROWS_A_BLOCK
+        if math.isinf(reach):
+            gains[:] = -_ROWS_A_BLOCK
+            return
+        centres = np.rint(line.offset + self._lead + middles * (line.slope - self._slopes)).astype(np.intp)
+        offsets = (centres[:, :, None] + np.arange(-round(reach), round(reach) + 1)).clip(0, gains.shape[2] - 1)
+        np.put_along_axis(gains, offsets, -_ROWS_A_BLOCK, axis=2)
 
     def _along_lines(self, gains: Floats) -> Floats:
         """Sums of `gains` over blocks of rows, as (blocks, rates, offsets)."""

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from math import ceil
 from typing import NamedTuple
 
@@ -43,9 +44,16 @@ class Candidate:
     def query_span(self) -> Span:
         return Span(min(edge.query_time for edge in self.edges), max(edge.query_time for edge in self.edges))
 
+    @cached_property
     def best_edges(self) -> list[Edge]:
-        """The strongest edge of each query keyframe."""
-        return list({edge.query_time: edge for edge in sorted(self.edges, key=lambda edge: edge.similarity)}.values())
+        """The strongest edge of each query keyframe, strongest first."""
+        best = {edge.query_time: edge for edge in sorted(self.edges, key=lambda edge: edge.similarity)}
+        return sorted(best.values(), key=lambda edge: -edge.similarity)
+
+    @property
+    def strength(self) -> float:
+        """By how much its keyframes are more alike than chance makes them."""
+        return sum((edge.similarity - 0.45) ** 2 for edge in self.best_edges)
 
     def matching_size(self) -> int:
         rows = np.unique([edge.query_time for edge in self.edges], return_inverse=True)[1]

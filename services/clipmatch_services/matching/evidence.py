@@ -13,6 +13,7 @@ from clipmatch_services.matching.framing import Floats
 from clipmatch_services.matching.signals import Signals
 
 _RIVAL_SECONDS = (-1.0, -0.5, 0.5, 1.0)
+_LEAST_LIKENESS = 0.2  # captions and crops take a true copy down to about twice this
 _FREEDOM_ROWS = 64
 _CELLS_A_PLACE = 12  # neighbouring cells move together
 _BAND_SHARE = 0.25  # of the picture's height: what a ticker may fill
@@ -83,20 +84,19 @@ def _piece(ticks: range, paired: NDArray[np.intp], likeness: Floats, query: Sign
     inner = np.arange(ticks.start + query.reach, ticks.stop - query.reach)
     alike, middle = float(likeness[ticks.start : ticks.stop].mean()), ticks[len(ticks) // 2]
     plain = alike < 0.8 and query.is_plain(middle) and video.is_plain(int(paired[middle]))
-    if len(inner) < 2:
+    if len(inner) < 2 or (alike < _LEAST_LIKENESS and not plain):
         return Piece(ticks, inner[:0], 0.0, alike, 0.0, False, plain)
     together, possible = _cell_sums(query.motion[inner], video.motion[paired[inner]])
     activity = float(np.minimum(query.activity[inner], video.activity[paired[inner]]).mean())
-    changes = [
-        float(np.median(np.abs(side).mean(axis=0))) for side in (query.change[inner], video.change[paired[inner]])
-    ]
+    sides = query.change[inner], video.change[paired[inner]]
+    changes = [float(np.sort(np.abs(side).sum(axis=0), axis=None)[side[0].size // 2]) / len(inner) for side in sides]
     one_sided = max(changes) > 5 * min(changes) + 0.5
     return Piece(ticks, inner, _ratio(together, possible), alike, activity, one_sided, plain)
 
 
 def _agreeing(pieces: list[Piece]) -> Iterator[list[Piece]]:
     def moves_alike(piece: Piece) -> bool:
-        return piece.correlation >= 0.25 + 0.3 / (1 + len(piece.inner) / 8) and piece.likeness >= 0.2
+        return piece.correlation >= 0.25 + 0.3 / (1 + len(piece.inner) / 8) and piece.likeness >= _LEAST_LIKENESS
 
     sure = [piece for piece in pieces if moves_alike(piece)]
     weights = [len(piece.inner) * piece.correlation**8 for piece in sure]

@@ -17,6 +17,7 @@ from clipmatch_services.common.projection import DIMENSIONS
 
 _SLOWEST_RATE, _FASTEST_RATE = 23.0, 61.0  # ticks a second
 _SHOT_CHANGE = 12.0  # grey levels
+_FROZEN = 0.4
 _DEFAULT_STEP = 1 / 25
 
 
@@ -61,6 +62,7 @@ class View(NamedTuple):
 @dataclass(frozen=True)
 class Keyframe:
     time: float
+    shot: int
     jpeg: bytes
     vectors: NDArray[np.float16]  # a row for each view; none for a blank picture
     views: tuple[View, ...]
@@ -117,6 +119,21 @@ class Footage:
             keyframes=[keyframe for keyframe in self.keyframes if start <= keyframe.time < end],
         )
 
+    def shot_at(self, time: float) -> int | None:
+        """The number of the shot, if one of its keyframes is here."""
+        shot = np.searchsorted(self.cuts, time, "right")
+        return next((key.shot for key in self.keyframes if np.searchsorted(self.cuts, key.time, "right") == shot), None)
+
+    def frozen_around(self, time: float) -> Span:
+        """For how long the picture that is on show at this time stays."""
+        changed = np.flatnonzero(np.abs(self.track - self.thumbnails([time])).mean(axis=(1, 2)) > _FROZEN)
+        tick = self.tick_at(time)
+        first, stop = (
+            max(changed[changed < tick], default=-1) + 1,
+            min(changed[changed > tick], default=len(self.track)),
+        )
+        return Span(self.time_at(first), self.time_at(stop))
+
     def blank_shots(self) -> list[Span]:
         """The shots that have keyframes, but none with a vote."""
         shots = map(Span._make, pairwise([self.span.start, *self.cuts.tolist(), self.span.end]))
@@ -169,7 +186,7 @@ def _clear_cells(frames: tracks.MotionTrack) -> NDArray[np.float32]:
 def _keyframe(message: media_pb2.Keyframe) -> Keyframe:
     vectors = np.frombuffer(b"".join(view.vector for view in message.views), "<f2").reshape(-1, DIMENSIONS)
     views = tuple(View(Box.of(view.region), view.quarter_turns) for view in message.views)
-    return Keyframe(message.time, message.jpeg, vectors, views)
+    return Keyframe(message.time, message.shot, message.jpeg, vectors, views)
 
 
 def _sound(chunk: media_pb2.Chunk) -> tracks.SoundTrack:

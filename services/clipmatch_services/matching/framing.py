@@ -48,6 +48,10 @@ class Framing:
         return np.asarray(np.minimum(*self.shared(query[None], video[None]))[0])
 
     @property
+    def is_reframed(self) -> bool:
+        return any(self.across + self.down)
+
+    @property
     def video_region(self) -> Box:
         return self._region(-1)
 

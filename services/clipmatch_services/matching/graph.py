@@ -9,9 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.optimize import linear_sum_assignment
 from scipy.sparse import csr_array
-from scipy.sparse.csgraph import maximum_bipartite_matching
+from scipy.sparse.csgraph import maximum_bipartite_matching, min_weight_full_bipartite_matching
 
 from clipmatch_services.matching.rules import Rules
 
@@ -34,8 +33,10 @@ def maximum_matching_size(edges: NDArray[np.bool_]) -> int:
 
 def optimal_matching(weights: NDArray[np.floating]) -> list[Pair]:
     """OM: the one-to-one pairs of the greatest total weight, in the query's order."""
-    rows, columns = linear_sum_assignment(weights, maximize=True)
-    return [(int(row), int(column)) for row, column in zip(rows, columns, strict=True) if weights[row, column] > 0]
+    # Each query shot gets a spare partner, so that all can be paired; every edge is raised alike to keep it an edge.
+    graph = csr_array(np.hstack([np.where(weights > 0, weights + 1, 0), np.eye(len(weights))]))
+    rows, columns = min_weight_full_bipartite_matching(graph, maximize=True)
+    return [(int(row), int(column)) for row, column in zip(rows, columns, strict=True) if column < weights.shape[1]]
 
 
 def longest_in_order(pairs: Sequence[Pair]) -> int:

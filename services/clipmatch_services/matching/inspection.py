@@ -3,35 +3,57 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-import numpy as np
-
 from clipmatch_services.matching.footage import Footage
+from clipmatch_services.matching.framing import Floats
 from clipmatch_services.matching.pictures import Comparison, KeyframePair, keyframe_pairs
-from clipmatch_services.matching.rules import Rules
 from clipmatch_services.matching.sound import compare_sound
-from clipmatch_services.matching.stretch import Proof, Stretch
+from clipmatch_services.matching.stretch import PictureChange, Proof, Stretch
 
 _PICTURES_TO_PROVE = 2
-_LEAST_STEADY_SHARE = 0.5
+_FAITHFUL = 0.9  # changes mean something only between pictures that otherwise agree this well
+_FAITHFUL_MOTION = 0.85
+_MOST_DRIFT_ALLOWANCE = 0.3
 DEBUG = None
 
 
-def inspect(stretches: list[Stretch], query: Footage, video: Footage, rules: Rules) -> Iterator[Stretch]:
+def inspect(stretches: list[Stretch], query: Footage, video: Footage) -> Iterator[Stretch]:
     """Settles what motion could not, and notes how each stretch differs. `video` must hold its keyframes' pictures."""
     for stretch in stretches:
         pairs = keyframe_pairs(stretch, query, video)
         clear = stretch.framing.clear(query.clear, video.clear)
-        if stretch.proof == Proof.NONE and stretch.agreement_needed <= 1 and pairs:
-            agreement = max(Comparison(p, stretch.framing, clear).agreement for p in pairs[:_PICTURES_TO_PROVE])
-            if DEBUG is not None:
-                DEBUG.append(("pic", stretch, agreement, float(pairs[0].drift.mean())))
-            if agreement >= stretch.agreement_needed:
-                stretch = replace(stretch, proof=Proof.PICTURE)
-        if stretch.proof != Proof.NONE:
-            comparisons = (Comparison(pair, stretch.framing, clear) for pair in _worth_comparing(pairs))
-            stretch = replace(stretch, changes=tuple(change for one in comparisons for change in one.changes()))
+        if stretch.proof == Proof.NONE and _pictures_agree(stretch, pairs, clear):
+            stretch = replace(stretch, proof=Proof.PICTURE)
+        if stretch.proof != Proof.NONE and stretch.similarity >= _FAITHFUL_MOTION:
+            stretch = replace(stretch, changes=tuple(_changes(stretch, pairs, clear)))
+        if len(query.frame_times) == 1:
+            stretch = _for_as_long_as_it_shows(stretch, video)
         yield replace(stretch, sound=compare_sound(stretch, query, video))
 
 
-def _worth_comparing(pairs: list[KeyframePair]) -> list[KeyframePair]:
-    return [pair for pair in pairs if np.mean(pair.drift < 0.6) >= _LEAST_STEADY_SHARE]
+def _pictures_agree(stretch: Stretch, pairs: list[KeyframePair], clear: Floats) -> bool:
+    for pair in pairs[:_PICTURES_TO_PROVE] if stretch.agreement_needed <= 1 else []:
+        # An image may be a frame of moving footage, of which the library keeps only a nearby one.
+        allowed = stretch.still and stretch.similarity >= _FAITHFUL
+        allowance = min(_MOST_DRIFT_ALLOWANCE, 0.05 * float(pair.drift.mean())) if allowed else 0
+        agreement = Comparison(pair, stretch.framing, clear).agreement
+        if DEBUG is not None:
+            DEBUG.append(("pic", stretch, agreement, float(pair.drift.mean())))
+        if agreement >= stretch.agreement_needed - allowance:
+            return True
+    return False
+
+
+def _changes(stretch: Stretch, pairs: list[KeyframePair], clear: Floats) -> Iterator[PictureChange]:
+    for pair in pairs:
+        if pair.steady.mean() >= 0.5:
+            comparison = Comparison(pair, stretch.framing, clear)
+            if comparison.agreement >= _FAITHFUL:
+                yield from comparison.changes()
+            elif pair is pairs[0] and stretch.framing.is_reframed:
+                return
+
+
+def _for_as_long_as_it_shows(stretch: Stretch, video: Footage) -> Stretch:
+    shown = video.frozen_around(stretch.video.start)
+    frames = range(video.frame_at(shown.start), video.frame_at(shown.end - 1e-4) + 1)
+    return replace(stretch, pairs=[stretch.pairs[0]._replace(video=shown)], frames=frames)

@@ -1,6 +1,6 @@
 """What matching needs of a library."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 from clipmatch.v1 import video_pb2
 from clipmatch_services.common.pictures import Box
 from clipmatch_services.matching.footage import Footage, Span
+
+Reading = Callable[[], Footage | None]
 
 
 @dataclass(frozen=True)
@@ -34,5 +36,5 @@ class Hit(NamedTuple):
 class Library(Protocol):
     def nearest(self, vectors: NDArray[np.float16], count: int, min_cosine: float) -> list[Hit]: ...
 
-    def read(self, places: Sequence[tuple[Content, Span]], pictures: bool = False) -> Iterator[Footage | None]:
-        """The footage in each place, in order; None where there is none."""
+    def read(self, places: Sequence[tuple[Content, Span]], pictures: bool = False) -> Iterator[Reading]:
+        """For each place, in order, a function that gives its footage. Only what is called for costs anything."""

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from statistics import median
 
 import numpy as np
 
@@ -77,14 +78,19 @@ class Matcher:
     def stretches(self, window: Footage) -> Iterator[Stretch]:
         """All that can be proven of one window."""
         survivors = self._survivors(window)
-        margin = self._rules.margin_seconds
-        places = [(candidate.content, candidate.span.widened(margin)) for candidate, _ in survivors]
-        for (candidate, required), video in zip(survivors, self._library.read(places), strict=True):
-            found = self._prove(window, candidate, video, required) if video else []
+        places = [(candidate.content, candidate.span.widened(self._rules.margin_seconds)) for candidate, _ in survivors]
+        failures: Counter[float] = Counter()
+        for (candidate, required), read in zip(survivors, self._library.read(places), strict=True):
+            faint = candidate.best_edges[0].similarity < self._rules.faint_similarity
+            times = [edge.query_time for edge in candidate.best_edges]
+            hopeless = faint and median(failures[time] for time in times) >= self._rules.faint_failures
+            found = self._prove(window, candidate, video, required) if not hopeless and (video := read()) else []
             proven = [stretch for stretch in found if stretch.proof != Proof.NONE]
             self.tally.count("proof", 1, bool(proven))
             if proven:
                 self._likely_framing = max(proven, key=lambda stretch: stretch.weight).framing
+            elif faint:
+                failures.update(times)
             yield from filter(None, map(self._without_itself, found))
 
     def _prove(self, window: Footage, candidate: Candidate, video: Footage, required: int) -> list[Stretch]:
@@ -97,8 +103,8 @@ class Matcher:
         unexplained = sum(gap.duration for gap in occurrences.gaps(window.span, [one.query for one in moving]))
         reach = min(rules.bridge_seconds, 3 * unexplained) if moving else 0
         place = hull([video.span, *(stretch.video.widened(reach) for stretch in moving)])
-        [pictured] = self._library.read([(candidate.content, place)], pictures=True)
-        if not pictured:
+        [read] = self._library.read([(candidate.content, place)], pictures=True)
+        if not (pictured := read()):
             return []
         if reach:
             main = max(moving, key=lambda stretch: stretch.weight)
@@ -109,7 +115,7 @@ class Matcher:
             moving = sorted((one for one in found if one.proof == Proof.MOTION), key=lambda stretch: -stretch.weight)
             gaps = occurrences.gaps(window.span, [stretch.query for stretch in moving])
             found = consolidated(found + list(overlay.adjoining(moving, gaps)))
-        return list(inspect(found, window, pictured, rules))
+        return list(inspect(found, window, pictured))
 
     def _without_itself(self, stretch: Stretch) -> Stretch | None:
         if not self._own_name or stretch.query.overlap(stretch.video) <= 0:
@@ -129,4 +135,4 @@ class Matcher:
             self.tally.count("gap_rule", len(whole.edges), len(split))
             self.tally.count("mm", len(split), len(kept))
             survivors += kept
-        return sorted(survivors, key=lambda survivor: -sum(edge.similarity for edge in survivor[0].best_edges()))
+        return sorted(survivors, key=lambda survivor: -survivor[0].strength)

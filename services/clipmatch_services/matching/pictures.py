@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clipmatch_services.common.pictures import Box, decode_jpeg
+from clipmatch_services.common.tracks import GRID
 from clipmatch_services.matching.footage import Footage, Keyframe
 from clipmatch_services.matching.framing import Framing
 from clipmatch_services.matching.stretch import PictureChange, Stretch
@@ -18,7 +19,6 @@ _STEADY = 0.6  # grey levels of the motion track
 _NOISE = 2.0  # grey levels of fine detail
 _CLEAR_DETAIL = 8.0
 _SMALLEST_CHANGE = 8  # pixels
-_MOSTLY = 0.8  # changes mean something only between pictures that otherwise agree
 
 Grey = NDArray[np.float32]
 
@@ -28,6 +28,10 @@ class KeyframePair:
     query: Keyframe
     video: Keyframe
     drift: NDArray[np.float32]  # how much each cell of the video changes between the two keyframes' moments
+
+    @property
+    def steady(self) -> NDArray[np.bool_]:
+        return np.asarray(cv2.dilate(self.drift, np.ones((3, 3))) < _STEADY)
 
 
 def keyframe_pairs(stretch: Stretch, query: Footage, video: Footage) -> list[KeyframePair]:
@@ -56,20 +60,15 @@ class Comparison:
         theirs = self._region.cut(decode_jpeg(pair.video.jpeg, cv2.IMREAD_GRAYSCALE))
         size = np.maximum(np.minimum(own.shape, theirs.shape), 8)[::-1].tolist()
         first, second = (cv2.resize(p, size, interpolation=cv2.INTER_AREA).astype(np.float32) for p in (own, theirs))
-        if framing.across + framing.down != (0, 0, 0, 0) or pair.drift.mean() > _STEADY:
+        if framing.is_reframed or pair.drift.mean() > _STEADY:
             first = _registered(first, second)
         first, second = _detail(first), _detail(second)
         first *= np.clip((np.abs(second).mean() + 0.1) / (np.abs(first).mean() + 0.1), 0.3, 3)
         self._energy = cv2.blur(first * first + second * second, (5, 5)) / 2
         self._agreement = (cv2.blur(first * second, (5, 5)) + _NOISE**2) / (self._energy + _NOISE**2)
         self._weights = self._energy / (self._energy + (2 * _NOISE) ** 2) * cv2.resize(clear, size)
-        full = (
-            round(size[0] / (self._region.right - self._region.left)),
-            round(size[1] / (self._region.bottom - self._region.top)),
-        )
-        self._steady = (
-            cv2.resize(self._region.cut(cv2.resize(cv2.dilate(pair.drift, np.ones((3, 3))), full)), size) < _STEADY
-        )
+        steady = cv2.resize(pair.steady.view(np.uint8), (4 * GRID, 4 * GRID), interpolation=cv2.INTER_NEAREST)
+        self._steady = cv2.resize(self._region.cut(np.asarray(steady)), size, interpolation=cv2.INTER_NEAREST) > 0
 
     @property
     def agreement(self) -> float:
@@ -77,8 +76,6 @@ class Comparison:
         return float((self._weights * (self._agreement > 0.6)).sum() / (self._weights.sum() + 1e-6))
 
     def changes(self) -> Iterator[PictureChange]:
-        if self.agreement < _MOSTLY:
-            return
         changed = (self._agreement < 0.45) & (self._energy > _CLEAR_DETAIL**2) & self._steady
         changed[:3] = changed[-3:] = changed[:, :3] = changed[:, -3:] = False
         if np.count_nonzero(changed) < _SMALLEST_CHANGE:

@@ -47,20 +47,22 @@ class Prover:
         def sightings(framing: Framing, rates: NDArray[np.float64]) -> list[Sighting]:
             return list(Overlay(self._query, self._video, candidate.content, framing, self._rules).sightings(rates))
 
-        edges = candidate.best_edges()[::-1]
+        edges = candidate.best_edges
         votes = np.bincount([edge.query_view.quarter_turns for edge in edges], [edge.similarity**4 for edge in edges])
         turns = int(votes.argmax())
         edges = [edge for edge in edges if edge.query_view.quarter_turns == turns]
         clues = [Clue(edge.query_view.region.turned(turns), edge.region) for edge in edges[:_CLUES]]
         first = likely if likely.quarter_turns == turns else Framing(turns)
-        found = sightings(first, SAME_RATE)
+        faint = edges[0].similarity < self._rules.faint_similarity
+        rates = SAME_RATE if faint else ANY_RATE
+        found = [] if faint and first == Framing(turns) else sightings(first, SAME_RATE)
         if _settled(found, edges):
             return found
         framing, resemblance = self._fit_to_keyframes(edges, turns, clues)
         if DEBUG is not None:
             DEBUG.append(("fit", framing, resemblance))
         tried = [framing] if resemblance >= _LEAST_RESEMBLANCE else []
-        found += sightings(framing, ANY_RATE) if tried else []
+        found += sightings(framing, rates) if tried else []
         for _ in range(2):
             best = max(found, key=lambda sighting: sighting.run.significance, default=None)
             if not best or best.run.significance < _LEAST_PROMISE or _settled(found, edges):

@@ -1,7 +1,8 @@
 """A library, read through the index service."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache, partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,9 +10,11 @@ from numpy.typing import NDArray
 from clipmatch.v1 import index_pb2, index_pb2_grpc, match_pb2, media_pb2
 from clipmatch_services.common.pictures import Box
 from clipmatch_services.matching.footage import Footage, Span
-from clipmatch_services.matching.library import Content, Hit
+from clipmatch_services.matching.library import Content, Hit, Reading
 
-_PLACES_A_CALL = 16
+_PLACES_A_CALL = 8
+
+Chunks = defaultdict[str, list[media_pb2.Chunk]]  # by content
 
 
 class RemoteLibrary:
@@ -34,17 +37,24 @@ class RemoteLibrary:
         holders = map(contents.__getitem__, found.content)
         return list(map(Hit, found.query, holders, found.time, found.shot, found.cosine, regions))
 
-    def read(self, places: Sequence[tuple[Content, Span]], pictures: bool = False) -> Iterator[Footage | None]:
+    def read(self, places: Sequence[tuple[Content, Span]], pictures: bool = False) -> Iterator[Reading]:
         for first in range(0, len(places), _PLACES_A_CALL):
             batch = places[first : first + _PLACES_A_CALL]
-            ranges = [
-                index_pb2.ContentRange(id=content.id, range=media_pb2.TimeRange(start=span.start, end=span.end))
-                for content, span in batch
-            ]
-            request = index_pb2.ReadChunksRequest(collection=self._options.collection, ranges=ranges, pictures=pictures)
-            chunks: defaultdict[str, list[media_pb2.Chunk]] = defaultdict(list)
-            for response in self._index.ReadChunks(request):
-                chunks[response.id] += response.chunks
-            for content, span in batch:
-                touching = [chunk for chunk in chunks[content.id] if chunk.start < span.end and span.start <= chunk.end]
-                yield Footage.of(touching, content.videos[0].header, span)
+            chunks = cache(partial(self._fetch, batch, pictures))
+            yield from (partial(_footage, chunks, content, span) for content, span in batch)
+
+    def _fetch(self, places: Sequence[tuple[Content, Span]], pictures: bool) -> Chunks:
+        ranges = [
+            index_pb2.ContentRange(id=content.id, range=media_pb2.TimeRange(start=span.start, end=span.end))
+            for content, span in places
+        ]
+        chunks: Chunks = defaultdict(list)
+        request = index_pb2.ReadChunksRequest(collection=self._options.collection, ranges=ranges, pictures=pictures)
+        for response in self._index.ReadChunks(request):
+            chunks[response.id] += response.chunks
+        return chunks
+
+
+def _footage(chunks: Callable[[], Chunks], content: Content, span: Span) -> Footage | None:
+    touching = [chunk for chunk in chunks()[content.id] if chunk.start < span.end and span.start <= chunk.end]
+    return Footage.of(touching, content.videos[0].header, span)

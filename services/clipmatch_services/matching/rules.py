@@ -23,6 +23,8 @@ class Rules:
     bridge_seconds: float = 30.0  # the most that an edition may drop or insert in one place
 
     # Proving.
+    faint_similarity: float = 0.63  # chance reaches this in a large library, and so does a copy under many edits
+    faint_failures: int = 2  # for one keyframe of the query, after which fainter candidates for it are not tried
     margin_seconds: float = 6.0  # read on each side of a candidate, for shots whose keyframes were not found
     least_correlation: float = 0.4  # of the motion
     least_confidence: float = 4.2  # about how many standard deviations that correlation lies above chance

@@ -129,6 +129,7 @@ class Overlay:
             content=self._content,
             pairs=pairs,
             frames=range(video.frame_at(pairs[0].video.start), video.frame_at(pairs[-1].video.end - 1e-4) + 1),
+            shot=video.shot_at(pairs[0].video.middle) if len(pairs) == 1 else None,
             speed=query.step / (line.slope * video.step),
             framing=self._framing,
             proof=proof,

@@ -12,7 +12,7 @@ from clipmatch_services.matching.framing import Floats, detail_filter, resample
 _REACH_SECONDS = 0.08  # change is measured from this long before a frame to this long after it
 _MOTION_FLOOR = 0.15  # grey levels: about what a codec does to a picture that stands still
 _DETAIL_FLOOR = 0.3
-_PLAIN_SPREAD = 2.5
+_PLAIN_SPREAD = 4.0
 
 
 @dataclass(frozen=True)
@@ -57,8 +57,9 @@ class Signals:
 
     def is_plain(self, tick: int) -> bool:
         """Whether most of the frame is one shade, as when it is black under a logo."""
-        frame = self.cells[tick]
-        return bool(np.median(np.abs(frame - np.median(frame))) < _PLAIN_SPREAD)
+        shades = np.sort(self.cells[tick], axis=None)
+        half = len(shades) // 2
+        return bool((shades[half : 2 * half] - shades[:half]).min() < _PLAIN_SPREAD)
 
 
 def uncovered(frames: Floats, clear: Floats) -> Floats:

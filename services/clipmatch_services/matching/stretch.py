@@ -1,5 +1,6 @@
 """The proof's result: footage that plays on, unbroken, in both the query and a video."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from enum import Enum
@@ -14,6 +15,7 @@ from clipmatch_services.matching.framing import Framing
 from clipmatch_services.matching.library import Content
 
 SLACK = 0.13  # seconds by which two sightings of one edge may differ
+_ECHOED = 50  # bounds the work on a shot that loops thousands of times
 
 Times = TypeVar("Times", float, NDArray[np.float64])
 
@@ -47,6 +49,7 @@ class Stretch:
     content: Content
     pairs: list[ShotPair]
     frames: range  # in the video
+    shot: int | None  # of the video, if it lies within one
     speed: float  # of the video, beside the query
     framing: Framing
     proof: Proof
@@ -100,7 +103,23 @@ def consolidated(stretches: Iterable[Stretch]) -> list[Stretch]:
         if all(_merit(stretch) > _merit(rival) for rival in rivals):
             still_running = [*(earlier for earlier in still_running if not earlier.rivals(stretch)), stretch]
         running = still_running
-    return joined + running
+    return _without_echoes(joined + running)
+
+
+def _without_echoes(stretches: list[Stretch]) -> list[Stretch]:
+    """Within one shot, a still fits anywhere and a recurring movement nearly fits again: only the best place counts."""
+    kept: defaultdict[tuple[str, int | None], list[Stretch]] = defaultdict(list)
+    for stretch in sorted(stretches, key=_merit, reverse=True):
+        same_shot = kept[stretch.content.id, stretch.shot]
+        if stretch.shot is None or not any(_is_echo(stretch, better) for better in same_shot[:_ECHOED]):
+            same_shot.append(stretch)
+    return [stretch for same_shot in kept.values() for stretch in same_shot]
+
+
+def _is_echo(stretch: Stretch, better: Stretch) -> bool:
+    if better.proof == Proof.NONE or stretch.query.overlap(better.query) < stretch.query.duration / 2:
+        return False
+    return stretch.proof != Proof.MOTION or 1.01 - stretch.similarity > 2 * (1.01 - better.similarity)
 
 
 def _merit(stretch: Stretch) -> tuple[bool, float]:
@@ -129,6 +148,7 @@ def _join(earlier: Stretch, later: Stretch) -> Stretch:
     return replace(
         max(earlier, later, key=_merit),
         pairs=[*before, across, *after],
+        shot=earlier.shot if earlier.shot == later.shot else None,
         frames=range(earlier.frames.start, later.frames.stop),
         nearby_cuts=earlier.nearby_cuts | later.nearby_cuts,
         sound=max(earlier.sound, later.sound, key=lambda sound: sound.value),

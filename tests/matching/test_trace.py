@@ -1,0 +1,40 @@
+import pytest
+
+from tests import footage
+from tests.matching.pieces import EDITS, join, shot
+
+
+def rows(sources):
+    return [(s.video, round(s.query_start * 25), round(s.query_end * 25), s.first_frame, s.last_frame) for s in sources]
+
+
+@pytest.mark.parametrize("edit", [None, "cropped", "mirrored"])
+def test_each_stretch_has_its_source_and_frames(bench, edit):
+    bench.add("a", join(1, 2, 3))
+    bench.add("b", join(4, 5, 6))
+    montage = join(shot(5)[10:40], shot(1)[20:40], shot(9)[:30], shot(3)[5:17], join(4, 5)[30:70])
+    sources = bench.trace(EDITS[edit](montage) if edit else montage)
+    expected = [("b", 0, 30, 60, 89), ("a", 30, 50, 20, 39), ("a", 80, 92, 105, 116), ("b", 92, 132, 30, 69)]
+    # A crop of a drifting camera's picture is much like the next frame's, cropped a little to one side.
+    assert rows(sources) == [pytest.approx(row, abs=1 if edit == "cropped" else 0) for row in expected]
+
+
+def test_a_jump_cut_within_one_shot(bench):
+    take = footage.shot(1, 10, camera="static")
+    bench.add("take", take)
+    assert rows(bench.trace(join(take[150:200], take[20:70]))) == [("take", 0, 50, 150, 199), ("take", 50, 100, 20, 69)]
+
+
+def test_other_places_are_alternatives(bench):
+    bench.add("a", join(1, 2))
+    bench.add("b", join(3, 4, 2))
+    [source] = bench.trace(shot(2)[10:40])
+    assert sorted(rows([source, *source.alternatives])) == [("a", 0, 30, 60, 89), ("b", 0, 30, 110, 139)]
+
+
+def test_a_long_edit_streams_through_its_windows(bench):
+    film = footage.clip(range(30, 48), 5, size=(160, 90))
+    bench.add("film", film)
+    edit = join(film[2000:2100], film[100:1700], film[1800:1900], film[:80])
+    expected = [(0, 100, 2000, 2099), (100, 1700, 100, 1699), (1700, 1800, 1800, 1899), (1800, 1880, 0, 79)]
+    assert rows(bench.trace(edit)) == [("film", *row) for row in expected]
