@@ -1,10 +1,11 @@
 """What every format is written from."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import IO, TYPE_CHECKING, Any
 
-from clipmatch.records import InLibrary, Media
+from clipmatch.records import InLibrary, Media, Video
 
 if TYPE_CHECKING:
     from clipmatch.library import Library
@@ -26,3 +27,17 @@ class Export:
     kind: type  # the class of the results
     answers: Sequence[Answer]
     record_start: str | None = None  # the timecode of a query's first frame, if not its own
+
+
+@dataclass(frozen=True)
+class VideoRange:
+    video: str
+    start: float
+    end: float
+    video_info: Video
+
+
+def video_ranges(library: "Library", results: Iterable[Any]) -> list[VideoRange]:
+    """Adds the facts of their videos to results that only name them, as those of `find` do."""
+    facts = cache(library.get)
+    return [VideoRange(each.video, each.start, each.end, facts(each.video)) for each in results]
