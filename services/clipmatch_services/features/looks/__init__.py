@@ -1,0 +1,1 @@
+"""Descriptors for look-alike search. Each module of `descriptors` is one, and its name is what `--by` takes."""
