@@ -18,7 +18,10 @@ class Descriptor:
             self._matrix, self._offset = (projection[name].astype(np.float32) for name in ("matrix", "offset"))
 
     def describe(self, pictures: Sequence[Picture]) -> NDArray[np.float16]:
-        if not pictures:
-            return np.zeros((0, DIMENSIONS), np.float16)
-        vectors = self._network.features(pictures) @ self._matrix + self._offset
-        return np.asarray(vectors / np.linalg.norm(vectors, axis=1, keepdims=True), "<f2")
+        return self.describe_with_means(pictures)[0] if pictures else np.zeros((0, DIMENSIONS), np.float16)
+
+    def describe_with_means(self, pictures: Sequence[Picture]) -> tuple[NDArray[np.float16], NDArray[np.float32]]:
+        """The descriptors of one or more pictures, and the means of the network's last stage."""
+        features, means = self._network.pools(pictures)
+        vectors = features @ self._matrix + self._offset
+        return np.asarray(vectors / np.linalg.norm(vectors, axis=1, keepdims=True), "<f2"), means

@@ -29,8 +29,16 @@ class Network:
 
     def features(self, pictures: Sequence[Picture]) -> NDArray[np.float32]:
         """A row of pooled features for each picture. No pool tells left from right, so a mirror changes little."""
-        batches = (pictures[first : first + _BATCH] for first in range(0, len(pictures), _BATCH))
-        return np.vstack([_pool(self.feature_maps(_prepare(batch))) for batch in batches])
+        return self.pools(pictures)[0]
+
+    def pools(self, pictures: Sequence[Picture]) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+        """The features, and from the same run the last stage's plain means, which the classifier takes."""
+        features, means = [], []
+        for first in range(0, len(pictures), _BATCH):
+            maps = self.feature_maps(_prepare(pictures[first : first + _BATCH]))
+            features.append(_pool(maps))
+            means.append(maps[-1].mean(axis=(2, 3)))
+        return np.vstack(features), np.vstack(means)
 
 
 def _prepare(pictures: Sequence[Picture]) -> NDArray[np.float32]:

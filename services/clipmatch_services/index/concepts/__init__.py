@@ -1,0 +1,1 @@
+"""The inverted index of concepts, and the operators on its time ranges."""

@@ -1,0 +1,82 @@
+"""The concepts of a fingerprint: its objects, the facts of its shots, its silences and its subtitles."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import groupby, pairwise
+from typing import NamedTuple
+
+import pyarrow as pa
+
+from clipmatch.concepts.words import spoken_words
+from clipmatch.v1.media_pb2 import Chunk
+from clipmatch_services.common.vocabulary import MOTIONS, SILENT, TRANSITIONS
+from clipmatch_services.index.concepts.postings import CONCEPTS, WHOLE, Postings
+from clipmatch_services.index.spool import Spool
+
+SHORTEST_SILENCE = 1.0  # seconds; a pause between words is shorter
+
+
+class _Shot(NamedTuple):
+    start: float
+    end: float
+    facts: list[str]
+
+
+class _Sighting(NamedTuple):
+    time: float
+    terms: tuple[str, ...]
+
+
+class ConceptSpool(Spool):
+    """A row holds a term's ranges in the whole content, so none is made until the last chunk has come."""
+
+    def __init__(self) -> None:
+        super().__init__(CONCEPTS)
+        self._duration = 0.0
+        self._shots: list[_Shot] = []
+        self._sightings: defaultdict[int, list[_Sighting]] = defaultdict(list)  # by shot
+        self._silences: list[list[float]] = []
+        self._cues: defaultdict[int, list[tuple[float, float, list[str]]]] = defaultdict(list)  # by track
+
+    def add(self, chunks: Sequence[Chunk]) -> None:
+        for chunk in chunks:
+            self._duration = chunk.end
+            for shot in chunk.shots:
+                facts = filter(None, (MOTIONS.get(shot.motion), TRANSITIONS.get(shot.transition)))
+                self._shots.append(_Shot(shot.start, shot.end, list(facts)))
+            for keyframe in chunk.keyframes:
+                self._sightings[keyframe.shot].append(_Sighting(keyframe.time, tuple(keyframe.concepts)))
+            for cue in chunk.cues:
+                self._cues[cue.track].append((cue.start, cue.end, spoken_words(cue.text)))
+            for silence in chunk.silences:
+                if self._silences and self._silences[-1][1] == silence.start:
+                    self._silences[-1][1] = silence.end
+                else:
+                    self._silences.append([silence.start, silence.end])
+
+    def batches(self) -> Iterator[pa.RecordBatch]:
+        postings = Postings(self._duration)
+        postings.add(WHOLE, 0, self._duration)
+        for number, shot in enumerate(self._shots):
+            for fact in shot.facts:
+                postings.add(fact, shot.start, shot.end)
+            for term, start, end in _seen(shot, self._sightings[number]):
+                postings.add(term, start, end)
+        for start, end in self._silences:
+            if end - start >= min(SHORTEST_SILENCE, self._duration):
+                postings.add(SILENT, start, end)
+        for cues in self._cues.values():
+            postings.add_subtitles(cues)
+        yield postings.rows()
+
+
+def _seen(shot: _Shot, sightings: Sequence[_Sighting]) -> Iterator[tuple[str, float, float]]:
+    """A keyframe stands for the part of its shot that is nearer to it than to another."""
+    edges = [shot.start, *((a.time + b.time) / 2 for a, b in pairwise(sightings)), shot.end]
+    for term in {term for sighting in sightings for term in sighting.terms}:
+        first = 0
+        for is_seen, run in groupby(term in sighting.terms for sighting in sightings):
+            stop = first + len(list(run))
+            if is_seen:
+                yield term, edges[first], edges[stop]
+            first = stop

@@ -1,0 +1,62 @@
+"""What is kept in memory of one file of concepts: which rows each term has."""
+
+from bisect import bisect_left
+from functools import cached_property
+from typing import NamedTuple, cast
+from weakref import WeakKeyDictionary
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from clipmatch_services.index.content_table import ContentTable, Layout, Piece
+
+Rows = NDArray[np.int64]
+
+
+class Key(NamedTuple):
+    """A stored term, or the beginning of some."""
+
+    term: str
+    is_prefix: bool = False
+
+
+class Lexicon:
+    def __init__(self, content: ContentTable, piece: Piece) -> None:
+        table = content.table.read(piece.file, ("term", "attachment"))
+        self.terms, self.codes = _encoded(table["term"])
+        self.attachments, attachment_codes = _encoded(table["attachment"])
+        is_first = np.append(True, attachment_codes[1:] != attachment_codes[:-1])
+        is_first[piece.bounds[:-1]] = True
+        self.runs = np.flatnonzero(is_first)  # the first row of each attachment of each content
+        self.run_attachments = attachment_codes[self.runs]
+        self._code_of = dict(zip(self.terms, range(len(self.terms)), strict=True))
+
+    @cached_property
+    def _sorted(self) -> list[str]:
+        return sorted(self.terms)
+
+    def codes_of(self, key: Key) -> list[int]:
+        if not key.is_prefix:
+            return [self._code_of[key.term]] if key.term in self._code_of else []
+        first, stop = (bisect_left(self._sorted, bound) for bound in (key.term, key.term + "\U0010ffff"))
+        return [self._code_of[term] for term in self._sorted[first:stop]]
+
+    def rows(self, key: Key) -> Rows:
+        codes = self.codes_of(key)
+        return np.flatnonzero(np.isin(self.codes, codes)) if codes else np.zeros(0, np.int64)
+
+
+_kept: WeakKeyDictionary[Piece, Lexicon] = WeakKeyDictionary()
+
+
+def lexicons(content: ContentTable, layout: Layout) -> list[tuple[Piece, Lexicon]]:
+    """In the layout's order. Only new files are read."""
+    new = [piece for piece in layout.pieces.values() if piece not in _kept]
+    _kept.update(zip(new, content.table.store.each(lambda piece: Lexicon(content, piece), new), strict=True))
+    return [(piece, _kept[piece]) for piece in layout.pieces.values()]
+
+
+def _encoded(column: "pa.ChunkedArray[pa.StringScalar]") -> tuple[list[str], NDArray[np.int32]]:
+    encoded = column.combine_chunks().dictionary_encode()
+    return cast(list[str], encoded.dictionary.to_pylist()), np.array(encoded.indices)

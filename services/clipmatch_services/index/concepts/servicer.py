@@ -1,0 +1,88 @@
+"""The messages of the concept index."""
+
+from collections.abc import Callable, Iterator
+
+import grpc
+
+from clipmatch.concepts.expression import parse
+from clipmatch.concepts.words import SOURCES, folded
+from clipmatch.errors import InvalidInputError
+from clipmatch.v1 import concepts_pb2 as pb
+from clipmatch.v1 import concepts_pb2_grpc
+from clipmatch.v1.video_pb2 import VideoFilter
+from clipmatch_services.index import filters
+from clipmatch_services.index.concepts import spelling
+from clipmatch_services.index.concepts.attachments import attach, attachments
+from clipmatch_services.index.concepts.finding import Answer
+from clipmatch_services.index.concepts.postings import CONCEPTS
+from clipmatch_services.index.concepts.snapshot import Snapshot
+from clipmatch_services.index.library import Library
+from clipmatch_services.index.table import rereading
+
+Context = grpc.ServicerContext
+
+_PAGE_RANGES = 1 << 16
+_PAGE_ITEMS = 256
+_MOST_SUGGESTED = 5  # unknown terms of one expression
+
+
+def register_concepts(server: grpc.Server, library: Library, after_write: Callable[[], None]) -> None:
+    concepts_pb2_grpc.add_ConceptIndexServiceServicer_to_server(ConceptIndexServicer(library, after_write), server)
+
+
+class ConceptIndexServicer(concepts_pb2_grpc.ConceptIndexServiceServicer):
+    def __init__(self, library: Library, after_write: Callable[[], None]) -> None:
+        self._library = library
+        self._after_write = after_write
+        self._explained = library.store.explained
+
+    def FindRanges(self, request: pb.FindRangesRequest, context: Context) -> Iterator[pb.FindRangesResponse]:
+        expression = parse(request.expression)
+        with self._explained():
+            answer = rereading(lambda: Answer(self._snapshot(request.collection, request.filter), expression))
+        first = pb.FindRangesResponse(total=answer.total)
+        if answer.absent:
+            everything = self._snapshot(request.collection, VideoFilter())
+            for term in (term for term in answer.absent if not spelling.is_known(everything, term)):
+                near = spelling.suggestions(everything, term) if len(first.unknown) < _MOST_SUGGESTED else []
+                first.unknown.add(start=term.start, end=term.end, suggestions=near)
+        yield first
+        for videos, counts, times in answer.pages(_PAGE_RANGES, request.limit or answer.total):
+            yield pb.FindRangesResponse(videos=videos, counts=counts, times=times.astype("<f8").tobytes())
+
+    def ListConcepts(self, request: pb.ListConceptsRequest, context: Context) -> Iterator[pb.ListConceptsResponse]:
+        if request.source and request.source not in SOURCES:
+            raise InvalidInputError(f"A source is one of {', '.join(SOURCES)}.", "BAD_SOURCE")
+        prefixes = [f"{source}:{folded(request.prefix)}" for source in SOURCES if request.source in ("", source)]
+        videos, ranges = spelling.count_terms(self._snapshot(request.collection, request.filter), prefixes)
+        terms = sorted(videos, key=lambda term: (-videos[term], -ranges[term], term))[: request.limit or None]
+        for first in range(0, len(terms), _PAGE_ITEMS):
+            page = pb.ListConceptsResponse()
+            for term in terms[first : first + _PAGE_ITEMS]:
+                source, _, name = term.partition(":")
+                page.concepts.add(name=name, source=source, videos=videos[term], ranges=ranges[term])
+            yield page
+
+    def Attach(self, request: pb.AttachRequest, context: Context) -> pb.AttachResponse:
+        collection = self._library.collection(request.collection)
+        with self._explained():
+            record = collection.catalogue.latest().named(request.video)
+            terms = attach(collection.contents[CONCEPTS.name], record, request.name, request.annotations)
+        self._after_write()
+        return pb.AttachResponse(attachment=pb.Attachment(video=request.video, name=request.name, concepts=terms))
+
+    def ListAttachments(
+        self, request: pb.ListAttachmentsRequest, context: Context
+    ) -> Iterator[pb.ListAttachmentsResponse]:
+        held = sorted(attachments(self._snapshot(request.collection, request.filter)))
+        for first in range(0, len(held), _PAGE_ITEMS):
+            page = held[first : first + _PAGE_ITEMS]
+            yield pb.ListAttachmentsResponse(
+                attachments=[pb.Attachment(video=video, name=name, concepts=terms) for video, name, terms in page]
+            )
+
+    def _snapshot(self, name: str, wanted: VideoFilter) -> Snapshot:
+        collection = self._library.collection(name)
+        with self._explained():
+            allowed = filters.selection(collection.catalogue.latest(), wanted)
+            return rereading(lambda: Snapshot(collection.contents[CONCEPTS.name], allowed))
