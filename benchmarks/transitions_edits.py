@@ -23,9 +23,8 @@ class Edit:
     targets: Floats  # a row a frame; NaN where either answer will do
 
 
-def generate(random: Generator, takes: list[Take], plain: bool) -> Edit:
-    """In a `plain` edit the takes keep their own action and light."""
-    frames, targets = _join_shots(random, takes, plain)
+def generate(random: Generator, takes: list[Take]) -> Edit:
+    frames, targets = _join_shots(random, takes)
     frames = _present(random, takes, frames)
     frames, targets = _retime(random, frames, targets)
     _excuse_invisible_cuts(frames, targets)
@@ -36,7 +35,7 @@ def generate(random: Generator, takes: list[Take], plain: bool) -> Edit:
     return Edit(np.clip(np.rint(frames), 0, 255).astype(np.uint8), targets)
 
 
-def _join_shots(random: Generator, takes: list[Take], plain: bool) -> tuple[Floats, Floats]:
+def _join_shots(random: Generator, takes: list[Take]) -> tuple[Floats, Floats]:
     frames = np.zeros((2 * _FRAMES, SIDE, SIDE), np.float32)
     targets = np.zeros((len(frames), OUTPUTS), np.float32)
     targets[:, FIRST_KIND:] = np.nan
@@ -49,7 +48,7 @@ def _join_shots(random: Generator, takes: list[Take], plain: bool) -> tuple[Floa
         body = int(log_uniform(random, 4, 150))
         # Neighbours in the list are often takes from one set, and the hardest cuts are between those.
         index = index + int(random.integers(-2, 3) if random.random() < 0.4 else random.integers(len(takes)))
-        shot = film(random, takes, takes[index % len(takes)], span + body + next_span, None if plain else mood)
+        shot = film(random, takes, takes[index % len(takes)], span + body + next_span, mood)
         if span:
             shot[:span] = _transition(random, kind, frames[start : start + span], shot[:span], targets, start)
         elif start:

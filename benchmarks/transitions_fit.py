@@ -1,8 +1,6 @@
 """Trains the shot classifier on generated transitions between real takes, and writes its weights."""
 
 import argparse
-import zlib
-from copy import deepcopy
 from pathlib import Path
 
 import cv2
@@ -18,20 +16,16 @@ from clipmatch_services.segmentation.slices import Floats
 
 WIDTH = 64
 _RUNS, _RUN_LENGTH = 8, 256  # of a batch
-_RATE, _ADAPTING_RATE, _DECAY = 3e-3, 1e-3, 0.05
-_ADAPTING_STEPS = 3000
-_FILM_FRAMES_AN_EDIT = 30
+_RATE, _DECAY = 3e-3, 0.05
 _IMPORTANCE = np.array([4, 1, 0.3, 0.3, 0.3, 0.3], np.float32)
 _PHOTO_SHARE = 0.3  # of the takes, at most
 
-Examples = tuple[Floats, Floats]
 
-
-def examples(takes: list[Take], seeds: range, mostly_plain: bool = False) -> Examples:
+def examples(takes: list[Take], seeds: range) -> tuple[Floats, Floats]:
     """Measures and targets of many edits, end to end, each padded as the detector pads a video."""
     measures, targets = [], []
     for seed in seeds:
-        edit = generate(np.random.default_rng(seed), takes, plain=mostly_plain and seed % 3 > 0)
+        edit = generate(np.random.default_rng(seed), takes)
         margin = slices.REACH + classifier.REACH
         measures.append(
             slices.seam_measures(np.pad(edit.frames, ((margin, margin), (0, 0), (0, 0)), "edge")).astype(np.float16)
@@ -60,18 +54,15 @@ def gradients(layers: Layers, measures: Floats, targets: Floats) -> list[Floats]
     return [measures.T @ error, error.sum(axis=0), *found]
 
 
-def fit(random: Generator, measures: Floats, targets: Floats, steps: int, start: Layers | None = None) -> Layers:
+def fit(random: Generator, measures: Floats, targets: Floats, steps: int) -> Layers:
     """AdamW on standardised measures. The standardisation is then folded into the first layer."""
     some = measures[::7].astype(np.float32)
     mean, deviation = some.mean(axis=0), some.std(axis=0)
-    if start:
-        layers = [(start[0][0] * deviation[:, None], start[0][1] + mean @ start[0][0]), *deepcopy(start[1:])]
-    else:
-        shapes = [(measures.shape[1], WIDTH), *[(3 * WIDTH, WIDTH)] * len(DILATIONS), (WIDTH, OUTPUTS)]
-        layers = [
-            (random.standard_normal(shape, np.float32) * (0.5 / shape[0]) ** 0.5, np.zeros(shape[1], np.float32))
-            for shape in shapes
-        ]
+    shapes = [(measures.shape[1], WIDTH), *[(3 * WIDTH, WIDTH)] * len(DILATIONS), (WIDTH, OUTPUTS)]
+    layers = [
+        (random.standard_normal(shape, np.float32) * (0.5 / shape[0]) ** 0.5, np.zeros(shape[1], np.float32))
+        for shape in shapes
+    ]
     parameters = [array for layer in layers for array in layer]
     moments = [(np.zeros_like(array), np.zeros_like(array)) for array in parameters]
     for step in range(steps):
@@ -80,27 +71,13 @@ def fit(random: Generator, measures: Floats, targets: Floats, steps: int, start:
         wanted[:, : classifier.REACH] = wanted[:, -classifier.REACH :] = np.nan  # these see the next run
         wanted = wanted.reshape(-1, OUTPUTS)[classifier.REACH : -classifier.REACH]
         found = gradients(layers, (measures[rows.ravel()] - mean) / deviation, wanted)
-        rate = (_ADAPTING_RATE if start else _RATE) * min(step / 200, 1) * (1 - step / steps)
+        rate = _RATE * min(step / 200, 1) * (1 - step / steps)
         for array, gradient, (first, second) in zip(parameters, found, moments, strict=True):
             first += 0.1 * (gradient - first)
             second += 0.01 * (gradient**2 - second)
             array -= rate * (first / (np.sqrt(second) + 1e-7) + _DECAY * array)
     weights, biases = layers[0]
     return [(weights / deviation[:, None], biases - (mean / deviation) @ weights), *layers[1:]]
-
-
-def film_examples(path: Path) -> Examples:
-    """Edits of one film's own takes, which look alike as the shots of a real edit do. No labels are needed."""
-    takes = read_takes(path)
-    first = zlib.crc32(path.name.encode())
-    return examples(takes, range(first, first + sum(map(len, takes)) // _FILM_FRAMES_AN_EDIT), mostly_plain=True)
-
-
-def adapt(layers: Layers, general: Examples, films: list[Examples]) -> Layers:
-    """Goes on training, on the films and on as much again of the general examples."""
-    count = sum(len(measures) for measures, _ in films)
-    measures, targets = map(np.concatenate, zip(*films, (general[0][:count], general[1][:count]), strict=True))
-    return fit(np.random.default_rng(2), measures, targets, _ADAPTING_STEPS, layers)
 
 
 def gather_takes(paths: list[Path]) -> list[Take]:
@@ -117,17 +94,14 @@ def save(layers: Layers, path: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("footage", nargs="+", type=Path, help="videos and photos, or folders of them")
-    parser.add_argument("--films", nargs="+", type=Path, default=[], help="edited films to adapt to afterwards")
     parser.add_argument("--output", type=Path, default=Path(classifier.__file__).with_suffix(".npz"))
     parser.add_argument("--edits", type=int, default=5000, help="of about 20 s each")
     parser.add_argument("--steps", type=int, default=20000)
     arguments = parser.parse_args()
     cv2.setNumThreads(0)
     with threadpool_limits(1):
-        general = examples(gather_takes(arguments.footage), range(arguments.edits))
-        layers = fit(np.random.default_rng(1), *general, arguments.steps)
-        if arguments.films:
-            layers = adapt(layers, general, [film_examples(path) for path in arguments.films])
+        measures, targets = examples(gather_takes(arguments.footage), range(arguments.edits))
+        layers = fit(np.random.default_rng(1), measures, targets, arguments.steps)
     save(layers, arguments.output)
 
 

@@ -73,6 +73,14 @@ def test_flashes_are_no_cuts(shown, frames, lit):
     assert shown(flashed).cuts == [2, 4]
 
 
+@pytest.mark.parametrize("count", [1, 2])
+@pytest.mark.parametrize("stray", ["white", "third shot"])
+def test_stray_frames_between_two_shots_do_not_hide_the_cut(shown, frames, stray, count):
+    between = frames[120 : 120 + count] | np.uint8(255 * (stray == "white"))
+    (_, second) = shown(np.concatenate([frames[:50], between, frames[50:100]])).shots
+    assert 50 <= second.first_frame <= 50 + count
+
+
 def test_a_whip_pan_is_no_cut(shown):
     backdrop = footage.scene(1, 1600, 540)[::3]
     lefts = np.cumsum(70 * np.exp(-(((np.arange(75) - 37) / 6) ** 2))).astype(int)
@@ -113,7 +121,8 @@ def test_fading_in_and_out_at_the_ends_makes_no_shot(shown, frames):
 def test_a_wipe_is_named(shown, shape):
     x, y = np.meshgrid(np.linspace(0, 1, 320), np.linspace(0, 1, 180))
     order = {"across": x, "down": y, "iris": np.hypot(x - 0.5, y - 0.5) * 2**0.5}[shape]
-    reading = shown(blend(footage.shot(1, 3), footage.shot(2, 3), ramp(20) > order[..., None]))
+    old, new = (footage.shot(seed, 3, camera="static") for seed in (1, 2))
+    reading = shown(blend(old, new, ramp(20) > order[..., None]))
     assert reading.transitions == ["wipe"]
     assert 55 < reading.shots[1].first_frame < 75
 

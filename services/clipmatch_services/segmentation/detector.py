@@ -27,9 +27,10 @@ DELAY_SAMPLES = _SCORE_REACH + _PEAK_REACH
 DELAY_SECONDS = (DELAY_SAMPLES + 1) / _SAMPLE_RATE  # how late a verdict comes, at 25 frames a second
 
 _LIKELY = 0.5
-_SURE_CUT = 0.4
+_FAINT_CUT, _SURE_CUT, _PLAIN_CUT = 0.03, 0.4, 0.98
 _SURE_MIDDLE = 0.4  # the middle of a long transition is hard to place
 _SURE_INSIDE = 0.97  # gradual transitions are far rarer in films than in training
+_CHANCE_SLANT = 1.5  # what motion alone often draws
 _OVER = 0.15  # a gradual transition is over, and another may come, once its score has fallen to this
 _SHORTEST_FADE = 0.3  # seconds that a picture is given to come up
 _SHORTEST_LEAD_IN = 0.7  # seconds: a blend this soon in a shot is its own flourish, such as a title sliding in
@@ -100,7 +101,10 @@ class ShotDetector:
         scores = classifier.probabilities(logits)
         cuts = _peaks(logits[:, CUT], _CUT_REACH, _SURE_CUT) | _slide_changes(samples)[_SCORE_REACH:-_SCORE_REACH]
         middles = _peaks(logits[:, MIDDLE], _PEAK_REACH, _SURE_MIDDLE) & (_nearby_most(cuts, _PEAK_REACH) == 0)
-        middles &= _nearby_most(scores[:, INSIDE], _CUT_REACH) > _SURE_INSIDE
+        middles[middles] = [_is_sure(samples, logits, row) for row in np.flatnonzero(middles).tolist()]
+        for row in np.flatnonzero(_peaks(logits[:, CUT], _CUT_REACH, _FAINT_CUT) & ~cuts).tolist():
+            if _PEAK_REACH <= row < len(cuts) - _PEAK_REACH:
+                cuts[row] = _hides_cut(samples, scores[:, CUT], row)
         rows = list(zip(samples[_SCORE_REACH:], scores.tolist(), cuts.tolist(), middles.tolist(), strict=False))
         verdicts = (self._judge(*row) for row in rows[_PEAK_REACH:-_PEAK_REACH])
         return [boundary for boundary in verdicts if boundary]
@@ -144,10 +148,35 @@ class ShotDetector:
         return Boundary(sample.frame, kind, sample.time + half)
 
 
-def _logits(samples: list[_Sample]) -> Floats:
+def _small_frames(samples: list[_Sample]) -> Grey:
     stacked = np.concatenate([sample.thumbnail for sample in samples])
-    frames = cv2.resize(stacked, (slices.SIDE, len(samples) * slices.SIDE)).reshape(-1, slices.SIDE, slices.SIDE)
-    return classifier.activations(slices.seam_measures(np.asarray(frames, np.uint8)), classifier.trained_layers())[-1]
+    halved = cv2.resize(stacked, (slices.SIDE, len(samples) * slices.SIDE))
+    return np.asarray(halved, np.uint8).reshape(-1, slices.SIDE, slices.SIDE)
+
+
+def _logits(samples: list[_Sample]) -> Floats:
+    return classifier.activations(slices.seam_measures(_small_frames(samples)), classifier.trained_layers())[-1]
+
+
+def _hides_cut(samples: list[_Sample], cut_scores: Floats, row: int) -> bool:
+    """A frame or two of something else between two shots passes for a flash. Without them, the cut is plain."""
+    rivals = [other for other in range(row - _CUT_REACH, row + _CUT_REACH + 1) if other != row]
+    rival = max(rivals, key=cut_scores.__getitem__)
+    if cut_scores[rival] < _FAINT_CUT / 10:
+        return False
+    first, last = sorted((row, rival))
+    joined = samples[first : first + _SCORE_REACH] + samples[last + _SCORE_REACH : last + 2 * _SCORE_REACH + 1]
+    return bool(classifier.probabilities(_logits(joined))[0, CUT] > _PLAIN_CUT)
+
+
+def _is_sure(samples: list[_Sample], logits: Floats, row: int) -> bool:
+    """Whether a likely middle is in a transition. The classifier is shy of wipes, so a clear seam counts too."""
+    inside = logits[max(row - _CUT_REACH, 0) : row + _CUT_REACH + 1, INSIDE].max()
+    if KINDS[logits[row, FIRST_KIND:].argmax()] == media_pb2.TRANSITION_WIPE:
+        middle, reach = row + _SCORE_REACH, slices.REACH + 3
+        slant = slices.clearest_slant(_small_frames(samples[middle - reach : middle + reach + 1]))
+        inside += max(slant - _CHANCE_SLANT, 0)
+    return bool(classifier.probabilities(inside) > _SURE_INSIDE)
 
 
 def _nearby_most(values: NDArray[Any], reach: int) -> Floats:

@@ -43,8 +43,7 @@ _BAND_MEANS = _band_means()
 def seam_measures(frames: NDArray[np.uint8]) -> Floats:
     """A row for each of (frames, SIDE, SIDE) but the first and last REACH, about the seam just before that frame."""
     fine = frames.astype(np.float32)
-    halved = cv2.resize(fine.reshape(-1, SIDE), (SIDE // 2, len(fine) * SIDE // 2))
-    coarse = np.asarray(halved, np.float32).reshape(len(fine), -1)
+    coarse = _coarse(fine)
     edges = _edges(fine)
     mean = coarse.mean(axis=1)
     centred = coarse - mean[:, None]
@@ -65,6 +64,21 @@ def seam_measures(frames: NDArray[np.uint8]) -> Floats:
         *_sides(coarse),
     ]
     return np.stack(columns, axis=1, dtype=np.float32)
+
+
+def clearest_slant(frames: NDArray[np.uint8]) -> float:
+    """Of any slanted seam whose middle is REACH or more from the ends, as the log of a ratio in its weakest band."""
+    weakest_bands = list(_slants(_steps(_coarse(frames.astype(np.float32)))))[1::2]
+    return float(np.max(weakest_bands))
+
+
+def _coarse(fine: Floats) -> Floats:
+    halved = cv2.resize(fine.reshape(-1, SIDE), (SIDE // 2, len(fine) * SIDE // 2))
+    return np.asarray(halved, np.float32).reshape(len(fine), -1)
+
+
+def _steps(coarse: Floats) -> Floats:
+    return np.abs(np.diff(coarse, axis=0, prepend=coarse[:1]))
 
 
 def _at(series: Floats, offset: int) -> Floats:
@@ -130,7 +144,7 @@ def _survivors(edges: Floats) -> Iterator[Floats]:
 
 def _fronts(coarse: Floats) -> Iterator[Floats]:
     """Whether change keeps to one row or column of slices, and whether each pixel changes once, and at a stroke."""
-    steps = np.abs(np.diff(coarse, axis=0, prepend=coarse[:1]))
+    steps = _steps(coarse)
     yield from _slants(steps)
     front = np.sqrt(_at(steps, 0) + _at(steps, 1))
     lines = (front @ _LINE_MEANS).reshape(len(front), 2, -1)
