@@ -95,6 +95,7 @@ class AsyncLibrary:
     remove = _awaited(Library.remove)
     search = _streamed(Library.search)
     shots = _streamed(Library.shots)
+    similar = _streamed(Library.similar)
     status = _awaited(Library.status)
     storyboard = _awaited(Library.storyboard)
     trace = _streamed(Library.trace)

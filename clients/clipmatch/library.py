@@ -14,6 +14,7 @@ from clipmatch.errors import NotFoundError
 from clipmatch.records import Added, Filter, InLibrary, Match, Shot, Source, Status, Video
 from clipmatch.results import OnProgress, Results, records_of, saving_pictures
 from clipmatch.rpc.connection import Connection
+from clipmatch.similar import SimilarMethods
 from clipmatch.storyboard import Keyframe, Storyboard
 from clipmatch.uploads import File
 from clipmatch.v1 import gateway_pb2 as pb
@@ -24,7 +25,7 @@ from clipmatch.v1.storyboard_pb2 import ReadStoryboardRequest, StoryboardOptions
 Query = File | InLibrary
 
 
-class Library:
+class Library(SimilarMethods):
     """Made by `clipmatch.open` or `clipmatch.connect`, and safe to share between threads.
 
     Every `timeout` is in seconds, includes retries, and defaults to the library's own.

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 import typer
 
 import clipmatch
-from clipmatch.cli import add, backup, search, serve, shots, status, trace, ui, videos
+from clipmatch.cli import add, backup, search, serve, shots, similar, status, trace, ui, videos
 from clipmatch.cli.options import with_groups
 from clipmatch.cli.output import complain
 
@@ -19,6 +19,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "search": search.search,
     "trace": trace.trace,
     "shots": shots.shots,
+    "similar": similar.similar,
     "ui": ui.ui,
     "list": videos.list_videos,
     "label": videos.label,

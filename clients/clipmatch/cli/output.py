@@ -9,6 +9,7 @@ from datetime import datetime
 from fractions import Fraction
 from typing import Any
 
+from clipmatch.looks import LookAlike
 from clipmatch.records import Hit, Media, Video
 
 
@@ -38,7 +39,7 @@ def _fields(record: Any) -> dict[str, Any]:
     fields = dict(vars(record))
     if isinstance(record, Video):
         return {"video": fields.pop("name"), **fields}
-    if isinstance(record, Hit):
+    if isinstance(record, Hit | LookAlike):
         info = fields.pop("video_info")
         return fields | {"labels": info.labels, "recorded_at": info.recorded_at, "aired_at": record.aired_at}
     return fields

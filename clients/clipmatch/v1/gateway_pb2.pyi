@@ -3,6 +3,7 @@
 isort:skip_file
 """
 
+from clipmatch.v1 import looks_pb2 as _looks_pb2
 from clipmatch.v1 import match_pb2 as _match_pb2
 from clipmatch.v1 import media_pb2 as _media_pb2
 from clipmatch.v1 import video_pb2 as _video_pb2
@@ -514,6 +515,82 @@ class TraceResponse(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
 
 Global___TraceResponse: _TypeAlias = TraceResponse  # noqa: Y015
+
+@_typing.final
+class FindSimilarRequest(_message.Message):
+    """The options, and then the query."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    OPTIONS_FIELD_NUMBER: _builtins.int
+    UPLOAD_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def options(self) -> _looks_pb2.SimilarOptions:
+        """The first message. If it has a `query_video` or a `profile`, that is the query and no upload follows."""
+
+    @_builtins.property
+    def upload(self) -> _media_pb2.Upload:
+        """The query: a video, an image or a sound."""
+
+    def __init__(
+        self,
+        *,
+        options: _looks_pb2.SimilarOptions | None = ...,
+        upload: _media_pb2.Upload | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["kind", b"kind", "options", b"options", "upload", b"upload"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["kind", b"kind", "options", b"options", "upload", b"upload"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["options", "upload"]  # noqa: Y015
+    _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
+
+Global___FindSimilarRequest: _TypeAlias = FindSimilarRequest  # noqa: Y015
+
+@_typing.final
+class FindSimilarResponse(_message.Message):
+    """Progress, a look-alike, the profile, or the closing report."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PROGRESS_FIELD_NUMBER: _builtins.int
+    LOOK_ALIKE_FIELD_NUMBER: _builtins.int
+    REPORT_FIELD_NUMBER: _builtins.int
+    PROFILE_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def progress(self) -> Global___Progress:
+        """How far the work on the query, or on describing the library, has come."""
+
+    @_builtins.property
+    def look_alike(self) -> _looks_pb2.LookAlike:
+        """A look-alike."""
+
+    @_builtins.property
+    def report(self) -> _match_pb2.MatchReport:
+        """The last message."""
+
+    @_builtins.property
+    def profile(self) -> _looks_pb2.Profile:
+        """The query as descriptors, and what was learned of it."""
+
+    def __init__(
+        self,
+        *,
+        progress: Global___Progress | None = ...,
+        look_alike: _looks_pb2.LookAlike | None = ...,
+        report: _match_pb2.MatchReport | None = ...,
+        profile: _looks_pb2.Profile | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["kind", b"kind", "look_alike", b"look_alike", "profile", b"profile", "progress", b"progress", "report", b"report"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["kind", b"kind", "look_alike", b"look_alike", "profile", b"profile", "progress", b"progress", "report", b"report"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["progress", "look_alike", "report", "profile"]  # noqa: Y015
+    _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
+
+Global___FindSimilarResponse: _TypeAlias = FindSimilarResponse  # noqa: Y015
 
 @_typing.final
 class ShotsOptions(_message.Message):

@@ -73,6 +73,11 @@ class GatewayServiceStub:
                 request_serializer=clipmatch_dot_v1_dot_gateway__pb2.TraceRequest.SerializeToString,
                 response_deserializer=clipmatch_dot_v1_dot_gateway__pb2.TraceResponse.FromString,
                 _registered_method=True)
+        self.FindSimilar = channel.stream_stream(
+                '/clipmatch.v1.GatewayService/FindSimilar',
+                request_serializer=clipmatch_dot_v1_dot_gateway__pb2.FindSimilarRequest.SerializeToString,
+                response_deserializer=clipmatch_dot_v1_dot_gateway__pb2.FindSimilarResponse.FromString,
+                _registered_method=True)
         self.FindShots = channel.stream_stream(
                 '/clipmatch.v1.GatewayService/FindShots',
                 request_serializer=clipmatch_dot_v1_dot_gateway__pb2.FindShotsRequest.SerializeToString,
@@ -146,6 +151,14 @@ class GatewayServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def FindSimilar(self, request_iterator, context):
+        """Streams what looks or sounds like a query, best first, then its profile, and then a report without stages.
+        The first call by a descriptor has the library's videos described, and later calls those added since.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def FindShots(self, request_iterator, context):
         """Streams the shots of an upload or of a library video, in order, and then a report without stages.
         """
@@ -204,6 +217,11 @@ def add_GatewayServiceServicer_to_server(servicer, server):
                     servicer.Trace,
                     request_deserializer=clipmatch_dot_v1_dot_gateway__pb2.TraceRequest.FromString,
                     response_serializer=clipmatch_dot_v1_dot_gateway__pb2.TraceResponse.SerializeToString,
+            ),
+            'FindSimilar': grpc.stream_stream_rpc_method_handler(
+                    servicer.FindSimilar,
+                    request_deserializer=clipmatch_dot_v1_dot_gateway__pb2.FindSimilarRequest.FromString,
+                    response_serializer=clipmatch_dot_v1_dot_gateway__pb2.FindSimilarResponse.SerializeToString,
             ),
             'FindShots': grpc.stream_stream_rpc_method_handler(
                     servicer.FindShots,
@@ -413,6 +431,33 @@ class GatewayService:
             '/clipmatch.v1.GatewayService/Trace',
             clipmatch_dot_v1_dot_gateway__pb2.TraceRequest.SerializeToString,
             clipmatch_dot_v1_dot_gateway__pb2.TraceResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def FindSimilar(request_iterator,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.stream_stream(
+            request_iterator,
+            target,
+            '/clipmatch.v1.GatewayService/FindSimilar',
+            clipmatch_dot_v1_dot_gateway__pb2.FindSimilarRequest.SerializeToString,
+            clipmatch_dot_v1_dot_gateway__pb2.FindSimilarResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -53,6 +53,10 @@ class GatewayServiceStub:
     """Streams every occurrence of a clip, best first, and then a report."""
     Trace: _grpc.StreamStreamMultiCallable[_gateway_pb2.TraceRequest, _gateway_pb2.TraceResponse]
     """Streams the source of each stretch of an edit, in the edit's order, and then a report."""
+    FindSimilar: _grpc.StreamStreamMultiCallable[_gateway_pb2.FindSimilarRequest, _gateway_pb2.FindSimilarResponse]
+    """Streams what looks or sounds like a query, best first, then its profile, and then a report without stages.
+    The first call by a descriptor has the library's videos described, and later calls those added since.
+    """
     FindShots: _grpc.StreamStreamMultiCallable[_gateway_pb2.FindShotsRequest, _gateway_pb2.FindShotsResponse]
     """Streams the shots of an upload or of a library video, in order, and then a report without stages."""
     ReadStoryboard: _grpc.StreamStreamMultiCallable[_storyboard_pb2.ReadStoryboardRequest, _storyboard_pb2.ReadStoryboardResponse]
@@ -84,6 +88,10 @@ class GatewayServiceAsyncStub(GatewayServiceStub):
     """Streams every occurrence of a clip, best first, and then a report."""
     Trace: _aio.StreamStreamMultiCallable[_gateway_pb2.TraceRequest, _gateway_pb2.TraceResponse]  # type: ignore[assignment]
     """Streams the source of each stretch of an edit, in the edit's order, and then a report."""
+    FindSimilar: _aio.StreamStreamMultiCallable[_gateway_pb2.FindSimilarRequest, _gateway_pb2.FindSimilarResponse]  # type: ignore[assignment]
+    """Streams what looks or sounds like a query, best first, then its profile, and then a report without stages.
+    The first call by a descriptor has the library's videos described, and later calls those added since.
+    """
     FindShots: _aio.StreamStreamMultiCallable[_gateway_pb2.FindShotsRequest, _gateway_pb2.FindShotsResponse]  # type: ignore[assignment]
     """Streams the shots of an upload or of a library video, in order, and then a report without stages."""
     ReadStoryboard: _aio.StreamStreamMultiCallable[_storyboard_pb2.ReadStoryboardRequest, _storyboard_pb2.ReadStoryboardResponse]  # type: ignore[assignment]
@@ -154,6 +162,16 @@ class GatewayServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_gateway_pb2.TraceResponse], _abc.AsyncIterator[_gateway_pb2.TraceResponse]]:
         """Streams the source of each stretch of an edit, in the edit's order, and then a report."""
+
+    @_abc_1.abstractmethod
+    def FindSimilar(
+        self,
+        request_iterator: _MaybeAsyncIterator[_gateway_pb2.FindSimilarRequest],
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_gateway_pb2.FindSimilarResponse], _abc.AsyncIterator[_gateway_pb2.FindSimilarResponse]]:
+        """Streams what looks or sounds like a query, best first, then its profile, and then a report without stages.
+        The first call by a descriptor has the library's videos described, and later calls those added since.
+        """
 
     @_abc_1.abstractmethod
     def FindShots(

@@ -11,12 +11,14 @@ from clipmatch_services.common.projection import descriptor_version
 from clipmatch_services.common.wiring import Wiring
 from clipmatch_services.features import weights
 from clipmatch_services.features.descriptor import Descriptor
+from clipmatch_services.features.looks import servicer as looks
 from clipmatch_services.features.network import Network
 from clipmatch_services.features.views import choose_views
 
 
 def register(server: grpc.Server, wiring: Wiring) -> None:
     features_pb2_grpc.add_FeaturesServiceServicer_to_server(FeaturesServicer(wiring), server)
+    looks.register(server, wiring)
 
 
 class FeaturesServicer(features_pb2_grpc.FeaturesServiceServicer):

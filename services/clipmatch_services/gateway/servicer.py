@@ -17,6 +17,7 @@ from clipmatch.v1.storyboard_pb2 import ReadStoryboardRequest, ReadStoryboardRes
 from clipmatch_services.common.wiring import Wiring
 from clipmatch_services.gateway.fingerprints import Fingerprints, after, split, spool
 from clipmatch_services.gateway.progress import Meter
+from clipmatch_services.gateway.similar import SimilarSearch
 from clipmatch_services.gateway.status import status
 from clipmatch_services.gateway.storyboard import storyboard
 
@@ -32,6 +33,7 @@ class GatewayServicer(gateway_pb2_grpc.GatewayServiceServicer):
     def __init__(self, wiring: Wiring) -> None:
         self._wiring = wiring
         self._fingerprints = Fingerprints(wiring)
+        self._similar = SimilarSearch(wiring, self._fingerprints)
         self._index = IndexServiceStub(wiring.channel("index"))
         self._matching = MatchingServiceStub(wiring.channel("matching"))
 
@@ -66,6 +68,11 @@ class GatewayServicer(gateway_pb2_grpc.GatewayServiceServicer):
         meter = Meter(pb.TraceResponse)
         query = after(options, meter.watch(self._query(options, upload)), matching_pb2.FindSourcesRequest)
         return meter.relay(_recast(self._matching.FindSources(query), pb.TraceResponse))
+
+    def FindSimilar(
+        self, request_iterator: Iterator[pb.FindSimilarRequest], context: Context
+    ) -> Iterator[pb.FindSimilarResponse]:
+        return self._similar.find(*split(request_iterator))
 
     def FindShots(
         self, request_iterator: Iterator[pb.FindShotsRequest], context: Context

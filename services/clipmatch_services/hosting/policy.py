@@ -13,6 +13,7 @@ class Policy:
 GATEWAY = {
     "AddVideo": Policy("add", writes=True),
     "FindShots": Policy("long"),
+    "FindSimilar": Policy("search"),
     "GetStatus": Policy("quick"),
     "GetVideo": Policy("quick"),
     "ListVideos": Policy("quick"),

@@ -10,6 +10,7 @@ from clipmatch.v1 import index_pb2_grpc, matching_pb2, matching_pb2_grpc
 from clipmatch_services.common.wiring import Wiring
 from clipmatch_services.matching import messages
 from clipmatch_services.matching.footage import Span
+from clipmatch_services.matching.looks import servicer as looks
 from clipmatch_services.matching.matcher import Matcher
 from clipmatch_services.matching.remote_library import RemoteLibrary
 from clipmatch_services.matching.rules import Rules
@@ -19,6 +20,7 @@ from clipmatch_services.matching.windows import Windows
 def register(server: grpc.Server, wiring: Wiring) -> None:
     index = index_pb2_grpc.IndexServiceStub(wiring.channel("index"))
     matching_pb2_grpc.add_MatchingServiceServicer_to_server(MatchingServicer(index, Rules()), server)
+    looks.register(server, wiring)
 
 
 class MatchingServicer(matching_pb2_grpc.MatchingServiceServicer):
