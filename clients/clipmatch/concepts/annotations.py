@@ -36,5 +36,5 @@ def _annotation(row: Row, video: Video) -> Annotation:
             f"{row.one('start')} is {start:g} s, past the end of {video.name} at {video.duration:g} s; "
             "times count from the video's first frame"
         )
-    tags = [tag.strip() for cell in row.cells.get("tags", ()) for tag in re.split("[,;|\n]", cell) if tag.strip()]
-    return Annotation(start, end, tuple(tags), "\n".join(row.cells.get("note", ())))
+    tags = [tag.strip(" .") for cell in row.cells.get("tags", ()) for tag in re.split("[,;|\n]", cell)]
+    return Annotation(start, end, tuple(filter(None, tags)), "\n".join(row.cells.get("note", ())))

@@ -23,6 +23,8 @@ _NAMES = {
 _FIELD_OF = {name: key for key, names in _NAMES.items() for name in names.split()}
 _UNITS = {"": 1.0, "s": 1.0, "sec": 1.0, "secs": 1.0, "seconds": 1.0, "hhmmss": 1.0, "ms": 0.001, "milliseconds": 0.001}
 _COLUMN = re.compile(f"({'|'.join(_FIELD_OF)})({'|'.join(_UNITS)})")
+_REMARK = re.compile(r"^(```\w*|(#|//) [^,;\t|\n]*)$", re.MULTILINE)
+_DECIMAL_COMMA = re.compile(r"^\s*(\d+),(\d+)\s*$")
 _SEPARATORS = ",;\t|"
 _TITLE_ROWS = 50
 _WANTED = "start and concept (or note), and perhaps end and video"
@@ -42,8 +44,10 @@ class Row:
 
 
 def read_rows(text: str) -> Iterator[Row]:
+    """Those that say something: a row with neither a concept nor a note, such as a total, is left out."""
+    text = _REMARK.sub("", text)
     is_json = re.match(r'\s*(\[\s*)?\{\s*["\'}]|\s*\[\s*\]\s*$', text)
-    return (row for row in (_json_rows(text) if is_json else _csv_rows(text)) if row.cells)
+    return (row for row in (_json_rows(text) if is_json else _csv_rows(text)) if row.cells.keys() & {"tags", "note"})
 
 
 def _column(name: str) -> tuple[str, float]:
@@ -74,7 +78,9 @@ def _csv_rows(text: str) -> Iterator[Row]:
         for cells in reader:
             if any(cell.strip() for cell in cells[len(header) :]):
                 raise refusal(f"line {line}: it has more cells than the header; quote a cell that holds {separator!r}")
-            if cells != header and not (cells and cells[0].startswith("#") and not any(cells[1:])):
+            if separator == ";":  # which spreadsheets choose where the comma is the decimal mark
+                cells = [_DECIMAL_COMMA.sub(r"\1.\2", cell) for cell in cells]
+            if cells != header:
                 yield _row(line, zip(columns, cells, strict=False))
             line = first + 2 + reader.line_num
     except csv.Error as error:
@@ -106,7 +112,7 @@ def _json_rows(text: str) -> Iterator[Row]:
                 raise refusal(f"it is not JSON ({getattr(error, 'msg', 'nested too deeply')})") from None
             fields = record.items() if isinstance(record, dict) else ()
             known = [(column, value) for name, value in fields if (column := _column(name))[0]]
-            if not known and record != {}:
+            if record != {} and not any(key in ("tags", "note") for (key, _), _ in known):
                 raise refusal(f"each line must be an object with the fields {_WANTED}")
             row = _row(line, ((column, each) for column, value in known for each in _texts(value)))
         yield row

@@ -1,6 +1,6 @@
 """The text subtitles inside a file."""
 
-from collections import deque
+import heapq
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, cast
@@ -23,7 +23,7 @@ class Subtitles:
             for stream in container.streams.subtitles
             if stream.codec_context and stream.codec_context.name in _TEXT_CODECS
         }
-        self._waiting: deque[Cue] = deque()
+        self._waiting: list[tuple[float, int, float, str]] = []
 
     def add(self, packet: "av.Packet[Any]") -> None:
         if packet.pts is None or not packet.time_base:
@@ -34,12 +34,10 @@ class Subtitles:
                 line = getattr(event, "ass", b"").decode(errors="replace")
                 text = line.split(",", _FIELDS_BEFORE_TEXT)[-1]
                 if text and len(text) <= _LONGEST_TEXT and "\\p1" not in text:
-                    self._waiting.append(Cue(start=start, end=start + duration, text=text, track=packet.stream_index))
+                    heapq.heappush(self._waiting, (start, packet.stream_index, start + duration, text))
 
-    def take(self, origin: float) -> Iterator[Cue]:
-        """The cues that have been read since the last call. `origin` is the timestamp of the first shown frame."""
-        while self._waiting:
-            cue = self._waiting.popleft()
-            cue.start -= origin
-            cue.end -= origin
-            yield cue
+    def take(self, origin: float, before: float) -> Iterator[Cue]:
+        """The cues that start before a time, counted from the timestamp `origin`. Reading may be well ahead of it."""
+        while self._waiting and self._waiting[0][0] - origin < before:
+            start, track, end, text = heapq.heappop(self._waiting)
+            yield Cue(start=start - origin, end=end - origin, text=text, track=track)
