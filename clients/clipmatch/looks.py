@@ -17,6 +17,7 @@ DESCRIPTORS = {
     "sound": "what it sounds like",
 }
 FEEDBACK = ("arbfn", "rbf", "rocchio")  # the first is the default
+DEFAULT_TOP, MOST_RESULTS = 16, 1000
 
 _SECONDS = r"\d+(?:\.\d*)?"
 

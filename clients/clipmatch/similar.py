@@ -8,15 +8,13 @@ from google.protobuf.message import DecodeError
 
 from clipmatch import convert, uploads
 from clipmatch.errors import InvalidInputError, NotFoundError
-from clipmatch.looks import LookAlike, Mark, Profile
+from clipmatch.looks import DEFAULT_TOP, MOST_RESULTS, LookAlike, Mark, Profile
 from clipmatch.records import Filter, InLibrary, Report, ShotPair, Video
 from clipmatch.results import OnProgress, Results
 from clipmatch.rpc.connection import Connection
 from clipmatch.uploads import File
 from clipmatch.v1 import looks_pb2
 from clipmatch.v1.gateway_pb2 import FindSimilarRequest
-
-MOST_RESULTS = 1000
 
 Marks = Iterable[LookAlike | Mark | str]
 
@@ -53,7 +51,7 @@ class SimilarMethods:
         query: File | InLibrary | Profile,
         *,
         by: str | Sequence[str] = (),
-        top: int = 16,
+        top: int = DEFAULT_TOP,
         whole: bool = False,
         like: Marks = (),
         unlike: Marks = (),

@@ -8,7 +8,7 @@ from clipmatch.cli.batch import Batch
 from clipmatch.cli.options import Selection, Stretch, Target
 from clipmatch.cli.output import Table, clock
 from clipmatch.cli.queries import Queries, Within
-from clipmatch.looks import DESCRIPTORS, FEEDBACK, LookAlike, Mark
+from clipmatch.looks import DEFAULT_TOP, DESCRIPTORS, FEEDBACK, MOST_RESULTS, LookAlike, Mark
 from clipmatch.records import Report
 
 _LEARNING = "Feedback"
@@ -26,7 +26,7 @@ def similar(
     items: Annotated[list[str], typer.Argument(metavar="ITEM", help="Clips, images, sounds or folders of them.")],
     *,
     by: Annotated[list[str] | None, typer.Option(metavar="NAME", help=_BY_HELP)] = None,
-    top: Annotated[int, typer.Option(metavar="N", min=1, max=1000, help="The number of results.")] = 16,
+    top: Annotated[int, typer.Option(metavar="N", min=1, max=MOST_RESULTS, help="How many results.")] = DEFAULT_TOP,
     whole: Annotated[bool, typer.Option("--whole", help="Rank whole videos, and not their shots.")] = False,
     like: Annotated[list[str] | None, _marks("A result that is right, as the last column gives it.")] = None,
     unlike: Annotated[list[str] | None, _marks("A result that is wrong.")] = None,
@@ -47,6 +47,8 @@ def similar(
         raise typer.BadParameter(f"--feedback is one of {', '.join(FEEDBACK)}")
     typed = (name.strip().lower() for each in by or () for name in each.replace(",", "+").split("+"))
     names = ["colour" if name == "color" else name for name in typed]
+    if not DESCRIPTORS.keys() >= set(names):
+        raise typer.BadParameter(f"--by takes {', '.join(DESCRIPTORS)}")
     where = selection.filter()
     with Batch() as batch, queries.library(target, within, batch) as library:
         queries.run(

@@ -5,13 +5,13 @@ from collections import defaultdict
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from itertools import chain
 
-from clipmatch.errors import InvalidInputError, PreconditionError
+from clipmatch.errors import InvalidInputError, NotFoundError, PreconditionError
 from clipmatch.looks import BY_SHOTS
 from clipmatch.v1 import look_services_pb2 as pb
 from clipmatch.v1 import look_services_pb2_grpc as stubs
 from clipmatch.v1 import media_pb2
 from clipmatch.v1.gateway_pb2 import FindSimilarResponse, Progress
-from clipmatch.v1.index_pb2 import ContentRange, ReadChunksRequest
+from clipmatch.v1.index_pb2 import ContentRange, LookUpVideosRequest, ReadChunksRequest
 from clipmatch.v1.index_pb2_grpc import IndexServiceStub
 from clipmatch.v1.looks_pb2 import Facet, LookKind, Profile, SimilarOptions
 from clipmatch.v1.match_pb2 import MatchReport
@@ -20,6 +20,7 @@ from clipmatch_services.common.wiring import Wiring
 from clipmatch_services.gateway.fingerprints import Fingerprints
 from clipmatch_services.gateway.progress import Meter
 
+MOST_MARKS = 200
 _SHOTS_DESCRIPTOR = "neural"
 _DEFAULT_BY = {
     media_pb2.MEDIA_KIND_VIDEO: BY_SHOTS,
@@ -45,6 +46,7 @@ class SimilarSearch:
         kinds = {kind.name: kind for kind in self._features.ListLookKinds(pb.ListLookKindsRequest()).kinds}
         kinds = {BY_SHOTS: kinds[_SHOTS_DESCRIPTOR]} | kinds
         _check_names(options, kinds)
+        self._check_marks(options)
         if options.HasField("profile"):
             _narrow(options.profile, options.by, kinds)
         else:
@@ -58,6 +60,19 @@ class SimilarSearch:
         yield FindSimilarResponse(profile=ranked.profile)
         report.notice = _notice(options.profile)
         yield FindSimilarResponse(report=report)
+
+    def _check_marks(self, options: SimilarOptions) -> None:
+        marks = [*options.liked, *options.unliked]
+        if max(len(options.liked), len(options.unliked)) > MOST_MARKS:
+            raise InvalidInputError(f"Give up to {MOST_MARKS} marks of each kind.", "TOO_MANY_MARKS")
+        if not marks:
+            return
+        request = LookUpVideosRequest(collection=options.collection, names={mark.video for mark in marks})
+        durations = {video.entry.name: video.summary.duration for video in self._index.LookUpVideos(request).videos}
+        for mark in marks:
+            if mark.video not in durations:
+                raise NotFoundError(f"The library has no video named {mark.video}, which is marked.", "NO_VIDEO")
+            _check_start(f"The marked video {mark.video}", mark.range.start, durations[mark.video])
 
     def _parts(
         self, options: SimilarOptions, upload: Iterable[media_pb2.Upload], kinds: Kinds
@@ -89,6 +104,7 @@ class SimilarSearch:
 
         for response in self._features.DescribeLooks(requests()):
             profile.facets[response.order].looks.extend(response.looks)
+        _check_start("The query", options.query_range.start, report.query_summary.duration)
         return profile
 
     def _cover(self, table: pb.LookTable, options: SimilarOptions) -> Generator[FindSimilarResponse, None, None]:
@@ -122,6 +138,11 @@ def _check_names(options: SimilarOptions, kinds: Kinds) -> None:
     for name in chain(options.by, (facet.by for facet in options.profile.facets)):
         if name not in kinds:
             raise InvalidInputError(f"Nothing compares by {name[:40]!r}. Choose from {', '.join(kinds)}.", "BAD_BY")
+
+
+def _check_start(subject: str, start: float, duration: float) -> None:
+    if start and start >= duration:
+        raise InvalidInputError(f"{subject} ends at {duration:.2f} s, before the range starts.", "RANGE")
 
 
 def _narrow(profile: Profile, by: Sequence[str], kinds: Kinds) -> None:

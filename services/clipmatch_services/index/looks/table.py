@@ -154,7 +154,7 @@ def _overlapping(piece: Piece, first: int, end: int, stretch: TimeRange) -> list
     stop = stretch.end or math.inf
     shared = np.minimum(ends, stop) - np.maximum(starts, stretch.start)
     enough = np.minimum(np.minimum(ends - starts, stop - stretch.start) / 2, _SLIVER_SECONDS)
-    return (first + np.flatnonzero((shared >= enough) & (numbers != _NOTHING))).tolist()  # type: ignore[no-any-return]
+    return (first + np.flatnonzero((shared >= enough) & (numbers != _NOTHING))).tolist()
 
 
 def _by_piece(places: Iterable[_Place]) -> Iterator[tuple[Piece, NDArray[np.int64]]]:

@@ -6,24 +6,21 @@ from dataclasses import replace
 import numpy as np
 
 from clipmatch.errors import InvalidInputError
-from clipmatch.looks import BY_SHOTS
+from clipmatch.looks import BY_SHOTS, DEFAULT_TOP, MOST_RESULTS
 from clipmatch.v1.look_services_pb2_grpc import LookIndexServiceStub
 from clipmatch.v1.looks_pb2 import Facet, SimilarOptions
 from clipmatch_services.matching.looks import feedback, fusion
 from clipmatch_services.matching.looks.rankers import Found, Ranker, ShotsRanker
 from clipmatch_services.matching.looks.remote_looks import RemoteLooks, marked
 
-DEFAULT_TOP, MOST_RESULTS, MOST_MARKS = 16, 1000, 200
 _FUSED = 200  # the least that each facet brings to a fusion, so that a short list is the head of a long one
 
 
 def look_alikes(index: LookIndexServiceStub, options: SimilarOptions) -> list[Found]:
     """Best first. What is learned is left in the options' profile."""
     top = options.top or DEFAULT_TOP
-    if not 0 < top <= MOST_RESULTS or max(len(options.liked), len(options.unliked)) > MOST_MARKS:
-        raise InvalidInputError(
-            f"Ask for 1 to {MOST_RESULTS} results, with up to {MOST_MARKS} marks of each kind.", "TOO_MANY"
-        )
+    if not 0 < top <= MOST_RESULTS:
+        raise InvalidInputError(f"Ask for 1 to {MOST_RESULTS} results.", "BAD_TOP")
     if (learner := feedback.LEARNERS.get(options.feedback or feedback.DEFAULT)) is None:
         raise InvalidInputError(f"The methods of feedback are {', '.join(feedback.LEARNERS)}.", "BAD_FEEDBACK")
     rankers = [_ranker(index, options, facet, learner) for facet in options.profile.facets if facet.looks]

@@ -2,10 +2,11 @@
 
 import grpc
 
+from clipmatch.looks import DEFAULT_TOP
 from clipmatch.v1 import look_services_pb2 as pb
 from clipmatch.v1 import look_services_pb2_grpc as stubs
 from clipmatch_services.common.wiring import Wiring
-from clipmatch_services.matching.looks.search import DEFAULT_TOP, look_alikes
+from clipmatch_services.matching.looks.search import look_alikes
 
 
 def register(server: grpc.Server, wiring: Wiring) -> None:

@@ -1,1 +1,1 @@
-"""One module for each descriptor, which defines DESCRIPTOR. Nothing else needs to know of a new one."""
+"""One module for each descriptor, which defines DESCRIPTOR. The command's help lists them in clipmatch.looks."""

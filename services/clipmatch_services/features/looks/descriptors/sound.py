@@ -7,7 +7,7 @@ are close to normal, so its levels give their whole distribution, which is all t
 from statistics import NormalDist
 
 import numpy as np
-import pywt
+import pywt  # type: ignore[import-untyped]
 from numpy.typing import NDArray
 
 from clipmatch_services.common import tracks

@@ -4,7 +4,7 @@ The scales are taken as logarithms, so that no rescaling over the collection is 
 """
 
 import numpy as np
-import pywt
+import pywt  # type: ignore[import-untyped]
 
 from clipmatch_services.common.looks import Vector
 from clipmatch_services.common.pictures import Picture
