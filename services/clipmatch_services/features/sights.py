@@ -1,6 +1,6 @@
 """The concepts that one keyframe shows: objects, by the network's own classifier, and facts about its light."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import cv2
 import numpy as np
@@ -12,7 +12,8 @@ from clipmatch_services.common.vocabulary import DARK, MONOCHROME, object_classe
 _LEAST_PROBABILITY = 0.5  # summed over the classes that a word covers
 # A word of very many classes, such as dog, also gathers the classifier's doubt about things that it does not know.
 _WIDE_CLASSES, _LEAST_WIDE_PROBABILITY = 100, 0.7
-_DARK_LEVEL = 40  # mean grey
+_SAMPLES = 24  # a side
+_DARK_LEVEL = 40  # the mean of each pixel's largest channel
 _GREY_CHROMA = 12  # between a pixel's largest and smallest channel
 _COLOURED_SHARE = 0.02  # a channel's logo does not make a film a colour film
 
@@ -21,8 +22,8 @@ class ObjectClassifier:
     """The head of the network. It costs little, as the descriptor has already run all that comes before it."""
 
     def __init__(self, weights: Mapping[str, NDArray[np.float32]]) -> None:
-        self._hidden, self._hidden_bias = weights["conv_head.weight"][:, :, 0, 0], weights["conv_head.bias"]
-        self._classes, self._class_bias = weights["classifier.weight"], weights["classifier.bias"]
+        self._hidden, self._hidden_bias = weights["conv_head.weight"][:, :, 0, 0].T, weights["conv_head.bias"]
+        self._classes, self._class_bias = weights["classifier.weight"].T, weights["classifier.bias"]
         self.terms = list(object_classes())
         self._covered = np.concatenate(list(object_classes().values()))
         self._firsts = np.cumsum([0, *map(len, object_classes().values())])[:-1]
@@ -32,11 +33,12 @@ class ObjectClassifier:
 
     def probabilities(self, last_stages: NDArray[np.float32]) -> NDArray[np.float32]:
         """Of each term, for each row of the last stage's mean outputs."""
-        hidden = self._hidden @ last_stages.T + self._hidden_bias[:, None]
+        hidden = last_stages @ self._hidden + self._hidden_bias
         hidden *= np.clip(hidden / 6 + 0.5, 0, 1)
-        scores = self._classes @ hidden + self._class_bias[:, None]
-        odds = np.exp(scores - scores.max(axis=0))
-        return np.asarray((np.add.reduceat(odds[self._covered], self._firsts) / odds.sum(axis=0)).T, np.float32)
+        scores = hidden @ self._classes + self._class_bias
+        odds = np.exp(scores - scores.max(axis=1, keepdims=True))
+        odds /= odds.sum(axis=1, keepdims=True)
+        return np.asarray(np.add.reduceat(odds.take(self._covered, axis=1), self._firsts, axis=1))
 
     def objects(self, last_stages: NDArray[np.float32]) -> list[list[str]]:
         """A beagle is always a dog and an animal too: where a broader word is in doubt, so are those under it."""
@@ -46,11 +48,11 @@ class ObjectClassifier:
         return [[self.terms[number] for number in np.flatnonzero(row)] for row in likely]
 
 
-def light(picture: Picture) -> list[str]:
+def light(pictures: Sequence[Picture]) -> list[list[str]]:
     """A dark picture has little colour whatever it was shot on, so it is never called monochrome."""
-    blue, green, red = cv2.split(cv2.resize(picture, (32, 32), interpolation=cv2.INTER_NEAREST))
-    brightest = cv2.max(cv2.max(blue, green), red)
-    if cv2.mean(brightest)[0] < _DARK_LEVEL:
-        return [DARK]
-    chroma = cv2.subtract(brightest, cv2.min(cv2.min(blue, green), red))
-    return [MONOCHROME] if np.count_nonzero(chroma > _GREY_CHROMA) < _COLOURED_SHARE * chroma.size else []
+    samples = [cv2.resize(picture, (_SAMPLES, _SAMPLES), interpolation=cv2.INTER_NEAREST) for picture in pictures]
+    planes = np.array(samples).reshape(-1, _SAMPLES**2, 3).transpose(2, 0, 1).copy()
+    brightest = planes.max(axis=0)
+    is_dark = brightest.mean(axis=1) < _DARK_LEVEL
+    is_grey = (brightest - planes.min(axis=0) > _GREY_CHROMA).mean(axis=1) < _COLOURED_SHARE
+    return [[DARK] if dark else [MONOCHROME] if grey else [] for dark, grey in zip(is_dark, is_grey, strict=True)]
