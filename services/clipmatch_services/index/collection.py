@@ -29,6 +29,7 @@ VIEWS = Kind(
     resident={"time": "f8", "shot": "i4", "region": "f2"},
     file_rows=1 << 16,
     vector="vector",
+    repeating=("time", "shot"),
 )
 KINDS = (CHUNKS, VIEWS)
 

@@ -40,6 +40,7 @@ class Kind:
     resident: Mapping[str, str]  # small columns to keep in memory, and as which NumPy type
     file_rows: int  # the size to which small files are merged
     vector: str = ""  # a column of unit vectors to index
+    repeating: tuple[str, ...] = ()  # resident columns in which a value fills several rows, and is kept once
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +51,12 @@ class Piece:
     ingests: NDArray[np.int64]
     bounds: NDArray[np.int64]  # the rows of ingests[i] are bounds[i]:bounds[i + 1]
     columns: dict[str, NDArray[Any]]
+    run_starts: dict[str, NDArray[np.int32]]  # for a repeating column, the first row of each of its values
+
+    def values(self, column: str, rows: NDArray[np.int64]) -> NDArray[Any]:
+        if column in self.run_starts:
+            rows = np.searchsorted(self.run_starts[column], rows.astype(np.int32), "right") - 1
+        return self.columns[column][rows]
 
     def __len__(self) -> int:
         return int(self.bounds[-1])
@@ -131,6 +138,12 @@ class ContentTable:
     def _piece(self, file: str) -> Piece:
         table = self.table.read(file, ("ingest", *self.kind.resident))
         ingests = table["ingest"].to_numpy()
-        firsts = np.flatnonzero(np.concatenate([[True], ingests[1:] != ingests[:-1]]))
+        firsts = _run_starts(ingests)
         columns = {name: array_of(table[name], dtype) for name, dtype in self.kind.resident.items()}
-        return Piece(file, ingests[firsts], np.append(firsts, len(ingests)), columns)
+        run_starts = {name: _run_starts(columns[name]).astype(np.int32) for name in self.kind.repeating}
+        columns |= {name: columns[name][starts] for name, starts in run_starts.items()}
+        return Piece(file, ingests[firsts], np.append(firsts, len(ingests)), columns, run_starts)
+
+
+def _run_starts(values: NDArray[Any]) -> NDArray[np.int64]:
+    return np.flatnonzero(np.concatenate([[True], values[1:] != values[:-1]]))

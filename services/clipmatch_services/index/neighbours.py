@@ -72,7 +72,7 @@ class VectorSearch:
         if not (runs := layout.by_piece(hits.address)):
             return None
         columns = {
-            name: np.concatenate([piece.columns[name][rows] for piece, rows in runs])
+            name: np.concatenate([piece.values(name, rows) for piece, rows in runs])
             for name in self._content.kind.resident
         }
         return Neighbours(hits.query, hits.cosine, layout.ingests[layout.owners(hits.address)], columns, runs)

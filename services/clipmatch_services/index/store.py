@@ -12,9 +12,8 @@ from lance.lance import _Session as Session
 
 from clipmatch.errors import ClipmatchError, ExhaustedError, InvalidInputError, PreconditionError, UnavailableError
 
-# Lance's own defaults are 6 GB and 1 GB.
-INDEX_CACHE_BYTES = 1024 << 20
-METADATA_CACHE_BYTES = 64 << 20
+INDEX_CACHE_MB = 1200  # holds the vector index of about 1,200 hours
+METADATA_CACHE_BYTES = 64 << 20  # Lance's own default is 1 GB
 _S3_READERS = 16
 
 Item = TypeVar("Item")
@@ -30,7 +29,10 @@ class Store:
             raise InvalidInputError(f"{location}: a library is a folder or an s3:// URL.", "BAD_LIBRARY")
         self.location = str(Path(location).expanduser().resolve()) if self.is_folder else location.rstrip("/")
         self.options = None if self.is_folder else _s3_options()
-        self.session = Session(INDEX_CACHE_BYTES, METADATA_CACHE_BYTES)
+        cache_mb = os.environ.get("CLIPMATCH_INDEX_CACHE_MB", str(INDEX_CACHE_MB)).strip()
+        if not cache_mb.isdecimal():
+            raise InvalidInputError("CLIPMATCH_INDEX_CACHE_MB must be a whole number of megabytes.", "BAD_SETTING")
+        self.session = Session(int(cache_mb) << 20, METADATA_CACHE_BYTES)
 
     def each(self, read: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
         """Does many small reads; on S3, where each one mostly waits, side by side."""
