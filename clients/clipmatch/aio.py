@@ -90,7 +90,13 @@ class AsyncLibrary:
 
     add = _awaited(Library.add)
     add_and_search = _awaited(Library.add_and_search)
+    annotate = _awaited(Library.annotate)
+    attach = _awaited(Library.attach)
+    attachments = _awaited(Library.attachments)
     close = _awaited(Library.close)
+    concepts = _awaited(Library.concepts)
+    detach = _awaited(Library.detach)
+    find = _awaited(Library.find)
     get = _awaited(Library.get)
     remove = _awaited(Library.remove)
     search = _streamed(Library.search)

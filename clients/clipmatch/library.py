@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from clipmatch import convert, entries, uploads
+from clipmatch.concepts.sdk import ConceptMethods
 from clipmatch.errors import NotFoundError
 from clipmatch.records import Added, Filter, InLibrary, Match, Shot, Source, Status, Video
 from clipmatch.results import OnProgress, Results, records_of, saving_pictures
@@ -25,7 +26,7 @@ from clipmatch.v1.storyboard_pb2 import ReadStoryboardRequest, StoryboardOptions
 Query = File | InLibrary
 
 
-class Library(SimilarMethods):
+class Library(ConceptMethods, SimilarMethods):
     """Made by `clipmatch.open` or `clipmatch.connect`, and safe to share between threads.
 
     Every `timeout` is in seconds, includes retries, and defaults to the library's own.
@@ -66,6 +67,7 @@ class Library(SimilarMethods):
 
         A path is named by itself, and skipped unread if it has not changed; bytes and file objects need a `name`.
         `replace` allows other content under a name that was added from elsewhere.
+        Subtitles that lie beside a path, as film.srt does beside film.mp4, are attached to the video.
         """
         options = pb.AddOptions(entry=convert.entry_message(name, labels or {}, recorded_at), replace=replace)
         return self._add(file, options, on_progress, timeout).video
@@ -210,6 +212,13 @@ class Library(SimilarMethods):
         return convert.video(self._connection.call(lambda stub: stub.UpdateVideo(request), self._limit(timeout)).video)
 
     def _add(self, file: File, options: pb.AddOptions, on_progress: OnProgress | None, timeout: float | None) -> Added:
+        added = self._store(file, options, on_progress, timeout)
+        self._attach_subtitles_beside(file, added.video, timeout)
+        return added
+
+    def _store(
+        self, file: File, options: pb.AddOptions, on_progress: OnProgress | None, timeout: float | None
+    ) -> Added:
         options.collection = self._collection
         entry = options.entry
         size_bytes = entries.identify(entry, file)

@@ -78,7 +78,7 @@ def test_everything_is_flushed_before_an_add_is_acknowledged(tmp_path, monkeypat
     Index(tmp_path / "new/library").store("a", fingerprint(1))
     files = [*tmp_path.rglob("data/*"), *tmp_path.rglob("*.manifest")]
     needed = {path for file in files for path in (file, *file.parents) if path.is_relative_to(tmp_path)}
-    assert len(files) == 9
+    assert len(files) == 12
     assert [path for path in needed if path.stat().st_ino not in flushed] == []
 
 

@@ -61,7 +61,7 @@ def test_format_1_is_read(index, monkeypatch):
 
 def test_format_1_is_what_is_written(index, location):
     for table in index.collection.tables:
-        if table.name != "projections":
+        if table.name not in ("projections", "concepts"):
             stored = lance.dataset(table.uri)
             assert (stored.schema, stored.data_storage_version) == (table.schema, "2.2")
     index.store("new", fingerprint(1))

@@ -24,7 +24,7 @@ def size(request, location):
 
 
 def stored_rows(index):
-    return [content.layout().version.dataset.count_rows() for content in index.collection.contents.values()]
+    return [index.collection.contents[name].layout().version.dataset.count_rows() for name in ("chunks", "views")]
 
 
 def before_publishing(index, action):

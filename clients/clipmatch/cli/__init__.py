@@ -10,7 +10,7 @@ from typing import Annotated, Any
 import typer
 
 import clipmatch
-from clipmatch.cli import add, backup, search, serve, shots, similar, status, trace, ui, videos
+from clipmatch.cli import add, backup, concepts, search, serve, shots, similar, status, trace, ui, videos
 from clipmatch.cli.options import with_groups
 from clipmatch.cli.output import complain
 
@@ -21,6 +21,9 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "shots": shots.shots,
     "similar": similar.similar,
     "ui": ui.ui,
+    "find": concepts.find,
+    "concepts": concepts.concepts,
+    "annotate": concepts.annotate,
     "list": videos.list_videos,
     "label": videos.label,
     "remove": videos.remove,

@@ -3,6 +3,7 @@
 import grpc
 import warnings
 
+from clipmatch.v1 import concepts_pb2 as clipmatch_dot_v1_dot_concepts__pb2
 from clipmatch.v1 import gateway_pb2 as clipmatch_dot_v1_dot_gateway__pb2
 from clipmatch.v1 import storyboard_pb2 as clipmatch_dot_v1_dot_storyboard__pb2
 
@@ -87,6 +88,26 @@ class GatewayServiceStub:
                 '/clipmatch.v1.GatewayService/ReadStoryboard',
                 request_serializer=clipmatch_dot_v1_dot_storyboard__pb2.ReadStoryboardRequest.SerializeToString,
                 response_deserializer=clipmatch_dot_v1_dot_storyboard__pb2.ReadStoryboardResponse.FromString,
+                _registered_method=True)
+        self.FindRanges = channel.unary_stream(
+                '/clipmatch.v1.GatewayService/FindRanges',
+                request_serializer=clipmatch_dot_v1_dot_concepts__pb2.FindRangesRequest.SerializeToString,
+                response_deserializer=clipmatch_dot_v1_dot_concepts__pb2.FindRangesResponse.FromString,
+                _registered_method=True)
+        self.ListConcepts = channel.unary_stream(
+                '/clipmatch.v1.GatewayService/ListConcepts',
+                request_serializer=clipmatch_dot_v1_dot_concepts__pb2.ListConceptsRequest.SerializeToString,
+                response_deserializer=clipmatch_dot_v1_dot_concepts__pb2.ListConceptsResponse.FromString,
+                _registered_method=True)
+        self.Attach = channel.unary_unary(
+                '/clipmatch.v1.GatewayService/Attach',
+                request_serializer=clipmatch_dot_v1_dot_concepts__pb2.AttachRequest.SerializeToString,
+                response_deserializer=clipmatch_dot_v1_dot_concepts__pb2.AttachResponse.FromString,
+                _registered_method=True)
+        self.ListAttachments = channel.unary_stream(
+                '/clipmatch.v1.GatewayService/ListAttachments',
+                request_serializer=clipmatch_dot_v1_dot_concepts__pb2.ListAttachmentsRequest.SerializeToString,
+                response_deserializer=clipmatch_dot_v1_dot_concepts__pb2.ListAttachmentsResponse.FromString,
                 _registered_method=True)
         self.GetStatus = channel.unary_unary(
                 '/clipmatch.v1.GatewayService/GetStatus',
@@ -173,6 +194,34 @@ class GatewayServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def FindRanges(self, request, context):
+        """Streams the time ranges for which an expression of concepts holds. This and the next three are ConceptIndexService's.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListConcepts(self, request, context):
+        """Streams the concepts that occur.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Attach(self, request, context):
+        """Sets one attachment of a video: its subtitles or annotations from one file.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListAttachments(self, request, context):
+        """Streams the attachments of videos.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def GetStatus(self, request, context):
         """Reports whether each service answers, and how much a collection holds.
         """
@@ -232,6 +281,26 @@ def add_GatewayServiceServicer_to_server(servicer, server):
                     servicer.ReadStoryboard,
                     request_deserializer=clipmatch_dot_v1_dot_storyboard__pb2.ReadStoryboardRequest.FromString,
                     response_serializer=clipmatch_dot_v1_dot_storyboard__pb2.ReadStoryboardResponse.SerializeToString,
+            ),
+            'FindRanges': grpc.unary_stream_rpc_method_handler(
+                    servicer.FindRanges,
+                    request_deserializer=clipmatch_dot_v1_dot_concepts__pb2.FindRangesRequest.FromString,
+                    response_serializer=clipmatch_dot_v1_dot_concepts__pb2.FindRangesResponse.SerializeToString,
+            ),
+            'ListConcepts': grpc.unary_stream_rpc_method_handler(
+                    servicer.ListConcepts,
+                    request_deserializer=clipmatch_dot_v1_dot_concepts__pb2.ListConceptsRequest.FromString,
+                    response_serializer=clipmatch_dot_v1_dot_concepts__pb2.ListConceptsResponse.SerializeToString,
+            ),
+            'Attach': grpc.unary_unary_rpc_method_handler(
+                    servicer.Attach,
+                    request_deserializer=clipmatch_dot_v1_dot_concepts__pb2.AttachRequest.FromString,
+                    response_serializer=clipmatch_dot_v1_dot_concepts__pb2.AttachResponse.SerializeToString,
+            ),
+            'ListAttachments': grpc.unary_stream_rpc_method_handler(
+                    servicer.ListAttachments,
+                    request_deserializer=clipmatch_dot_v1_dot_concepts__pb2.ListAttachmentsRequest.FromString,
+                    response_serializer=clipmatch_dot_v1_dot_concepts__pb2.ListAttachmentsResponse.SerializeToString,
             ),
             'GetStatus': grpc.unary_unary_rpc_method_handler(
                     servicer.GetStatus,
@@ -512,6 +581,114 @@ class GatewayService:
             '/clipmatch.v1.GatewayService/ReadStoryboard',
             clipmatch_dot_v1_dot_storyboard__pb2.ReadStoryboardRequest.SerializeToString,
             clipmatch_dot_v1_dot_storyboard__pb2.ReadStoryboardResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def FindRanges(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/clipmatch.v1.GatewayService/FindRanges',
+            clipmatch_dot_v1_dot_concepts__pb2.FindRangesRequest.SerializeToString,
+            clipmatch_dot_v1_dot_concepts__pb2.FindRangesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListConcepts(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/clipmatch.v1.GatewayService/ListConcepts',
+            clipmatch_dot_v1_dot_concepts__pb2.ListConceptsRequest.SerializeToString,
+            clipmatch_dot_v1_dot_concepts__pb2.ListConceptsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Attach(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/clipmatch.v1.GatewayService/Attach',
+            clipmatch_dot_v1_dot_concepts__pb2.AttachRequest.SerializeToString,
+            clipmatch_dot_v1_dot_concepts__pb2.AttachResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListAttachments(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/clipmatch.v1.GatewayService/ListAttachments',
+            clipmatch_dot_v1_dot_concepts__pb2.ListAttachmentsRequest.SerializeToString,
+            clipmatch_dot_v1_dot_concepts__pb2.ListAttachmentsResponse.FromString,
             options,
             channel_credentials,
             insecure,

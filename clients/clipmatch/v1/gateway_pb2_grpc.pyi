@@ -3,6 +3,7 @@
 isort:skip_file
 """
 
+from clipmatch.v1 import concepts_pb2 as _concepts_pb2
 from clipmatch.v1 import gateway_pb2 as _gateway_pb2
 from clipmatch.v1 import storyboard_pb2 as _storyboard_pb2
 from collections import abc as _abc
@@ -61,6 +62,14 @@ class GatewayServiceStub:
     """Streams the shots of an upload or of a library video, in order, and then a report without stages."""
     ReadStoryboard: _grpc.StreamStreamMultiCallable[_storyboard_pb2.ReadStoryboardRequest, _storyboard_pb2.ReadStoryboardResponse]
     """Streams the shots and keyframes of a stretch of an upload or of a library video, and then a report."""
+    FindRanges: _grpc.UnaryStreamMultiCallable[_concepts_pb2.FindRangesRequest, _concepts_pb2.FindRangesResponse]
+    """Streams the time ranges for which an expression of concepts holds. This and the next three are ConceptIndexService's."""
+    ListConcepts: _grpc.UnaryStreamMultiCallable[_concepts_pb2.ListConceptsRequest, _concepts_pb2.ListConceptsResponse]
+    """Streams the concepts that occur."""
+    Attach: _grpc.UnaryUnaryMultiCallable[_concepts_pb2.AttachRequest, _concepts_pb2.AttachResponse]
+    """Sets one attachment of a video: its subtitles or annotations from one file."""
+    ListAttachments: _grpc.UnaryStreamMultiCallable[_concepts_pb2.ListAttachmentsRequest, _concepts_pb2.ListAttachmentsResponse]
+    """Streams the attachments of videos."""
     GetStatus: _grpc.UnaryUnaryMultiCallable[_gateway_pb2.GetStatusRequest, _gateway_pb2.GetStatusResponse]
     """Reports whether each service answers, and how much a collection holds."""
 
@@ -96,6 +105,14 @@ class GatewayServiceAsyncStub(GatewayServiceStub):
     """Streams the shots of an upload or of a library video, in order, and then a report without stages."""
     ReadStoryboard: _aio.StreamStreamMultiCallable[_storyboard_pb2.ReadStoryboardRequest, _storyboard_pb2.ReadStoryboardResponse]  # type: ignore[assignment]
     """Streams the shots and keyframes of a stretch of an upload or of a library video, and then a report."""
+    FindRanges: _aio.UnaryStreamMultiCallable[_concepts_pb2.FindRangesRequest, _concepts_pb2.FindRangesResponse]  # type: ignore[assignment]
+    """Streams the time ranges for which an expression of concepts holds. This and the next three are ConceptIndexService's."""
+    ListConcepts: _aio.UnaryStreamMultiCallable[_concepts_pb2.ListConceptsRequest, _concepts_pb2.ListConceptsResponse]  # type: ignore[assignment]
+    """Streams the concepts that occur."""
+    Attach: _aio.UnaryUnaryMultiCallable[_concepts_pb2.AttachRequest, _concepts_pb2.AttachResponse]  # type: ignore[assignment]
+    """Sets one attachment of a video: its subtitles or annotations from one file."""
+    ListAttachments: _aio.UnaryStreamMultiCallable[_concepts_pb2.ListAttachmentsRequest, _concepts_pb2.ListAttachmentsResponse]  # type: ignore[assignment]
+    """Streams the attachments of videos."""
     GetStatus: _aio.UnaryUnaryMultiCallable[_gateway_pb2.GetStatusRequest, _gateway_pb2.GetStatusResponse]  # type: ignore[assignment]
     """Reports whether each service answers, and how much a collection holds."""
 
@@ -188,6 +205,38 @@ class GatewayServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_storyboard_pb2.ReadStoryboardResponse], _abc.AsyncIterator[_storyboard_pb2.ReadStoryboardResponse]]:
         """Streams the shots and keyframes of a stretch of an upload or of a library video, and then a report."""
+
+    @_abc_1.abstractmethod
+    def FindRanges(
+        self,
+        request: _concepts_pb2.FindRangesRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_concepts_pb2.FindRangesResponse], _abc.AsyncIterator[_concepts_pb2.FindRangesResponse]]:
+        """Streams the time ranges for which an expression of concepts holds. This and the next three are ConceptIndexService's."""
+
+    @_abc_1.abstractmethod
+    def ListConcepts(
+        self,
+        request: _concepts_pb2.ListConceptsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_concepts_pb2.ListConceptsResponse], _abc.AsyncIterator[_concepts_pb2.ListConceptsResponse]]:
+        """Streams the concepts that occur."""
+
+    @_abc_1.abstractmethod
+    def Attach(
+        self,
+        request: _concepts_pb2.AttachRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_concepts_pb2.AttachResponse, _abc.Awaitable[_concepts_pb2.AttachResponse]]:
+        """Sets one attachment of a video: its subtitles or annotations from one file."""
+
+    @_abc_1.abstractmethod
+    def ListAttachments(
+        self,
+        request: _concepts_pb2.ListAttachmentsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_concepts_pb2.ListAttachmentsResponse], _abc.AsyncIterator[_concepts_pb2.ListAttachmentsResponse]]:
+        """Streams the attachments of videos."""
 
     @_abc_1.abstractmethod
     def GetStatus(

@@ -361,6 +361,8 @@ class Chunk(_message.Message):
     SOUND_TRACK_FIELD_NUMBER: _builtins.int
     SHOTS_FIELD_NUMBER: _builtins.int
     KEYFRAMES_FIELD_NUMBER: _builtins.int
+    CUES_FIELD_NUMBER: _builtins.int
+    SILENCES_FIELD_NUMBER: _builtins.int
     start: _builtins.float
     """Start of the stretch."""
     end: _builtins.float
@@ -383,6 +385,14 @@ class Chunk(_message.Message):
     def keyframes(self) -> _containers.RepeatedCompositeFieldContainer[Global___Keyframe]:
         """The keyframes whose time is in this chunk, ascending."""
 
+    @_builtins.property
+    def cues(self) -> _containers.RepeatedCompositeFieldContainer[Global___Cue]:
+        """The subtitles that the file held near this chunk. Their times may lie outside it. Stored chunks have none."""
+
+    @_builtins.property
+    def silences(self) -> _containers.RepeatedCompositeFieldContainer[Global___TimeRange]:
+        """The stretches in which nothing is heard, however short. Set by the features service. Stored chunks have none."""
+
     def __init__(
         self,
         *,
@@ -394,14 +404,50 @@ class Chunk(_message.Message):
         sound_track: _builtins.bytes = ...,
         shots: _abc.Iterable[Global___Shot] | None = ...,
         keyframes: _abc.Iterable[Global___Keyframe] | None = ...,
+        cues: _abc.Iterable[Global___Cue] | None = ...,
+        silences: _abc.Iterable[Global___TimeRange] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["end", b"end", "first_frame", b"first_frame", "frame_times", b"frame_times", "keyframes", b"keyframes", "motion_track", b"motion_track", "shots", b"shots", "sound_track", b"sound_track", "start", b"start"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cues", b"cues", "end", b"end", "first_frame", b"first_frame", "frame_times", b"frame_times", "keyframes", b"keyframes", "motion_track", b"motion_track", "shots", b"shots", "silences", b"silences", "sound_track", b"sound_track", "start", b"start"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Chunk: _TypeAlias = Chunk  # noqa: Y015
+
+@_typing.final
+class Cue(_message.Message):
+    """One subtitle from inside a file."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    START_FIELD_NUMBER: _builtins.int
+    END_FIELD_NUMBER: _builtins.int
+    TEXT_FIELD_NUMBER: _builtins.int
+    TRACK_FIELD_NUMBER: _builtins.int
+    start: _builtins.float
+    """When it appears."""
+    end: _builtins.float
+    """When it goes."""
+    text: _builtins.str
+    """Its text, with any markup."""
+    track: _builtins.int
+    """Number of its stream in the file."""
+    def __init__(
+        self,
+        *,
+        start: _builtins.float = ...,
+        end: _builtins.float = ...,
+        text: _builtins.str = ...,
+        track: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["end", b"end", "start", b"start", "text", b"text", "track", b"track"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Cue: _TypeAlias = Cue  # noqa: Y015
 
 @_typing.final
 class Shot(_message.Message):
@@ -455,6 +501,7 @@ class Keyframe(_message.Message):
     SHOT_FIELD_NUMBER: _builtins.int
     JPEG_FIELD_NUMBER: _builtins.int
     VIEWS_FIELD_NUMBER: _builtins.int
+    CONCEPTS_FIELD_NUMBER: _builtins.int
     time: _builtins.float
     """Time of its frame: one of the chunk's frame times."""
     shot: _builtins.int
@@ -465,6 +512,10 @@ class Keyframe(_message.Message):
     def views(self) -> _containers.RepeatedCompositeFieldContainer[Global___View]:
         """Its descriptors. None before the features service, and none for a flat picture, which has no vote."""
 
+    @_builtins.property
+    def concepts(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """What it shows, such as "object:dog" or "shot:dark". Set by the features service. Stored chunks have none."""
+
     def __init__(
         self,
         *,
@@ -472,10 +523,11 @@ class Keyframe(_message.Message):
         shot: _builtins.int = ...,
         jpeg: _builtins.bytes = ...,
         views: _abc.Iterable[Global___View] | None = ...,
+        concepts: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["jpeg", b"jpeg", "shot", b"shot", "time", b"time", "views", b"views"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["concepts", b"concepts", "jpeg", b"jpeg", "shot", b"shot", "time", b"time", "views", b"views"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -15,6 +15,7 @@ from clipmatch.v1.media_pb2 import Part, Upload
 from clipmatch.v1.segmentation_pb2 import SegmentOptions
 from clipmatch.v1.storyboard_pb2 import ReadStoryboardRequest, ReadStoryboardResponse
 from clipmatch_services.common.wiring import Wiring
+from clipmatch_services.gateway.concepts import ConceptCalls
 from clipmatch_services.gateway.fingerprints import Fingerprints, after, split, spool
 from clipmatch_services.gateway.progress import Meter
 from clipmatch_services.gateway.similar import SimilarSearch
@@ -29,7 +30,7 @@ def register(server: grpc.Server, wiring: Wiring) -> None:
     gateway_pb2_grpc.add_GatewayServiceServicer_to_server(GatewayServicer(wiring), server)
 
 
-class GatewayServicer(gateway_pb2_grpc.GatewayServiceServicer):
+class GatewayServicer(ConceptCalls, gateway_pb2_grpc.GatewayServiceServicer):
     def __init__(self, wiring: Wiring) -> None:
         self._wiring = wiring
         self._fingerprints = Fingerprints(wiring)

@@ -12,10 +12,14 @@ class Policy:
 
 GATEWAY = {
     "AddVideo": Policy("add", writes=True),
+    "Attach": Policy("add", writes=True),
+    "FindRanges": Policy("search"),
     "FindShots": Policy("long"),
     "FindSimilar": Policy("search"),
     "GetStatus": Policy("quick"),
     "GetVideo": Policy("quick"),
+    "ListAttachments": Policy("quick"),
+    "ListConcepts": Policy("search"),
     "ListVideos": Policy("quick"),
     "ReadStoryboard": Policy("search"),
     "RemoveVideo": Policy("quick", writes=True),

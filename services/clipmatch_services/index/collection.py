@@ -15,6 +15,8 @@ from clipmatch.v1.video_pb2 import Entry, Video
 from clipmatch_services.common.projection import descriptor_version, projection_bytes
 from clipmatch_services.index import entries, rows, schemas
 from clipmatch_services.index.catalogue import Catalogue, Change, Listing
+from clipmatch_services.index.concepts.gathering import ConceptSpool
+from clipmatch_services.index.concepts.postings import CONCEPTS
 from clipmatch_services.index.content_table import ContentTable, Kind
 from clipmatch_services.index.neighbours import VectorSearch
 from clipmatch_services.index.spool import Spool
@@ -31,7 +33,7 @@ VIEWS = Kind(
     vector="vector",
     repeating=("time", "shot"),
 )
-KINDS = (CHUNKS, VIEWS)
+KINDS = (CHUNKS, VIEWS, CONCEPTS)
 
 _BATCH_CHUNKS = 32
 _PUBLISH_ATTEMPTS = 5
@@ -86,7 +88,10 @@ class Collection:
         if header.content_hash in listing.ingest_of and (video := self._publish(options, header, None)):
             return video
         with ExitStack() as stack:
-            spools = {kind.name: stack.enter_context(closing(Spool(kind))) for kind in KINDS}
+            spools = {
+                kind.name: stack.enter_context(closing(ConceptSpool() if kind is CONCEPTS else Spool(kind)))
+                for kind in KINDS
+            }
             summary = _receive(name, parts, list(spools.values()))
             self._record_projection(header.descriptor_version)
             for _ in range(_PUBLISH_ATTEMPTS):

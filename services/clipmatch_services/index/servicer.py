@@ -16,6 +16,7 @@ from clipmatch_services.common.wiring import Wiring
 from clipmatch_services.index import filters, rows
 from clipmatch_services.index.chunks import read_chunks
 from clipmatch_services.index.collection import CHUNKS
+from clipmatch_services.index.concepts.servicer import register_concepts
 from clipmatch_services.index.library import Library
 from clipmatch_services.index.looks import servicer as looks
 from clipmatch_services.index.maintainer import Maintainer
@@ -30,6 +31,7 @@ def register(server: grpc.Server, wiring: Wiring) -> None:
     library = Library(wiring.library)
     maintainer = wiring.cleanup.enter_context(closing(Maintainer(library, wiring.embedded)))
     index_pb2_grpc.add_IndexServiceServicer_to_server(IndexServicer(library, maintainer.wake), server)
+    register_concepts(server, library, maintainer.wake)
     looks.register(server, library, maintainer.wake)
 
 

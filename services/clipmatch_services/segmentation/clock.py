@@ -12,7 +12,7 @@ class Clock:
     def __init__(self, spliceable: bool) -> None:
         """`spliceable` says that the format allows its clock to leap, as MPEG-TS does."""
         self._longest_leap = _LONGEST_DROPOUT if spliceable else math.inf
-        self._origin = 0.0
+        self.origin = 0.0
         self.started = False
         self.latest = 0.0
         self.end = 0.0
@@ -21,10 +21,10 @@ class Clock:
         """The time of the next frame of the leading stream."""
         time = self.end
         if stamp is not None:
-            step = stamp - self._origin - self.latest
+            step = stamp - self.origin - self.latest
             if not self.started or not -_LONGEST_STUTTER < step < self._longest_leap:
-                self._origin = stamp - self.end
-            time = stamp - self._origin
+                self.origin = stamp - self.end
+            time = stamp - self.origin
         # Rounding keeps a frame at exactly 10 s out of the chunk that ends there, whatever the origin.
         time = round(max(time, self.latest + _TICK) if self.started else time, 9)
         self.started, self.latest, self.end = True, time, time + duration
@@ -34,6 +34,6 @@ class Clock:
         """The time of sound that goes with the frames, or `expected` while the two are on either side of a splice."""
         if stamp is None:
             return expected
-        time = stamp - self._origin
+        time = stamp - self.origin
         in_step = abs(time - self.latest) < _LONGEST_LEAD and time > expected - _LONGEST_STUTTER
         return time if in_step or 0 < time - expected < _LONGEST_LEAD else expected

@@ -9,6 +9,7 @@ from typing import Any, cast
 
 import av
 
+from clipmatch.v1.media_pb2 import Cue
 from clipmatch_services.segmentation.clock import Clock
 from clipmatch_services.segmentation.damage import Damage, PacketTrail
 from clipmatch_services.segmentation.lanes import Decoded, Fault, Frame, Read, decode_frames
@@ -16,6 +17,7 @@ from clipmatch_services.segmentation.limits import Limits
 from clipmatch_services.segmentation.pictures import Display, Picture
 from clipmatch_services.segmentation.sound import Mixer, Sound
 from clipmatch_services.segmentation.source import Source
+from clipmatch_services.segmentation.subtitles import Subtitles
 
 _STAMPED_IN_DECODING_ORDER = ("avi", "asf")
 _LONGEST_BROADCAST_PAUSE = 0.5  # seconds
@@ -37,6 +39,7 @@ class Decoder:
         self._mixer = Mixer()
         self._early_sound: deque[av.AudioFrame] = deque(maxlen=_EARLY_SOUND_FRAMES)
         self._trail = PacketTrail(source)
+        self._subtitles = Subtitles(source.container)
         self._period = float(1 / source.frame_rate)
         self._use_dts = source.format in _STAMPED_IN_DECODING_ORDER
         self._video_tick = float(source.video.time_base or 0) if source.video else 0.0
@@ -48,6 +51,10 @@ class Decoder:
     @property
     def end(self) -> float:
         return round(self._clock.end, 9)
+
+    def cues(self, before: float) -> Iterator[Cue]:
+        """The subtitles that start before a time, each once."""
+        return self._subtitles.take(self._clock.origin, before)
 
     def __iter__(self) -> Generator[Picture | Sound]:
         """Close it before the source, if it is left unfinished."""
@@ -89,6 +96,8 @@ class Decoder:
                         self._trail.add(packet)
                         if packet.stream_index in wanted:
                             yield packet
+                        elif packet.stream_index in self._subtitles.tracks:
+                            self._subtitles.add(packet)
                 return
             except IndexError:  # PyAV's, as it ends, for a stream that appeared after the file was opened
                 return

@@ -69,6 +69,7 @@ def _body(
         yield from chunker.finish(min(decoder.end, stop))
 
     for chunk in chunks():
+        chunk.cues.extend(decoder.cues(chunk.end))
         if chunk.end > options.range.start:
             yield media_pb2.Part(chunk=chunk)
         if options.illustrate:
