@@ -1,12 +1,10 @@
 """What happens to a clip between the archive and the place where it turns up, as ffmpeg filters."""
 
-from __future__ import annotations
 from collections.abc import Callable
 from random import Random
 
 CHANNEL_LOGO = (
-    "drawbox=x=566:y=16:w=58:h=30:color=0xC01818@0.8:t=fill,"
-    "drawtext=text=TV9:x=574:y=22:fontsize=22:fontcolor=white"
+    "drawbox=x=566:y=16:w=58:h=30:color=0xC01818@0.8:t=fill,drawtext=text=TV9:x=574:y=22:fontsize=22:fontcolor=white"
 )
 CAPTIONS = ["WAIT FOR THE END", "BREAKING NEWS TONIGHT", "you will not believe this", "PART 2 OF 5"]
 
@@ -68,10 +66,7 @@ def overlay(rng: Random) -> str:
 
 def inset(rng: Random) -> str:
     width = 2 * rng.randint(144, 208)
-    return (
-        f"scale={width}:-2[inset];"
-        f"[back][inset]overlay=(W-w)*{rng.random():.2f}:(H-h)*{rng.random():.2f}:shortest=1"
-    )
+    return f"scale={width}:-2[inset];[back][inset]overlay=(W-w)*{rng.random():.2f}:(H-h)*{rng.random():.2f}:shortest=1"
 
 
 def speed(rng: Random) -> str:

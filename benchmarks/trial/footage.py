@@ -1,6 +1,7 @@
 """Source films, pieces of them, and rendering a list of pieces into one file."""
 
 from __future__ import annotations
+
 import re
 import subprocess
 from collections.abc import Sequence
@@ -24,8 +25,7 @@ class Film:
     @classmethod
     def read(cls, path: Path) -> Film:
         log = subprocess.run(
-            ["ffmpeg", "-nostdin", "-i", str(path), "-an"]
-            + ["-vf", "scale=160:90,scdet=t=8", "-f", "null", "-"],
+            ["ffmpeg", "-nostdin", "-i", str(path), "-an", "-vf", "scale=160:90,scdet=t=8", "-f", "null", "-"],
             capture_output=True,
             text=True,
             check=True,
@@ -66,7 +66,7 @@ class Piece:
             capture_output=True,
             check=True,
         ).stdout
-        changes = [abs(a - b) for a, b in zip(pixels, pixels[3 * 16 * 9 :])]
+        changes = [abs(a - b) for a, b in zip(pixels, pixels[3 * 16 * 9 :], strict=False)]
         return sum(changes) < 0.1 * len(changes)
 
     def as_input(self) -> list[str]:
@@ -104,9 +104,9 @@ def render(
         inputs += backdrop.as_input()
         graph.append(f"{backdrop.trimmed(len(pieces))}[back]")
     graph.append(f"[joined]setpts=N/{FPS}/TB,fps={FPS},{effect},setsar=1,format=yuv420p[picture]")
+    encoder = ["-c:v", "libx264", "-preset", "veryfast", "-crf", str(crf)]
     audio = ["-map", "[sound]", "-c:a", "aac", "-b:a", "48k"] if sound else []
     subprocess.run(
-        [*FFMPEG, *inputs, "-filter_complex", ";".join(graph), "-map", "[picture]", *audio]
-        + ["-c:v", "libx264", "-preset", "veryfast", "-crf", str(crf), str(out)],
+        [*FFMPEG, *inputs, "-filter_complex", ";".join(graph), "-map", "[picture]", *audio, *encoder, str(out)],
         check=True,
     )

@@ -6,6 +6,7 @@ Its end stays out, and supplies look-alike queries that must find nothing.
 """
 
 from __future__ import annotations
+
 import argparse
 import json
 from concurrent.futures import Future, ThreadPoolExecutor

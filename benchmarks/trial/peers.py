@@ -5,7 +5,6 @@ its own, so the alignment here is a courtesy. `dinov2` is the usual research bas
 (pip install torch transformers av). Prints JSON Lines for score.py, and CPU times on stderr.
 """
 
-from __future__ import annotations
 import argparse
 import json
 import sys
@@ -87,7 +86,7 @@ def search(query: Vectors, library: dict[str, Vectors], floor: float) -> Iterato
     nearest = similarity >= np.sort(similarity, axis=1)[:, -NEIGHBOURS, None]
     weights = (similarity - floor) * nearest
     edges = np.cumsum([len(vectors) for vectors in library.values()])[:-1]
-    for video, part in zip(library, np.split(weights, edges, axis=1)):
+    for video, part in zip(library, np.split(weights, edges, axis=1), strict=False):
         for start, end, total in paths(part):
             yield {"video": video, "start": start, "end": end, "score": total / len(query) ** 0.5}
 

@@ -1,6 +1,5 @@
 """Score the JSON Lines of `clipmatch search`, `trace` or `shots` against a file of right answers."""
 
-from __future__ import annotations
 import argparse
 import json
 from collections import Counter
@@ -11,7 +10,8 @@ from benchmarks.trial.footage import FPS
 
 Row = dict[str, Any]
 ONE_FRAME = 1.5 / FPS
-RETIMED = {"speed", "degraded"}  # their own frames are too coarse for their edges to be exact
+# Their own frames are too coarse for their edges to be exact.
+RETIMED = {"speed", "degraded", "half_or_double", "hurried_crop"}
 
 
 def overlap(a: Row, b: Row, prefix: str = "") -> float:

@@ -5,10 +5,11 @@ from clipmatch.v1.media_pb2 import Summary
 from clipmatch.v1.video_pb2 import Video
 from clipmatch_services.common.pictures import Box
 from clipmatch_services.matching import candidates, occurrences
-from clipmatch_services.matching.footage import Footage, Keyframe, Span, View
+from clipmatch_services.matching.footage import Footage, Keyframe, View
 from clipmatch_services.matching.library import Content, Hit
 from clipmatch_services.matching.matcher import Matcher
 from clipmatch_services.matching.rules import Rules
+from clipmatch_services.matching.spans import Span
 
 CONTENT = Content("film", [Video(summary=Summary(duration=1e6, shots=10**5))])
 WHOLE = View(Box(), 0)

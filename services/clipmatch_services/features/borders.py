@@ -1,5 +1,7 @@
 """Tells a picture from what surrounds it: plain borders, and frames that hold no picture at all."""
 
+from math import ceil, floor
+
 import cv2
 import numpy as np
 
@@ -37,9 +39,10 @@ def _inner_lines(lines: Picture, tolerance: float) -> tuple[int, int]:
 
 
 def _border_depth(lines: Picture, tolerance: float) -> int:
-    edge = np.sort(lines[0])
-    shade = np.float32(edge[len(edge) // 2])
-    if np.mean(np.abs(edge - shade) <= tolerance) < _PLAIN_SHARE:
+    edge = np.sort(lines[0]).astype(np.int16)
+    shade, enough = int(edge[len(edge) // 2]), _PLAIN_SHARE * len(edge)
+    if np.count_nonzero(np.abs(edge - shade) <= tolerance) < enough:
         return 0
-    plain = (np.abs(lines - shade) <= tolerance).mean(axis=1) >= _PLAIN_SHARE
+    near = cv2.inRange(lines, np.array([ceil(shade - tolerance)]), np.array([floor(shade + tolerance)]))
+    plain = cv2.reduce(near, 1, cv2.REDUCE_SUM, dtype=cv2.CV_32S).ravel() >= 255 * enough
     return len(lines) if plain.all() else int(plain.argmin())

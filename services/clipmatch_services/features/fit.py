@@ -42,7 +42,7 @@ def fit(features: Matrix) -> tuple[Matrix, Matrix]:
 
 def edited_features(photos: Iterable[Picture], network: Network, rng: np.random.Generator) -> Matrix:
     """Features of each photo, of two close-ups and of an upright part of it, each with its edits."""
-    groups = []
+    groups: list[Matrix] = []
     for photo in photos:
         wide, close, closer = (_close_up(photo, share, rng) for share in (1, 0.5, 0.25))
         left = rng.uniform(0, 0.65)

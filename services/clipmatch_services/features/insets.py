@@ -20,8 +20,7 @@ Evidence = NDArray[np.float32]
 def find_inset(greys: Sequence[Picture]) -> Box | None:
     """The clearest rectangle that these frames share, if there is one."""
     height, width = greys[0].shape
-    across = np.mean([_steps(grey) for grey in greys], axis=0)
-    down = np.mean([_steps(np.ascontiguousarray(grey.T)) for grey in greys], axis=0)
+    across, down = _steps(greys), _steps([np.asarray(cv2.transpose(grey), np.uint8) for grey in greys])
     (tops, bottoms), (lefts, rights) = _edge_pairs(across), _edge_pairs(down)
     sides = np.stack(
         [
@@ -42,12 +41,15 @@ def find_inset(greys: Sequence[Picture]) -> Box | None:
     return Box(lefts[column] / width, tops[row] / height, rights[column] / width, bottoms[row] / height)
 
 
-def _steps(grey: Picture) -> Evidence:
-    """For each gap between rows, 0 to 1: how much the step there stands out from the steps beside it."""
-    step = cv2.absdiff(grey[2:], grey[:-2]).astype(np.float32)
-    beside = np.minimum(step[4:], step[:-4])
-    evidence = np.zeros((len(grey) + 1, grey.shape[1]), np.float32)
-    evidence[3:-4] = np.maximum(step[2:-2] - 1.5 * beside, 0) / (step[2:-2] + _NOISE)
+def _steps(greys: Sequence[Picture]) -> Evidence:
+    """For each gap between rows, 0 to 1: how much the step there stands out from the steps beside it, on average."""
+    height, width = greys[0].shape
+    evidence = np.zeros((height + 1, width), np.float32)
+    for grey in greys if height > 7 else ():
+        step = cv2.absdiff(grey[2:], grey[:-2])
+        excess = cv2.addWeighted(step[2:-2], 1, cv2.min(step[4:], step[:-4]), -1.5, 0)
+        cv2.accumulate(cv2.divide(excess, cv2.convertScaleAbs(step[2:-2], beta=_NOISE), scale=255), evidence[3:-4])
+    evidence *= 1 / (255 * len(greys))
     evidence[[0, -1]] = 1
     return evidence
 

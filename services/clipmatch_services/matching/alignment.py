@@ -16,6 +16,7 @@ SAME_RATE = np.ones(1)
 _ROW_SECONDS = 0.12
 _ROWS_A_BLOCK = 4
 _TOLL = 0.3  # what a row must score to be worth having in a run
+_MOST_STEPS = 4
 _LEAST_GAIN = 0.6
 _OTHER_RATE_HANDICAP = 0.85
 
@@ -51,7 +52,8 @@ class Proposals:
         # Where the query stands still, only its look can say where it belongs.
         trust = np.float32(0.2) + 0.5 * (1 - query.activity[self._ticks, None]) ** 2
         agreement = query.motion[self._ticks] @ video.motion.T + (trust * query.look[self._ticks]) @ video.look.T
-        self._gains = self._along_lines((agreement - _TOLL) * max(1, _ROWS_A_BLOCK // len(self._ticks)) ** 2)
+        boost = max(1, _ROWS_A_BLOCK // len(self._ticks)) ** 2  # an image has one row in which to make a run
+        self._gains = self._along_lines(np.asarray((agreement - _TOLL) * boost, np.float32))
 
     def best(self) -> tuple[Line, range] | None:
         """The line with the best run that is left, and the query's ticks in that run."""
@@ -96,7 +98,16 @@ class Proposals:
 
 
 def sharpen(line: Line, ticks: range, query: Signals, video: Signals) -> Line:
-    """The line near this one that fits those ticks best. It keeps the query's speed unless another is clearly better."""
+    """Climbs from a rough line to the one that fits those ticks best."""
+    for _ in range(_MOST_STEPS):
+        line, before = _step(line, ticks, query, video), line
+        if all(abs(line.at(end) - before.at(end)) < 2 * video.reach for end in (ticks.start, ticks.stop)):
+            break
+    return line
+
+
+def _step(line: Line, ticks: range, query: Signals, video: Signals) -> Line:
+    """The best line near this one. It keeps the query's speed unless another is clearly better."""
     rows = np.arange(ticks.start, ticks.stop)
     plain_slope = query.step / video.step
     centres = line.video_ticks(rows)

@@ -10,10 +10,11 @@ from typing import NamedTuple
 import numpy as np
 
 from clipmatch_services.common.pictures import Box
-from clipmatch_services.matching.footage import Keyframe, Span, View
+from clipmatch_services.matching.footage import Keyframe, View
 from clipmatch_services.matching.graph import maximum_matching_size
 from clipmatch_services.matching.library import Content, Hit, Library
 from clipmatch_services.matching.rules import Rules
+from clipmatch_services.matching.spans import Span
 
 _WIDENING = 8
 _LONGEST_SECONDS = 60.0  # a longer candidate, such as airings back to back, is proved in parts

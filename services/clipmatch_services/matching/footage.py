@@ -1,6 +1,6 @@
 """A stretch of a query or a library video, unpacked for matching."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
@@ -14,44 +14,12 @@ from clipmatch.v1 import media_pb2
 from clipmatch_services.common import tracks
 from clipmatch_services.common.pictures import Box
 from clipmatch_services.common.projection import DIMENSIONS
+from clipmatch_services.matching.spans import Span
 
 _SLOWEST_RATE, _FASTEST_RATE = 23.0, 61.0  # ticks a second
 _SHOT_CHANGE = 12.0  # grey levels
 _FROZEN = 0.4
 _DEFAULT_STEP = 1 / 25
-
-
-class Span(NamedTuple):
-    """Seconds, the end excluded."""
-
-    start: float
-    end: float
-
-    @property
-    def duration(self) -> float:
-        return self.end - self.start
-
-    @property
-    def middle(self) -> float:
-        return (self.start + self.end) / 2
-
-    def overlap(self, other: "Span") -> float:
-        """Seconds in common; less than 0 by the gap between them if there are none."""
-        return min(self.end, other.end) - max(self.start, other.start)
-
-    def widened(self, margin: float) -> "Span":
-        return Span(max(0.0, self.start - margin), self.end + margin)
-
-
-def hull(spans: Sequence[Span]) -> Span:
-    return Span(min(span.start for span in spans), max(span.end for span in spans))
-
-
-def union(spans: Iterable[Span]) -> list[Span]:
-    merged: list[Span] = []
-    for span in sorted(spans):
-        merged.append(hull([merged.pop(), span]) if merged and merged[-1].overlap(span) >= 0 else span)
-    return merged
 
 
 class View(NamedTuple):
@@ -156,7 +124,7 @@ class Footage:
         """The thumbnail on show at each tick, in grey levels."""
         ticks = np.arange(max(1, round(self.span.duration / self.step)))
         shown = np.searchsorted(self.frame_times, self.span.start + (ticks + 0.5) * self.step) - 1
-        return self.frames[shown] / np.float32(tracks.STEPS_PER_GREY)
+        return self.frames[shown].astype(np.float32) * np.float32(1 / tracks.STEPS_PER_GREY)
 
     def thumbnails(self, times: Sequence[float]) -> NDArray[np.float32]:
         return self.track[[min(self.tick_at(time), len(self.track) - 1) for time in times]]

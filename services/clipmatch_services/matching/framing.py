@@ -17,6 +17,7 @@ from clipmatch_services.common.tracks import GRID
 Floats = NDArray[np.float32]
 Margins = tuple[float, float]
 
+FEWEST_CELLS = 4  # a side of the shared picture
 _DETAIL_SCALE = 2.0  # cells; broader shading is left out, and with it bars and vignettes
 
 
@@ -50,6 +51,11 @@ class Framing:
     @property
     def is_reframed(self) -> bool:
         return any(self.across + self.down)
+
+    @property
+    def is_usable(self) -> bool:
+        boxes = self.video_region, self.oriented_query_region
+        return all(min(box.right - box.left, box.bottom - box.top) * GRID >= FEWEST_CELLS - 1 for box in boxes)
 
     @property
     def video_region(self) -> Box:

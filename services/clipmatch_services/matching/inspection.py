@@ -13,7 +13,6 @@ _PICTURES_TO_PROVE = 2
 _FAITHFUL = 0.9  # changes mean something only between pictures that otherwise agree this well
 _FAITHFUL_MOTION = 0.85
 _MOST_DRIFT_ALLOWANCE = 0.3
-DEBUG = None
 
 
 def inspect(stretches: list[Stretch], query: Footage, video: Footage) -> Iterator[Stretch]:
@@ -35,10 +34,7 @@ def _pictures_agree(stretch: Stretch, pairs: list[KeyframePair], clear: Floats) 
         # An image may be a frame of moving footage, of which the library keeps only a nearby one.
         allowed = stretch.still and stretch.similarity >= _FAITHFUL
         allowance = min(_MOST_DRIFT_ALLOWANCE, 0.05 * float(pair.drift.mean())) if allowed else 0
-        agreement = Comparison(pair, stretch.framing, clear).agreement
-        if DEBUG is not None:
-            DEBUG.append(("pic", stretch, agreement, float(pair.drift.mean())))
-        if agreement >= stretch.agreement_needed - allowance:
+        if Comparison(pair, stretch.framing, clear).agreement >= stretch.agreement_needed - allowance:
             return True
     return False
 

@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from clipmatch.v1 import video_pb2
 from clipmatch_services.common.pictures import Box
-from clipmatch_services.matching.footage import Footage, Span
+from clipmatch_services.matching.footage import Footage
+from clipmatch_services.matching.spans import Span
 
 Reading = Callable[[], Footage | None]
 

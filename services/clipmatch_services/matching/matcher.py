@@ -1,6 +1,6 @@
 """Find, match, prove: the way from a query's footage to its occurrences or its sources."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from statistics import median
@@ -9,15 +9,17 @@ import numpy as np
 
 from clipmatch_services.matching import candidates, occurrences
 from clipmatch_services.matching.candidates import Candidate
-from clipmatch_services.matching.footage import Footage, Span, hull, union
+from clipmatch_services.matching.footage import Footage
 from clipmatch_services.matching.framing import Framing
+from clipmatch_services.matching.gathering import Outline, gather
 from clipmatch_services.matching.inspection import inspect
 from clipmatch_services.matching.library import Content, Library
-from clipmatch_services.matching.occurrences import Occurrence, Outline
+from clipmatch_services.matching.occurrences import Occurrence
 from clipmatch_services.matching.proof import Prover
 from clipmatch_services.matching.rules import Rules
 from clipmatch_services.matching.sightings import Overlay
 from clipmatch_services.matching.sources import Source, choose_sources
+from clipmatch_services.matching.spans import Span, gaps, hull, union
 from clipmatch_services.matching.stretch import Proof, Stretch, consolidated
 
 STAGES = ("gap_rule", "mm", "proof", "om", "dp")
@@ -42,7 +44,7 @@ class Matcher:
     def __init__(self, library: Library, rules: Rules, own_name: str = "") -> None:
         """`own_name` is the library video that the query is taken from, if it is."""
         self._library, self._rules, self._own_name = library, rules, own_name
-        self._likely_framing = Framing()
+        self._framings: defaultdict[Framing, float] = defaultdict(float)  # by the weight of what each has proven
         self.tally = Tally()
 
     def search(self, windows: Iterable[Footage]) -> list[Occurrence]:
@@ -57,7 +59,7 @@ class Matcher:
         if not stretches:
             return []
         outline = Outline(Span(spans[0].start, spans[-1].end), sorted(cuts), union(blank))
-        groups = list(occurrences.gather(consolidated(stretches), outline, self._rules))
+        groups = list(gather(consolidated(stretches), outline, self._rules))
         found = [occurrences.score(group, outline, self._rules) for group in groups]
         self.tally.count("om", len(groups), len(found))
         self.tally.count("dp", len(found), len(found))
@@ -87,20 +89,21 @@ class Matcher:
             found = self._prove(window, candidate, video, required) if not hopeless and (video := read()) else []
             proven = [stretch for stretch in found if stretch.proof != Proof.NONE]
             self.tally.count("proof", 1, bool(proven))
-            if proven:
-                self._likely_framing = max(proven, key=lambda stretch: stretch.weight).framing
-            elif faint:
+            for stretch in proven:
+                self._framings[stretch.framing] += stretch.weight
+            if faint and not proven:
                 failures.update(times)
             yield from filter(None, map(self._without_itself, found))
 
     def _prove(self, window: Footage, candidate: Candidate, video: Footage, required: int) -> list[Stretch]:
         rules, query = self._rules, window.part(candidate.query_span.widened(self._rules.margin_seconds))
-        found = Prover(query, video, rules).prove(candidate, self._likely_framing, required)
+        likely = max(self._framings, key=self._framings.__getitem__, default=None)
+        found = Prover(query, video, rules).prove(candidate, likely, required)
         if not any(stretch.proof != Proof.NONE or stretch.agreement_needed <= 1 for stretch in found):
             return found
         # The rest of the query may lie nearby, in shots whose keyframes were not found.
         moving = [stretch for stretch in found if stretch.proof == Proof.MOTION]
-        unexplained = sum(gap.duration for gap in occurrences.gaps(window.span, [one.query for one in moving]))
+        unexplained = sum(gap.duration for gap in gaps(window.span, [one.query for one in moving]))
         reach = min(rules.bridge_seconds, 3 * unexplained) if moving else 0
         place = hull([video.span, *(stretch.video.widened(reach) for stretch in moving)])
         [read] = self._library.read([(candidate.content, place)], pictures=True)
@@ -113,8 +116,8 @@ class Matcher:
                 rates = np.array([1.0 if abs(main.speed - 1) < 0.01 else 1 / main.speed])
                 found = consolidated(found + [sighting.stretch for sighting in overlay.sightings(rates)])
             moving = sorted((one for one in found if one.proof == Proof.MOTION), key=lambda stretch: -stretch.weight)
-            gaps = occurrences.gaps(window.span, [stretch.query for stretch in moving])
-            found = consolidated(found + list(overlay.adjoining(moving, gaps)))
+            unfound = gaps(window.span, [stretch.query for stretch in moving])
+            found = consolidated(found + list(overlay.adjoining(moving, unfound) if moving else []))
         return list(inspect(found, window, pictured))
 
     def _without_itself(self, stretch: Stretch) -> Stretch | None:

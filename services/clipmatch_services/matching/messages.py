@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from clipmatch.v1 import match_pb2, media_pb2, video_pb2
-from clipmatch_services.matching.footage import Span
 from clipmatch_services.matching.matcher import STAGES, Tally
 from clipmatch_services.matching.occurrences import Occurrence
 from clipmatch_services.matching.sources import Source
+from clipmatch_services.matching.spans import Span
 from clipmatch_services.matching.stretch import Sound, Stretch
 from clipmatch_services.matching.windows import Windows
 

@@ -35,10 +35,10 @@ class KeyframePair:
 
 
 def keyframe_pairs(stretch: Stretch, query: Footage, video: Footage) -> list[KeyframePair]:
-    """Each keyframe of the stretch in the query, with the video's keyframe that is most like that moment; best first."""
+    """Each of the stretch's query keyframes, with the video's keyframe most like that moment; best first."""
     pairs = []
     for own in query.keyframes:
-        if stretch.query.start <= own.time < stretch.query.end and own.views:
+        if stretch.query.start <= own.time < stretch.query.end and own.views and own.jpeg:
             moment = stretch.video_time(own.time)
             near = [key for key in video.keyframes if abs(key.time - moment) <= 3]
             drifts = np.abs(video.thumbnails([key.time for key in near]) - video.thumbnails([moment]))
@@ -99,11 +99,12 @@ def _registered(picture: Grey, target: Grey) -> Grey:
     warp = np.eye(2, 3, dtype=np.float32)
     criteria = cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 10, 1e-3
     halves = [np.asarray(cv2.pyrDown(p), np.float32) for p in (target, picture)]
+    whole = np.ones(halves[0].shape, np.uint8)
     for blur in (5, 1):
         fixed, moving = (np.tanh((half - cv2.blur(half, (2 * blur + 5,) * 2)) / 8) for half in halves)
         with suppress(cv2.error):  # it fails to converge on unlike pictures, which then compare as unlike
             warp = np.asarray(
-                cv2.findTransformECC(fixed, moving, warp.copy(), cv2.MOTION_AFFINE, criteria, None, blur)[1]
+                cv2.findTransformECC(fixed, moving, warp.copy(), cv2.MOTION_AFFINE, criteria, whole, blur)[1]
             )
     warp[:, 2] *= 2
     flags = cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP

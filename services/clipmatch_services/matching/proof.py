@@ -21,7 +21,6 @@ _CLUES = 3
 _LEAST_RESEMBLANCE = 0.35  # of keyframes' thumbnails under their best framing
 _LEAST_PROMISE = 2.0  # the significance of a run that a better framing might make a match
 _REFITTING_TICKS = 40
-DEBUG = None
 
 
 class Prover:
@@ -30,7 +29,7 @@ class Prover:
     def __init__(self, query: Footage, video: Footage, rules: Rules) -> None:
         self._query, self._video, self._rules = query, video, rules
 
-    def prove(self, candidate: Candidate, likely: Framing, required: int) -> list[Stretch]:
+    def prove(self, candidate: Candidate, likely: Framing | None, required: int) -> list[Stretch]:
         """`likely` is tried first; other framings are tried while `required` keyframes remain unexplained."""
         stretches: list[Stretch] = []
         for _ in range(_MOST_FRAMINGS):
@@ -43,7 +42,7 @@ class Prover:
                 break
         return consolidated(stretches)
 
-    def _explain(self, candidate: Candidate, likely: Framing) -> list[Sighting]:
+    def _explain(self, candidate: Candidate, likely: Framing | None) -> list[Sighting]:
         def sightings(framing: Framing, rates: NDArray[np.float64]) -> list[Sighting]:
             return list(Overlay(self._query, self._video, candidate.content, framing, self._rules).sightings(rates))
 
@@ -52,15 +51,16 @@ class Prover:
         turns = int(votes.argmax())
         edges = [edge for edge in edges if edge.query_view.quarter_turns == turns]
         clues = [Clue(edge.query_view.region.turned(turns), edge.region) for edge in edges[:_CLUES]]
-        first = likely if likely.quarter_turns == turns else Framing(turns)
+        first = likely if likely and likely.quarter_turns == turns else Framing(turns)
         faint = edges[0].similarity < self._rules.faint_similarity
         rates = SAME_RATE if faint else ANY_RATE
-        found = [] if faint and first == Framing(turns) else sightings(first, SAME_RATE)
+        found = [] if faint and first is not likely else sightings(first, SAME_RATE)
+        implied = clues[0].framing(turns)
+        if not faint and not _settled(found, edges) and not implied.resembles(first, 0.6) and implied.is_usable:
+            found += sightings(implied, SAME_RATE)
         if _settled(found, edges):
             return found
         framing, resemblance = self._fit_to_keyframes(edges, turns, clues)
-        if DEBUG is not None:
-            DEBUG.append(("fit", framing, resemblance))
         tried = [framing] if resemblance >= _LEAST_RESEMBLANCE else []
         found += sightings(framing, rates) if tried else []
         for _ in range(2):

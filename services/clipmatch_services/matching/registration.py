@@ -4,7 +4,7 @@ Resampling is separable and linear, so the correlation under every pair of a hor
 three covariance matrices by matrix products: thousands of framings take a millisecond.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache
 from itertools import product
 from typing import NamedTuple
@@ -14,10 +14,10 @@ from numpy.typing import NDArray
 
 from clipmatch_services.common.pictures import Box
 from clipmatch_services.common.tracks import GRID
-from clipmatch_services.matching.framing import Floats, Framing, Margins, axis_maps, detail_filter
+from clipmatch_services.matching.framing import FEWEST_CELLS, Floats, Framing, Margins, axis_maps, detail_filter
 
-_FEWEST_CELLS = 4  # a side of the shared picture
 _MOST_SHIFT = 4  # cells, where each frame has a margin that the other lacks
+_SAME_EDGE = 0.6  # cells
 _MOST_ZOOM = 1.55  # between two views that the descriptor found alike
 _MOST_DRIFT = 0.5  # between their centres, in their own widths
 _MOST_STRETCH = 1.35  # of one axis against the other, beyond what the views or the frames imply
@@ -28,6 +28,20 @@ class Clue(NamedTuple):
 
     query: Box
     video: Box
+
+    def framing(self, turns: int) -> Framing:
+        """The framing under which the two views coincide exactly, as they do where both are a picture's own edges."""
+        margins = []
+        for (start, end), (video_start, video_end) in self.axes():
+            scale = (end - start) / (video_end - video_start)
+            beyond = start - video_start * scale, 1 - end - (1 - video_end) * scale
+            before, after = (GRID * margin / (1 if margin > 0 else scale) for margin in beyond)
+            margins.append((before, after) if max(abs(before), abs(after)) > _SAME_EDGE else (0.0, 0.0))
+        return Framing(turns, False, across=margins[1], down=margins[0])
+
+    def axes(self) -> Iterator[tuple[tuple[float, ...], tuple[float, ...]]]:
+        """Both views' top and bottom, and then their left and right."""
+        return ((self.query[first::2], self.video[first::2]) for first in (1, 0))
 
 
 class _Bank(NamedTuple):
@@ -58,8 +72,8 @@ def register(query: Floats, video: Floats, turns: int, clues: Sequence[Clue], as
     for mirrored in (False, True):
         allowed = np.zeros((len(bank.margins),) * 2, bool)
         for clue in clues:
-            allowed |= _allowed(bank.margins, clue.query.mirrored() if mirrored else clue.query, clue.video, aspects)
-        rows, columns = allowed.any(axis=1), allowed.any(axis=0)
+            allowed |= _allowed(bank.margins, clue._replace(query=clue.query.mirrored()) if mirrored else clue, aspects)
+        rows, columns = (np.asarray(allowed.any(axis=axis)) for axis in (1, 0))
         if rows.any():
             fit = _best(moments, _select(bank, columns), _select(bank, rows), mirrored, allowed[rows][:, columns])
             choices.append((fit, mirrored))
@@ -71,12 +85,12 @@ def register(query: Floats, video: Floats, turns: int, clues: Sequence[Clue], as
     return Framing(turns, mirrored, fit.across, fit.down), fit.correlation
 
 
-def _allowed(margins: NDArray[np.float64], query: Box, video: Box, aspects: float) -> NDArray[np.bool_]:
+def _allowed(margins: NDArray[np.float64], clue: Clue, aspects: float) -> NDArray[np.bool_]:
     """Which (vertical, horizontal) pairs of maps lay the query's view roughly on the video's."""
     own, theirs = np.maximum(margins, 0) / GRID, np.maximum(-margins, 0) / GRID
     scale = (1 - theirs.sum(axis=1)) / (1 - own.sum(axis=1))
     near, zooms = [], []
-    for (start, end), (video_start, video_end) in ((query[1::2], video[1::2]), (query[::2], video[::2])):
+    for (start, end), (video_start, video_end) in clue.axes():
         zoom = np.log(scale * (end - start) / (video_end - video_start))
         drift = theirs[:, 0] + scale * ((start + end) / 2 - own[:, 0]) - (video_start + video_end) / 2
         near.append((np.abs(zoom) <= np.log(_MOST_ZOOM)) & (np.abs(drift) <= _MOST_DRIFT * (video_end - video_start)))
@@ -100,7 +114,7 @@ def _select(bank: _Bank, chosen: NDArray[np.bool_]) -> _Bank:
 
 @cache
 def _whole_cell_bank() -> _Bank:
-    most = GRID - _FEWEST_CELLS
+    most = GRID - FEWEST_CELLS
     pairs = product(range(-most, most + 1), repeat=2)
     usable = [(a, b) for a, b in pairs if (abs(a + b) <= most if a * b >= 0 else max(abs(a), abs(b)) <= _MOST_SHIFT)]
     return _bank(np.array(usable, np.float64))

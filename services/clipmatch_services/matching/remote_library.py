@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 
 from clipmatch.v1 import index_pb2, index_pb2_grpc, match_pb2, media_pb2
 from clipmatch_services.common.pictures import Box
-from clipmatch_services.matching.footage import Footage, Span
+from clipmatch_services.matching.footage import Footage
 from clipmatch_services.matching.library import Content, Hit, Reading
+from clipmatch_services.matching.spans import Span
 
 _PLACES_A_CALL = 8
 

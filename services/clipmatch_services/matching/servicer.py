@@ -9,11 +9,11 @@ from clipmatch.errors import InvalidInputError
 from clipmatch.v1 import index_pb2_grpc, matching_pb2, matching_pb2_grpc
 from clipmatch_services.common.wiring import Wiring
 from clipmatch_services.matching import messages
-from clipmatch_services.matching.footage import Span
 from clipmatch_services.matching.looks import servicer as looks
 from clipmatch_services.matching.matcher import Matcher
 from clipmatch_services.matching.remote_library import RemoteLibrary
 from clipmatch_services.matching.rules import Rules
+from clipmatch_services.matching.spans import Span
 from clipmatch_services.matching.windows import Windows
 
 

@@ -11,18 +11,20 @@ from numpy.typing import NDArray
 from clipmatch_services.matching import verdict
 from clipmatch_services.matching.alignment import Line, Proposals, sharpen
 from clipmatch_services.matching.evidence import Run, weigh
-from clipmatch_services.matching.footage import Footage, Span
+from clipmatch_services.matching.footage import Footage
 from clipmatch_services.matching.framing import Framing
 from clipmatch_services.matching.library import Content
+from clipmatch_services.matching.pieces import Pairing
 from clipmatch_services.matching.rules import Rules
 from clipmatch_services.matching.signals import Signals, uncovered
+from clipmatch_services.matching.spans import Span
 from clipmatch_services.matching.stretch import SLACK, Proof, ShotPair, Stretch
 
 PLAINLY_THE_SAME = 0.85  # a correlation that no other framing or offset would improve on
 
 _MOST_MISSES = 3  # proposals in a row that come to nothing
+_MOST_LINES = 8  # from one proposal
 _SHORTEST_SECONDS = 0.2
-DEBUG = None
 
 
 @dataclass(frozen=True)
@@ -58,8 +60,8 @@ class Overlay:
             proposals.exclude(ticks, rough, 1 / self._video.step)
             misses = 0 if proven else misses + 1
             for run, line in ((sighting.run, sighting.line) for sighting in proven):
-                explained[run.ticks] = True
-                if run.correlation >= PLAINLY_THE_SAME or run.lead >= 2 * self._rules.least_lead:
+                if run.correlation >= PLAINLY_THE_SAME or run.lead >= 3 * self._rules.least_lead:
+                    explained[run.ticks] = True
                     # Another airing cannot begin before this one is over.
                     proposals.exclude(run.ticks, line, 0.8 * len(run.ticks) * line.slope)
 
@@ -83,7 +85,8 @@ class Overlay:
             likeness, shot, line = max(zip(map(self._likeness, lines, shots), shots, lines, strict=True), key=_first)
             if likeness < 0.9 * max(stretch.similarity for stretch in known):
                 continue
-            for run in weigh(line, query, video, *self._cuts):
+            pairing = Pairing(line, query, video)
+            for run in weigh(pairing.pieces(*self._cuts), pairing):
                 if (shot[0] if after else shot[-1]) in run.ticks and verdict.fits_its_place(run):
                     yield self._stretch(line, run, Proof.PLACE)
                     shots = [other for other in shots if other[len(other) // 2] not in run.ticks]
@@ -95,22 +98,30 @@ class Overlay:
         return float(np.vdot(query.look[ticks], video.look[paired])) / len(ticks)
 
     def _follow(self, rough: Line, ticks: range) -> list[Sighting]:
-        line = sharpen(rough, ticks, *self._signals)
-        runs = weigh(line, *self._signals, *self._cuts)
-        found = max((run.ticks for run in runs), key=len, default=ticks)
-        if not 0.8 < len(found) / len(ticks) < 1.2 and (better := sharpen(line, found, *self._signals)) != line:
-            line, runs = better, weigh(better, *self._signals, *self._cuts)
-        sightings = []
-        for run in runs:
-            if run.seconds >= _SHORTEST_SECONDS or len(run.ticks) == len(self._query.track):
-                proof = Proof.MOTION if verdict.moves_alike(run, self._rules) else Proof.NONE
-                sightings.append(Sighting(self._framing, line, run, self._stretch(line, run, proof)))
+        """The runs on the best line near a rough one, and on lines beside it where an edit trimmed a few frames."""
+        sightings: list[Sighting] = []
+        leads = [(rough, ticks)]
+        tried: list[Line] = []
+        while leads and len(tried) < _MOST_LINES:
+            line = sharpen(*leads.pop(), *self._signals)
+            if line in tried:
+                continue
+            tried.append(line)
+            pairing = Pairing(line, *self._signals)
+            pieces = pairing.pieces(*self._cuts)
+            runs = weigh(pieces, pairing)
+            leads += ((line._replace(offset=line.offset + p.slip), p.ticks) for p in pieces if p.slip)
+            longest = max((run.ticks for run in runs), key=len, default=ticks)
+            if len(tried) == 1 and not 0.8 < len(longest) / len(ticks) < 1.2:
+                leads.append((line, longest))
+            for run in runs:
+                if run.seconds >= _SHORTEST_SECONDS or len(run.ticks) == len(self._query.track):
+                    proof = Proof.MOTION if verdict.moves_alike(run, self._rules) else Proof.NONE
+                    sightings.append(Sighting(self._framing, line, run, self._stretch(line, run, proof)))
         return sightings
 
     def _stretch(self, line: Line, run: Run, proof: Proof) -> Stretch:
         query, video = self._query, self._video
-        if DEBUG is not None:
-            DEBUG.append(("run", self._framing, line, run, proof, self._query, self._video))
         own, theirs = self._cuts
         cuts = np.concatenate([own, np.rint((theirs - line.offset) / line.slope).astype(np.intp)])
         edges, least = [run.ticks.start], SLACK / query.step

@@ -3,8 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-from clipmatch_services.matching.footage import Span
-from clipmatch_services.matching.occurrences import gaps
+from clipmatch_services.matching.spans import Span, gaps
 from clipmatch_services.matching.stretch import Proof, ShotPair, Stretch
 
 _MOST_ALTERNATIVES = 20

@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clipmatch_services.common.pictures import Box
-from clipmatch_services.matching.footage import Span, hull
 from clipmatch_services.matching.framing import Framing
 from clipmatch_services.matching.library import Content
+from clipmatch_services.matching.spans import Span, hull
 
 SLACK = 0.13  # seconds by which two sightings of one edge may differ
 _ECHOED = 50  # bounds the work on a shot that loops thousands of times
@@ -122,9 +122,10 @@ def _is_echo(stretch: Stretch, better: Stretch) -> bool:
     return stretch.proof != Proof.MOTION or 1.01 - stretch.similarity > 2 * (1.01 - better.similarity)
 
 
-def _merit(stretch: Stretch) -> tuple[bool, float]:
-    placed = 1.1 if stretch.proof == Proof.PLACE else 1
-    return stretch.proof != Proof.NONE, placed * stretch.weight * stretch.similarity**4
+def _merit(stretch: Stretch) -> tuple[bool, bool, float]:
+    likelihood = (1.1 if stretch.proof == Proof.PLACE else 1) * (1 if abs(stretch.speed - 1) < 0.01 else 0.9)
+    proven = stretch.proof != Proof.NONE
+    return proven, proven or stretch.agreement_needed <= 1, likelihood * stretch.weight * stretch.similarity**4
 
 
 def _continues(earlier: Stretch, later: Stretch) -> bool:

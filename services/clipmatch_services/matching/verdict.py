@@ -13,7 +13,9 @@ def confidence(run: Run) -> float:
     """Significance, less what makes a chance agreement likelier: brevity, another speed, a weak or unlike match."""
     brevity = max(0.0, 0.8 / run.seconds - 1)
     unlikeness = max(0.0, 0.7 - run.likeness)
-    return run.significance + 4 * (run.correlation - 0.7) - 3 * unlikeness - 1.5 * brevity - 1.5 * run.retimed
+    # Where little moves, a codec's noise holds even a true copy's correlation down.
+    surplus = run.correlation - min(0.7, 0.4 + 0.5 * run.activity)
+    return run.significance + 4 * surplus - 3 * unlikeness - 1.5 * brevity - 1.5 * run.retimed
 
 
 def moves_alike(run: Run, rules: Rules) -> bool:
@@ -37,9 +39,9 @@ def is_still(run: Run) -> bool:
 
 def agreement_needed(run: Run, rules: Rules) -> float:
     """The weaker the motion's evidence, the more the keyframes must agree; infinite if they cannot make up for it."""
-    if run.likeness < 0.6 or (run.retimed and confidence(run) < rules.least_confidence):
+    if (run.likeness < 0.6 or run.retimed) and confidence(run) < rules.least_confidence - 1.5:
         return math.inf
     needed = rules.still_agreement if is_still(run) else math.inf
     if run.correlation >= rules.least_correlation and confidence(run) >= 1.5 and run.spread >= 0.25 * run.correlation:
-        return min(needed, max(0.4, 1.25 - 0.25 * confidence(run)))
+        return min(needed, max(0.35, 1.25 - 0.28 * confidence(run)))
     return needed

@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Iterator
 
 from clipmatch.v1 import media_pb2
-from clipmatch_services.matching.footage import Footage, Span
+from clipmatch_services.matching.footage import Footage
+from clipmatch_services.matching.spans import Span
 
 _WINDOW_SECONDS = 40.0
 _OVERLAP_SECONDS = 10.0  # footage that a window's edge cuts short is whole, or this long, in the next
