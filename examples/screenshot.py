@@ -23,11 +23,11 @@ def main() -> None:
         for broadcast in Path(name, "broadcasts").iterdir():
             library.add(broadcast)
         with serving(library) as site, chromium() as browser:
-            page = browser.new_page(viewport={"width": 1400, "height": 860}, device_scale_factor=1.5)
+            page = browser.new_page(viewport={"width": 1400, "height": 950}, device_scale_factor=1.5)
             page.goto(site.url)
             page.set_input_files("#file", Path(name, "advert.mp4"))
             page.wait_for_selector(".row")
-            page.screenshot(path=picture, type="jpeg", quality=88)
+            page.screenshot(path=picture, type="jpeg", quality=85)
 
 
 if __name__ == "__main__":

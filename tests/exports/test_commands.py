@@ -2,10 +2,14 @@ import csv
 import re
 import subprocess
 import sys
+from dataclasses import dataclass
 
 import opentimelineio as otio
 import pytest
 
+import clipmatch
+from clipmatch import exports
+from clipmatch.exports.answers import by_query
 from tests import footage
 from tests.exports.records import NTSC
 
@@ -59,6 +63,24 @@ def test_a_report_holds_its_pictures_and_refers_to_nothing(cli, server, media, t
     assert report.count("<path ") == links
     assert "&lt;img src=x&gt;.mp4" in report
     assert not re.search(r"<script|url\(|<img src=x", report)
+
+
+def test_a_new_kind_of_result_needs_no_new_code(server, media, tmp_path):
+    @dataclass(frozen=True)
+    class Judged(clipmatch.Source):
+        query: str
+        verdict: str
+
+    with clipmatch.connect(server.address) as library:
+        [shared] = library.trace(clipmatch.InLibrary("monday.mp4"))
+        answers = by_query(library, [Judged(**vars(shared), query=str(media.monday), verdict="shared clip")])
+        for extension in exports.FORMATS:
+            exports.save(tmp_path / f"a{extension}", library, Judged, answers)
+            exports.save(tmp_path / f"none{extension}", library, Judged, by_query(library, []))
+    [row] = rows(tmp_path / "a.csv")
+    assert (row["query"], row["video"], row["verdict"]) == (str(media.monday), str(media.tuesday), "shared clip")
+    assert "<li>shared clip</li>" in (tmp_path / "a.html").read_text()
+    assert rows(tmp_path / "none.csv") == []
 
 
 def test_an_older_file_outlives_a_run_with_no_answer(cli, server, tmp_path):

@@ -10,6 +10,9 @@ from urllib.parse import urlencode, urlsplit
 
 import pytest
 
+from clipmatch.web import routes
+from tests import footage
+
 
 def fetch(url, body=None, **headers):
     parts = urlsplit(url)
@@ -93,3 +96,29 @@ def test_a_port_in_use_is_a_clear_error(cli, server, site):
     done = cli("ui", "--no-browser", "--server", server.address, "--port", urlsplit(site.url).port)
     assert (done.returncode, done.stderr.count("\n")) == (1, 1)
     assert "Cannot listen" in done.stderr
+
+
+@pytest.mark.parametrize("mode", ["search", "trace", "similar"])
+def test_every_kind_of_query_is_drawn_and_saved_in_every_format(own, media, tmp_path, mode):
+    library, site = own
+    tune = footage.write(tmp_path / "tune.m4a", sound=footage.tune(1, 3))
+    for path in (media.still, tune):
+        library.add(path)
+        assert fetch(f"{site.url}shots?video={path.name}").status == 200
+    for path in (media.still, tune, media.montage):
+        reply = ask(site, mode=mode, clip=upload(site, path.name, path.read_bytes()))
+        assert path.name.encode() in reply.body
+        assert reply.status == 200
+        if path == media.still:
+            assert reply.body.count(b"data:image/jpeg") == 2
+        for link in re.findall(r'href="(.*?)"', reply.body.decode()):
+            saved = fetch(site.url + link)
+            assert (saved.status, path.stem.encode() in saved.body) == (200, True), link
+
+
+def test_results_come_a_page_at_a_time(site, media, monkeypatch):
+    monkeypatch.setattr(routes, "_ROWS_AT_ONCE", 1)
+    first = ask(site, mode="search", clip=upload(site, "spot.mp4", media.spot.read_bytes())).body.decode()
+    second = fetch(site.url + re.search('data-more="(.*?)"', first)[1]).body.decode()
+    assert sorted(re.findall(r">(\w+\.mp4)</h3>", first + second)) == ["monday.mp4", "tuesday.mp4"]
+    assert "data-more" not in second

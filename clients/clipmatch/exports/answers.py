@@ -19,6 +19,8 @@ class Answer:
     query: str | bytes | IO[bytes] | InLibrary | None  # where its pictures come from; None for a query in words
     media: Media | None  # the query's facts: `results.report.query`
     results: Sequence[Any]
+    start: float = 0  # the part of the query that was used
+    end: float | None = None
 
 
 @dataclass(frozen=True)
@@ -41,3 +43,12 @@ def video_ranges(library: "Library", results: Iterable[Any]) -> list[VideoRange]
     """Adds the facts of their videos to results that only name them, as those of `find` do."""
     facts = cache(library.get)
     return [VideoRange(each.video, each.start, each.end, facts(each.video)) for each in results]
+
+
+def by_query(library: "Library", results: Iterable[Any]) -> list[Answer]:
+    """Answers from results whose own `query` names a library video. No results make one empty answer."""
+    groups: dict[str, list[Any]] = {}
+    for result in results:
+        groups.setdefault(result.query, []).append(result)
+    answers = [Answer(name, InLibrary(name), library.get(name), found) for name, found in groups.items()]
+    return answers or [Answer("The library", None, None, [])]

@@ -75,9 +75,9 @@ def _placed(export: Export, answer: Answer, media: Media, clock: Clock, offset: 
         is_shot = isinstance(result, Shot)
         times = (result.start, result.end) if is_shot else (result.query_start, result.query_end)
         record = range(*(offset + clock.frame_at(time) for time in times))
-        video = (own_name, media) if is_shot else (result.video, result.video_info)
+        video, facts = (own_name, media) if is_shot else (result.video, result.video_info)
         if record.stop > max(record.start, reached):
-            yield _starting_by(_event(*video, result, record, clock, retimed=not is_shot), reached)
+            yield _starting_by(_event(video, facts, result, record, clock, retimed=not is_shot), reached)
             reached = record.stop
 
 
@@ -87,7 +87,7 @@ def _event(video: str, media: Media, result: Any, record: range, timeline: Clock
     at_full_speed = len(record) * clock.rate / timeline.rate
     if media.kind == "image":
         source, speed = range(1), Fraction(0)
-    elif retimed and abs(len(source) - at_full_speed) > _SLACK_FRAMES * max(clock.rate / timeline.rate, 1):
+    elif retimed and abs(len(source) - at_full_speed) > _SLACK_FRAMES * max(clock.rate, timeline.rate) / timeline.rate:
         speed = len(source) / at_full_speed
     else:
         source = range(source.start, source.start + max(round(at_full_speed), 1))

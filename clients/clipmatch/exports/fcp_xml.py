@@ -24,7 +24,9 @@ def write(export: Export) -> str:
     for clip, event in zip(timeline.find_clips(), cuts.events, strict=True):
         media = event.media
         reel = {"reel": {"name": printable(media.reel)}} if media.reel else {}
-        streams = {"video": _picture(media.width, media.height)} | ({"audio": {}} if media.has_sound else {})
+        streams = {"video": _picture(media.width, media.height)}
+        if media.has_sound:
+            streams["audio"] = {}
         clip.media_reference.metadata["fcp_xml"] = {"timecode": _display(event.clock) | reel, "media": streams}
         if event.speed not in (0, 1):
             _retime(clip, event)

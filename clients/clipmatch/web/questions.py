@@ -69,7 +69,7 @@ def ask(library: Library, mode: str, clip: Clip, feedback: Feedback, earlier: Re
         else:
             raise InvalidInputError(f"There is no way to ask called {mode!r}.")
         found, pictures = list(results), board.result()
-    answer = Answer(clip.name, clip.query, pictures.media, found)
+    answer = Answer(clip.name, clip.query, pictures.media, found, **stretch)
     profile = results.profile if mode == "similar" else None
     return Reply(kind, answer, clip, pictures, results.report.notice, feedback=feedback, profile=profile)
 

@@ -149,9 +149,7 @@ class _Views:
     def _drawn(self, template: str, key: str, first: int) -> str:
         reply = self._replies[key]
         stop = first + _ROWS_AT_ONCE
-        clip, board = reply.clip, reply.board
-        stretch = (clip.start, clip.end or board.media.duration) if clip and board else None
-        section = section_of(self._library, reply.answer, board, part=slice(first, stop), query_range=stretch)
+        section = section_of(self._library, reply.answer, reply.board, part=slice(first, stop))
         more = stop if stop < len(reply.answer.results) else None
         values = {"reply": reply, "section": section, "key": key, "more": more, "kind": reply.kind.__name__}
         return render(template, **values, at_hand=file_of, formats=exports.FORMATS)

@@ -38,7 +38,7 @@ class Section:
 
 
 def query_storyboard(library: Library, answer: Answer) -> Storyboard | None:
-    return None if answer.query is None else library.storyboard(answer.query)
+    return None if answer.query is None else library.storyboard(answer.query, start=answer.start, end=answer.end)
 
 
 def section_of(
@@ -48,7 +48,6 @@ def section_of(
     *,
     part: slice = slice(None),
     pictured: int | None = None,
-    query_range: tuple[float, float] | None = None,
     record_start: str | None = None,
 ) -> Section:
     """Draws some `part` of the results, with keyframes for the first `pictured`."""
@@ -75,7 +74,7 @@ def section_of(
     ]
     query_tiles = []
     if query and query.keyframes and not shots and not any(each.strips.above for each in rows):
-        query_tiles = tiles_of(query, *(query_range or (0, query.media.duration)))[:MOST_TILES]
+        query_tiles = tiles_of(query, answer.start, answer.end or query.media.duration)[:MOST_TILES]
     return Section(answer, clock_of(answer.media, record_start), query_tiles, rows, shots)
 
 

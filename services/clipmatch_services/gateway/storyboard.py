@@ -35,8 +35,8 @@ def storyboard(
                 yield ReadStoryboardResponse(shot=shot)
     if options.query_video and shots_until < end and 0 < read_until < report.query_summary.duration:
         rest = fingerprints.stored(options.collection, options.query_video, TimeRange(start=read_until), pictures=False)
-        if shot := _first_shot(rest):
-            yield ReadStoryboardResponse(shot=shot)
+        if last := _first_shot(rest):
+            yield ReadStoryboardResponse(shot=last)
     yield ReadStoryboardResponse(report=report)
 
 
