@@ -17,8 +17,11 @@ _ROW_SECONDS = 0.12
 _ROWS_A_BLOCK = 4
 _TOLL = 0.3  # what a row must score to be worth having in a run
 _MOST_STEPS = 4
+_WORTH_IMPROVING, _BEYOND_IMPROVING = 0.7, 1.85  # of agreement, which runs from 0 to 2
 _LEAST_GAIN = 0.6
 _OTHER_RATE_HANDICAP = 0.85
+
+Doubles = NDArray[np.float64]
 
 
 class Line(NamedTuple):
@@ -42,7 +45,7 @@ class Line(NamedTuple):
 class Proposals:
     """Runs along which the two sides agree, best first, from a coarse search of every offset at each rate."""
 
-    def __init__(self, query: Signals, video: Signals, rates: NDArray[np.float64]) -> None:
+    def __init__(self, query: Signals, video: Signals, rates: Doubles) -> None:
         self._stride = max(1, round(_ROW_SECONDS / query.step))
         self._ticks = np.arange(min(self._stride // 2, len(query) - 1), len(query), self._stride)
         self._slopes = rates * query.step / video.step
@@ -109,31 +112,34 @@ def sharpen(line: Line, ticks: range, query: Signals, video: Signals) -> Line:
 def _step(line: Line, ticks: range, query: Signals, video: Signals) -> Line:
     """The best line near this one. It keeps the query's speed unless another is clearly better."""
     rows = np.arange(ticks.start, ticks.stop)
-    plain_slope = query.step / video.step
     centres = line.video_ticks(rows)
-    band = _band(query, video, rows, centres)
-    reach, middle = band.shape[1] // 2, (ticks.start + ticks.stop) / 2
+    band = np.pad(_band(query, video, rows, centres), ((0, 0), (1, 1)))  # nothing agrees beyond the band
+    reach, plain_slope = band.shape[1] // 2, query.step / video.step
 
-    def fits(offsets: NDArray[np.float64], slopes: NDArray[np.float64]) -> tuple[Line, float]:
-        columns = np.floor(offsets[:, None] + slopes[:, None] * (rows + 0.5)).astype(np.intp) - centres
-        values = np.where(np.abs(columns) <= reach, band[rows - rows[0], columns.clip(-reach, reach) + reach], 0)
-        means = values.mean(axis=1)
-        tied = means >= means.max() - 1e-6  # lines less than a tick apart choose the same frames: take their middle
-        if not np.allclose(slopes, plain_slope):
-            return Line(float(offsets[tied].mean()), float(slopes[tied].mean())), float(means.max())
-        return Line(float(offsets[means.argmax()]), plain_slope), float(means.max())
+    def fits(offsets: Doubles, slopes: Doubles, every: int = 1) -> Floats:
+        columns = np.floor(offsets[:, None] + slopes[:, None] * (rows[::every] + 0.5) - centres[::every] + reach)
+        cells = columns.clip(0, 2 * reach).astype(np.intp) + np.arange(0, band.size, every * band.shape[1])
+        return np.asarray(band.take(cells).mean(axis=1))
 
-    fraction = 1 if abs(plain_slope - 1) < 1e-3 else 0.5
-    shifts = np.arange(-reach, reach + 1, fraction)
-    plain, plain_fit = fits(round(line.at(middle) - plain_slope * middle) + shifts, np.full(len(shifts), plain_slope))
-    ends = np.arange(-reach + 1, reach, 0.5)
-    early, late = (grid.ravel() for grid in np.meshgrid(line.at(ticks.start) + ends, line.at(ticks.stop) + ends))
-    slopes = (late - early) / len(rows)
-    usable = (slopes > 0.45 * plain_slope) & (slopes < 2.2 * plain_slope)
-    if len(rows) * query.step < 0.5 or not usable.any():
-        return plain
-    free, free_fit = fits((early - slopes * ticks.start)[usable], slopes[usable])
-    return free if free_fit - plain_fit > 0.03 + 0.25 / len(rows) ** 0.5 * (2 - free_fit) else plain
+    middle = (ticks.start + ticks.stop) / 2
+    shifts = np.arange(1 - reach, reach, 1 if abs(plain_slope - 1) < 1e-3 else 0.5)
+    offsets = round(line.at(middle) - plain_slope * middle) + shifts
+    plain_fits = fits(offsets, np.full(len(offsets), plain_slope))
+    plain, plain_fit = Line(float(offsets[plain_fits.argmax()]), plain_slope), float(plain_fits.max())
+    if len(rows) * query.step < 0.5 or plain_fit > _BEYOND_IMPROVING or band.max(axis=1).mean() < _WORTH_IMPROVING:
+        return plain if line.slope == plain_slope or plain_fit >= band[:, reach].mean() - 0.1 else line
+
+    ends = np.arange(2 - reach, reach - 1, 0.5)
+    early = np.repeat(line.at(ticks.start) + ends, len(ends))
+    slopes = (np.tile(line.at(ticks.stop) + ends, len(ends)) - early) / len(rows)
+    slopes = slopes.clip(0.45 * plain_slope, 2.2 * plain_slope)
+    offsets = early - slopes * ticks.start
+    free_fits = fits(offsets, slopes, 1 + len(rows) // 64)
+    tied = free_fits >= free_fits.max() - 1e-6  # lines less than a tick apart choose the same frames: take their middle
+    offset, slope = offsets[tied].mean(keepdims=True), slopes[tied].mean(keepdims=True)
+    free_fit = float(fits(offset, slope)[0])
+    clearly_better = free_fit - plain_fit > 0.03 + 0.25 / len(rows) ** 0.5 * (2 - free_fit)
+    return Line(offset.item(), slope.item()) if clearly_better else plain
 
 
 def _band(query: Signals, video: Signals, rows: NDArray[np.intp], centres: NDArray[np.intp]) -> Floats:

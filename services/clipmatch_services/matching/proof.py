@@ -94,7 +94,7 @@ class Prover:
 
 def _settled(sightings: list[Sighting], edges: list[Edge]) -> bool:
     plain = [s.stretch.query for s in sightings if s.run.correlation >= PLAINLY_THE_SAME]
-    return sum(any(span.start <= edge.query_time < span.end for span in plain) for edge in edges) >= 0.8 * len(edges)
+    return sum(any(span.start <= edge.query_time < span.end for span in plain) for edge in edges) >= 0.4 * len(edges)
 
 
 def _equalised(side: Footage, times: Sequence[float]) -> Floats:

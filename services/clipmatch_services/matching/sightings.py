@@ -22,7 +22,7 @@ from clipmatch_services.matching.stretch import SLACK, Proof, ShotPair, Stretch
 
 PLAINLY_THE_SAME = 0.85  # a correlation that no other framing or offset would improve on
 
-_MOST_MISSES = 3  # proposals in a row that come to nothing
+_MOST_MISSES = 2  # proposals in a row that come to nothing
 _MOST_LINES = 8  # from one proposal
 _SHORTEST_SECONDS = 0.2
 
@@ -110,9 +110,15 @@ class Overlay:
             pairing = Pairing(line, *self._signals)
             pieces = pairing.pieces(*self._cuts)
             runs = weigh(pieces, pairing)
-            leads += ((line._replace(offset=line.offset + p.slip), p.ticks) for p in pieces if p.slip)
+            leads += (
+                (line._replace(offset=line.offset + p.slip), p.ticks) for p in pieces if p.slip and p.correlation > 0.5
+            )
             longest = max((run.ticks for run in runs), key=len, default=ticks)
-            if len(tried) == 1 and not 0.8 < len(longest) / len(ticks) < 1.2:
+            if (
+                len(tried) == 1
+                and any(run.correlation > 0.35 for run in runs)
+                and not 0.8 < len(longest) / len(ticks) < 1.2
+            ):
                 leads.append((line, longest))
             for run in runs:
                 if run.seconds >= _SHORTEST_SECONDS or len(run.ticks) == len(self._query.track):

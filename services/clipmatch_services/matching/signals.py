@@ -23,7 +23,7 @@ class Signals:
     def __len__(self) -> int:
         return len(self.cells)
 
-    @property
+    @cached_property
     def reach(self) -> int:
         return max(1, round(_REACH_SECONDS / self.step))
 
@@ -56,7 +56,7 @@ class Signals:
         return np.flatnonzero(steps > 2 * beside + 0.3)
 
     def is_plain(self, tick: int) -> bool:
-        """Whether most of the frame is one shade, as when it is black under a logo."""
+        """Whether half of the frame is one shade, as when it is black under a logo."""
         shades = np.sort(self.cells[tick], axis=None)
         half = len(shades) // 2
         return bool((shades[half : 2 * half] - shades[:half]).min() < _PLAIN_SPREAD)
