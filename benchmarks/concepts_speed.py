@@ -5,7 +5,6 @@ Nothing is decoded, and there are no descriptors. The library is built on the fi
 """
 
 import argparse
-import statistics
 import time
 from pathlib import Path
 
@@ -25,6 +24,7 @@ HOUR, SHOTS, CUES, CUE_WORDS, WORDS = 3600, 1000, 900, 10, 60_000
 MOTION_SHARES = [0.55, 0.2, 0.08, 0.07, 0.1]  # static, pan, tilt, zoom, mixed
 TRANSITION_SHARES = [0.9, 0.06, 0.03, 0.01]  # cut, dissolve, fade, wipe
 COMMON_WORDS = ["the", "of", "you", "to", "and", "it", "good", "is", "that", "evening"]
+ALSO_SAID = ["dog", "car", "bird", "boat", "pan", "zoom", "static", "dark", "cut", "dissolve"]  # once an hour each
 TARGET_MILLISECONDS = 100
 QUERIES = [
     ("dog AND pan", None),
@@ -51,6 +51,7 @@ class Television:
         letters = np.array(list("abcdefghijklmnopqrstuvwxyz"))
         made_up = ("".join(random.choice(letters, random.integers(4, 11))) for _ in range(WORDS - len(COMMON_WORDS)))
         self.words = np.array([*COMMON_WORDS, *made_up])
+        self.words[1000 : 1000 + len(ALSO_SAID)] = ALSO_SAID
         common = [f"object:{name}" for name in ("animal", "vehicle", "car", "building", "dog", "bird", "boat")]
         self.objects = np.array(list(dict.fromkeys([*common, *object_classes()])))
 
@@ -83,18 +84,15 @@ def build(folder, hours):
     print(f"{len(layout.ingests)} hours: {postings:,} postings in {len(layout.pieces)} files, {size / 1e6:.0f} MB")
 
 
-def measure(library, server, expression, limit, runs):
-    def cpu():
-        return time.process_time() + sum(server.cpu_times()[:2])
+def measure(library, server, expression, limit):
+    """The findings, and the milliseconds of the clock and of both processes' CPU."""
 
-    walls, before = [], cpu()
-    for _ in range(runs):
-        started = time.perf_counter()
-        found = library.find(expression, limit=limit)
-        walls.append(1000 * (time.perf_counter() - started))
-    wall, used = statistics.median(walls), 1000 * (cpu() - before) / runs
-    verdict = "" if wall < TARGET_MILLISECONDS else "  over the target"
-    print(f"{expression:42}{found.total:>9,}{len(found):>9,}{wall:>9.0f}{used:>9.0f}{verdict}")
+    def clocks():
+        return np.array([time.perf_counter(), time.process_time() + sum(server.cpu_times()[:2])])
+
+    before = clocks()
+    found = library.find(expression, limit=limit)
+    return found, 1000 * (clocks() - before)
 
 
 def main():
@@ -109,11 +107,16 @@ def main():
         clipmatch.connect(server.address) as library,
     ):
         process = psutil.Process(server.process.pid)
-        print(f"{'':42}{'found':>9}{'returned':>9}{'ms':>9}{'CPU ms':>9}\nThe server's first query:")
-        measure(library, process, *QUERIES[0], runs=1)
-        print(f"Medians of {arguments.runs}:")
-        for query in QUERIES:
-            measure(library, process, *query, arguments.runs)
+        print("The server's first query: {:.0f} ms, {:.0f} of CPU".format(*measure(library, process, "zebra", 1)[1]))
+        print(f"{'':42}{'found':>9}{'returned':>9}{'first ms':>9}{'median':>9}{'CPU ms':>9}")
+        for expression, limit in QUERIES:
+            found, first = measure(library, process, expression, limit)
+            walls, cpus = zip(
+                *(measure(library, process, expression, limit)[1] for _ in range(arguments.runs)), strict=True
+            )
+            figures = found.total, len(found), first[0], np.median(walls), np.mean(cpus)
+            verdict = "  over the target" * bool(np.median(walls) >= TARGET_MILLISECONDS)
+            print(f"{expression:42}" + "".join(f"{figure:>9,.0f}" for figure in figures) + verdict, flush=True)
 
 
 if __name__ == "__main__":

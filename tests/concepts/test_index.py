@@ -79,6 +79,8 @@ def test_a_phrase_spans_subtitles_but_no_pause_file_or_video(index, concepts):
     concepts.attach("b", "en", said(1, "one two evening"), said(29, "good good evening", 99), said(31, "late"))
     assert concepts.find('"good evening"') == [("a", 1, 3.5), ("b", 29, 30)]
     assert concepts.find('"evening good" OR late OR note:evening') == []
+    assert concepts.find('"good good evening" OR "very all good" OR "deux good evening all"') == [("b", 29, 30)]
+    assert concepts.find("very-good-e*") == [("a", 1, 3.5)]
     assert concepts.find("ver* OR deu*") == [("a", 1, 2)]
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clipmatch_services.common.pictures import Picture
-from clipmatch_services.common.projection import DIMENSIONS, projection_bytes
+from clipmatch_services.common.projection import projection_bytes
 from clipmatch_services.features.network import Network
 
 
@@ -17,10 +17,7 @@ class Descriptor:
         with np.load(io.BytesIO(projection_bytes())) as projection:
             self._matrix, self._offset = (projection[name].astype(np.float32) for name in ("matrix", "offset"))
 
-    def describe(self, pictures: Sequence[Picture]) -> NDArray[np.float16]:
-        return self.describe_with_means(pictures)[0] if pictures else np.zeros((0, DIMENSIONS), np.float16)
-
-    def describe_with_means(self, pictures: Sequence[Picture]) -> tuple[NDArray[np.float16], NDArray[np.float32]]:
+    def describe(self, pictures: Sequence[Picture]) -> tuple[NDArray[np.float16], NDArray[np.float32]]:
         """The descriptors of one or more pictures, and the means of the network's last stage."""
         features, means = self._network.pools(pictures)
         vectors = features @ self._matrix + self._offset

@@ -1,6 +1,7 @@
 """Runs the network on pictures, and pools its feature maps."""
 
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 
 import cv2
@@ -37,27 +38,40 @@ class Network:
         for first in range(0, len(pictures), _BATCH):
             maps = self.feature_maps(_prepare(pictures[first : first + _BATCH]))
             features.append(_pool(maps))
-            means.append(maps[-1].mean(axis=(2, 3)))
+            means.append(_weighted(maps[-1], 1)[:, :, 0])
         return np.vstack(features), np.vstack(means)
 
 
 def _prepare(pictures: Sequence[Picture]) -> NDArray[np.float32]:
     batch = np.empty((len(pictures), 3, SIDE, SIDE), np.float32)
+    rgb = np.empty((3, SIDE, SIDE), np.uint8)
+    stacked = rgb.reshape(-1, SIDE)
     for planes, picture in zip(batch, pictures, strict=True):
-        blue, green, red = cv2.split(cv2.resize(picture, (SIDE, SIDE)))
-        rgb = np.vstack([red, green, blue])
-        mean, deviation = (value.item() for value in cv2.meanStdDev(rgb))
-        planes[:] = rgb.reshape(planes.shape)
-        planes -= mean
-        planes *= 1 / max(deviation, _LEAST_CONTRAST)
+        cv2.split(cv2.resize(picture, (SIDE, SIDE)), list(rgb[::-1]))
+        mean, deviation = (value.item() for value in cv2.meanStdDev(stacked))
+        gain = 1 / max(deviation, _LEAST_CONTRAST)
+        cv2.addWeighted(stacked, gain, stacked, 0, -mean * gain, planes.reshape(-1, SIDE), cv2.CV_32F)  # in one pass
     return batch
 
 
 def _pool(maps: Sequence[NDArray[np.float32]]) -> NDArray[np.float32]:
-    maps = [np.copysign(np.sqrt(np.abs(stage)), stage) for stage in maps]  # a caption's few loud cells count less
-    pools = [stage.mean(axis=(2, 3)) for stage in maps]
-    for stage in maps[1:3]:
-        half, margin = stage.shape[2] // 2, stage.shape[2] // 4
-        pools.append((stage[:, :, :half] - stage[:, :, -half:]).mean(axis=(2, 3)))
-        pools.append(stage[:, :, margin:-margin, margin:-margin].mean(axis=(2, 3)))
-    return np.hstack(pools)
+    rooted = (np.copysign(np.sqrt(np.abs(stage)), stage) for stage in maps)  # a caption's few loud cells count less
+    pools = [_weighted(stage, count) for stage, count in zip(rooted, (1, 3, 3, 1), strict=True)]
+    return np.hstack([pool[:, :, 0] for pool in pools] + [pool[:, :, kind] for pool in pools[1:3] for kind in (1, 2)])
+
+
+def _weighted(stage: NDArray[np.float32], count: int) -> NDArray[np.float32]:
+    """(pictures, channels, count): the first `count` kinds of pool, as one product."""
+    pictures, channels, side, _ = stage.shape
+    return (stage.reshape(-1, side * side) @ _cell_weights(side)[:count].T).reshape(pictures, channels, count)
+
+
+@cache
+def _cell_weights(side: int) -> NDArray[np.float32]:
+    """For the mean of all cells, of the top half less the bottom half, and of the centre."""
+    half, margin = side // 2, side // 4
+    weights = np.zeros((3, side, side), np.float32)
+    weights[0] = 1 / side**2
+    weights[1, :half], weights[1, -half:] = 1 / (half * side), -1 / (half * side)
+    weights[2, margin:-margin, margin:-margin] = 1 / (side - 2 * margin) ** 2
+    return weights.reshape(3, -1)

@@ -59,21 +59,23 @@ def describe(
     pictures = [decode_jpeg(keyframe.jpeg) for keyframe in keyframes]
     chosen = choose_views(pictures, as_query)
     lights = light([views[0].of(each) if views else each for each, views in zip(pictures, chosen, strict=True)])
-    shown, means = [], []
-    for keyframe, picture, views, facts in zip(keyframes, pictures, chosen, lights, strict=True):
+    for keyframe, facts in zip(keyframes, lights, strict=True):
         keyframe.ClearField("views")
         keyframe.concepts[:] = facts
-        if not views:
-            continue
-        vectors, view_means = descriptor.describe_with_means([view.of(picture) for view in views])
-        for view, vector in zip(views, vectors, strict=True):
-            keyframe.views.add(
-                region=view.region.message(),
-                vector=vector.tobytes(),
-                query_only=view.query_only,
-                quarter_turns=view.quarter_turns,
-            )
-        shown.append(keyframe)
-        means.append(view_means[[not view.query_only for view in views]][:2].mean(axis=0))  # the whole and its middle
-    for keyframe, objects in zip(shown, classifier.objects(np.array(means)) if shown else (), strict=True):
-        keyframe.concepts.extend(objects)
+    parts = [(number, view) for number, views in enumerate(chosen) for view in views]
+    if not parts:
+        return
+    vectors, means = descriptor.describe([view.of(pictures[number]) for number, view in parts])
+    stored: dict[int, list[int]] = {}
+    for row, ((number, view), vector) in enumerate(zip(parts, vectors, strict=True)):
+        keyframes[number].views.add(
+            region=view.region.message(),
+            vector=vector.tobytes(),
+            query_only=view.query_only,
+            quarter_turns=view.quarter_turns,
+        )
+        if not view.query_only:
+            stored.setdefault(number, []).append(row)
+    seen = classifier.objects(np.array([means[rows[:2]].mean(axis=0) for rows in stored.values()]))  # whole and middle
+    for number, objects in zip(stored, seen, strict=True):
+        keyframes[number].concepts.extend(objects)

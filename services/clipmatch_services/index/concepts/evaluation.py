@@ -19,7 +19,9 @@ class Evaluator:
             case Term():
                 return self.look_up(expression)
             case Not(operand):
-                return ranges.complement(self.evaluate(operand), self.whole())
+                return ranges.difference(self.whole(), self.evaluate(operand))
+            case Joined("and", kept, Not(dropped)):
+                return ranges.difference(self.evaluate(kept), self.evaluate(dropped))
             case Joined("adj"):
                 return ranges.union([self._chains(expression)])
         left, right = self.evaluate(expression.left), self.evaluate(expression.right)

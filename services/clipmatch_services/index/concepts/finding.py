@@ -49,6 +49,8 @@ class Answer:
         page: list[tuple[str, int, int]] = []
         room = size
         for name, first, stop in self._videos:
+            if not limit:
+                break
             stop = min(stop, first + limit)
             limit -= stop - first
             while first < stop:

@@ -30,6 +30,7 @@ class Lexicon:
         is_first[piece.bounds[:-1]] = True
         self.runs = np.flatnonzero(is_first)  # the first row of each attachment of each content
         self.run_attachments = attachment_codes[self.runs]
+        self.kept: dict[Key, tuple[Rows, NDArray[np.void]]] = {}  # some rows of a term, and their postings
         self._code_of = dict(zip(self.terms, range(len(self.terms)), strict=True))
 
     @cached_property
@@ -44,17 +45,19 @@ class Lexicon:
 
     def rows(self, key: Key) -> Rows:
         codes = self.codes_of(key)
-        return np.flatnonzero(np.isin(self.codes, codes)) if codes else np.zeros(0, np.int64)
+        if not codes:
+            return np.zeros(0, np.int64)
+        return np.flatnonzero(self.codes == codes[0] if len(codes) == 1 else np.isin(self.codes, codes))
 
 
-_kept: WeakKeyDictionary[Piece, Lexicon] = WeakKeyDictionary()
+_loaded: WeakKeyDictionary[Piece, Lexicon] = WeakKeyDictionary()
 
 
 def lexicons(content: ContentTable, layout: Layout) -> list[tuple[Piece, Lexicon]]:
     """In the layout's order. Only new files are read."""
-    new = [piece for piece in layout.pieces.values() if piece not in _kept]
-    _kept.update(zip(new, content.table.store.each(lambda piece: Lexicon(content, piece), new), strict=True))
-    return [(piece, _kept[piece]) for piece in layout.pieces.values()]
+    new = [piece for piece in layout.pieces.values() if piece not in _loaded]
+    _loaded.update(zip(new, content.table.store.each(lambda piece: Lexicon(content, piece), new), strict=True))
+    return [(piece, _loaded[piece]) for piece in layout.pieces.values()]
 
 
 def _encoded(column: "pa.ChunkedArray[pa.StringScalar]") -> tuple[list[str], NDArray[np.int32]]:

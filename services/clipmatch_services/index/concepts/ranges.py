@@ -24,7 +24,8 @@ class Ranges:
         return len(self.starts)
 
     def only(self, chosen: NDArray[np.bool_]) -> "Ranges":
-        return Ranges(self.starts[chosen], self.ends[chosen])
+        kept = np.flatnonzero(chosen)  # several times quicker than a mask that follows no pattern
+        return Ranges(self.starts[kept], self.ends[kept])
 
 
 def union(parts: Sequence[Ranges]) -> Ranges:
@@ -33,15 +34,19 @@ def union(parts: Sequence[Ranges]) -> Ranges:
 
 
 def intersection(a: Ranges, b: Ranges) -> Ranges:
-    both = _sorted([a, b])
-    # Two ranges are open wherever a start comes before the end that precedes its own in rank.
-    return Ranges(both.starts[1:], both.ends[:-1]).only(both.starts[1:] < both.ends[:-1])
+    """Each of the fewer is looked up among the more, as a rare concept is mostly joined to a common one."""
+    if len(a) > len(b):
+        a, b = b, a
+    first = np.searchsorted(b.ends, a.starts, "right")
+    counts = np.searchsorted(b.starts, a.ends, "left") - first
+    ours = np.repeat(np.arange(len(a)), counts)
+    theirs = np.arange(len(ours)) + (first + counts - np.cumsum(counts))[ours]
+    return Ranges(np.maximum(a.starts[ours], b.starts[theirs]), np.minimum(a.ends[ours], b.ends[theirs]))
 
 
-def complement(a: Ranges, whole: Ranges) -> Ranges:
-    """`a` lies inside `whole`."""
-    gaps = _sorted([Ranges(whole.starts, whole.ends), Ranges(a.ends, a.starts)])
-    return gaps.only(gaps.starts < gaps.ends)
+def difference(a: Ranges, b: Ranges) -> Ranges:
+    gaps = Ranges(np.append(0, b.ends), np.append(b.starts, np.iinfo(np.int64).max))
+    return intersection(a, gaps.only(gaps.starts < gaps.ends))
 
 
 def within(a: Ranges, b: Ranges) -> Ranges:
@@ -88,4 +93,5 @@ def _fused(ranges: Ranges, touching: bool) -> Ranges:
     apart = (np.greater if touching else np.greater_equal)(ranges.starts[1:], ranges.ends[:-1])
     if apart.all():
         return ranges
-    return Ranges(ranges.starts[np.append(True, apart)], ranges.ends[np.append(apart, True)])
+    lasts = np.flatnonzero(apart)
+    return Ranges(ranges.starts[np.append(0, lasts + 1)], ranges.ends[np.append(lasts, -1)])

@@ -2,15 +2,14 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, cast
+from typing import cast
 
 import numpy as np
-import pyarrow as pa
 from numpy.typing import NDArray
 
 from clipmatch_services.index.catalogue import Record
 from clipmatch_services.index.concepts.lexicon import Key, Lexicon, Rows, lexicons
-from clipmatch_services.index.concepts.postings import POSTING
+from clipmatch_services.index.concepts.postings import POSTING, WHOLE
 from clipmatch_services.index.concepts.ranges import Ranges
 from clipmatch_services.index.content_table import ContentTable, Piece
 
@@ -58,39 +57,51 @@ class Snapshot:
     def _read(self, shelf: Shelf, phrases: Iterable[Phrase]) -> Iterator[tuple[Phrase, Ranges]]:
         rows = {key: shelf.rows(key) for key in {key for phrase in phrases for key in phrase}}
         present = [phrase for phrase in phrases if all(len(rows[key]) for key in phrase)]
-        if not present:
-            return
-        needed = np.unique(np.concatenate([rows[key] for phrase in present for key in phrase]))
-        stored = self._table.read(shelf.piece.file, ["postings"], needed.tolist())["postings"].combine_chunks()
+        postings = self._postings(shelf, {key: rows[key] for phrase in present for key in phrase})
         for phrase in present:
-            words = [_Word(shelf, rows[key], stored.take(np.searchsorted(needed, rows[key]))) for key in phrase]
-            yield phrase, _consecutive(words)
+            yield phrase, _consecutive([_Word(shelf, rows[key], postings[key]) for key in phrase])
+
+    def _postings(self, shelf: Shelf, rows: Mapping[Key, Rows]) -> dict[Key, NDArray[np.void]]:
+        """The facts of shots are few, long and in most queries, so they stay in memory once they are read."""
+        kept = shelf.lexicon.kept
+        found = {key: held[1] for key in rows if (held := kept.get(key)) and np.array_equal(held[0], rows[key])}
+        if missing := [key for key in rows if key not in found]:
+            needed = np.unique(np.concatenate([rows[key] for key in missing]))
+            stored = self._table.read(shelf.piece.file, ["postings"], needed.tolist())["postings"].combine_chunks()
+            for key in missing:
+                packed = cast(bytes, stored.take(np.searchsorted(needed, rows[key])).buffers()[2])
+                found[key] = np.frombuffer(packed, POSTING, shelf.piece.columns["count"][rows[key]].sum())
+                if key.term.startswith(("shot:", WHOLE)) and not key.is_prefix:
+                    kept[key] = rows[key], found[key]
+        return found
 
 
 class _Word:
     """The postings of one key in one file."""
 
-    def __init__(self, shelf: Shelf, rows: Rows, stored: "pa.Array[Any]") -> None:
-        self._shelf, self._rows = shelf, rows
+    def __init__(self, shelf: Shelf, rows: Rows, postings: NDArray[np.void]) -> None:
+        self._shelf, self._rows, self._postings = shelf, rows, postings
         self._counts = shelf.piece.columns["count"][rows]
-        self.postings = np.frombuffer(cast(bytes, stored.buffers()[2]), POSTING, self._counts.sum())
 
-    def origins(self) -> NDArray[np.int64]:
-        """Where each posting's content begins on the line."""
-        return np.repeat((self._shelf.first_slot + self._shelf.owners(self._rows)) << SLOT_BITS, self._counts)
+    def times(self, edge: str, chosen: Rows | slice) -> NDArray[np.int64]:
+        """Starts or ends, on the line."""
+        origins = np.repeat((self._shelf.first_slot + self._shelf.owners(self._rows)) << SLOT_BITS, self._counts)
+        return np.asarray(self._postings[edge][chosen] + origins[chosen])
 
     def places(self) -> NDArray[np.int64]:
         runs = np.searchsorted(self._shelf.lexicon.runs, self._rows, "right")
-        return np.asarray(np.repeat(runs << 32, self._counts) + self.postings["position"])
+        return np.asarray(np.repeat(runs << 32, self._counts) + self._postings["position"])
 
 
 def _consecutive(words: Sequence[_Word]) -> Ranges:
     first, *others = words
-    origins = first.origins()
-    starts, ends = first.postings["start"] + origins, first.postings["end"] + origins
-    places = first.places() if others else origins
+    if not others:
+        return Ranges(first.times("start", slice(None)), first.times("end", slice(None)))
+    places = first.places()  # these ascend: only the last word of a phrase can be a prefix
+    chosen = np.arange(len(places))
     for word in others:
-        places, kept, theirs = np.intersect1d(places + 1, word.places(), assume_unique=True, return_indices=True)
-        origins, starts = origins[kept], starts[kept]
-        ends = np.maximum(ends[kept], word.postings["end"][theirs] + origins)
-    return Ranges(starts, ends)
+        wanted = word.places() - 1
+        before = np.minimum(np.searchsorted(places, wanted), len(places) - 1)
+        last = np.flatnonzero(places[before] == wanted) if len(places) else chosen
+        chosen, places = chosen[before[last]], wanted[last] + 1
+    return Ranges(first.times("start", chosen), np.maximum(first.times("end", chosen), others[-1].times("end", last)))
