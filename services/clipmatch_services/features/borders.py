@@ -12,6 +12,7 @@ _PLAIN_SHARE = 0.85  # of a border's line; the rest may be a channel's logo
 _SMALLEST_SIDE = 0.2
 _PATCHWORK_RANK = 4  # enough for colour bars, and for a flat picture between borders
 _FAINTEST_DETAIL = 2.5  # grey levels
+_RINGING = 0.07  # of the deviation: what compression leaves along the edges of bars
 
 
 def is_blank(grey: Picture) -> bool:
@@ -21,7 +22,7 @@ def is_blank(grey: Picture) -> bool:
         return False
     left, strengths, right = np.linalg.svd(small)
     detail = (left[:, _PATCHWORK_RANK:] * strengths[_PATCHWORK_RANK:]) @ right[_PATCHWORK_RANK:]
-    return bool(np.abs(detail).max() < _FAINTEST_DETAIL)
+    return bool(np.abs(detail).max() < max(_FAINTEST_DETAIL, _RINGING * small.std()))
 
 
 def without_borders(grey: Picture) -> Box:

@@ -70,7 +70,14 @@ class Footage:
             sound=np.concatenate([_sound(chunk) for chunk in chunks]),
             aspect=header.width / header.height if header.height else 1.0,
         )
-        return whole.part(within) if whole.span.overlap(within) > 0 else None
+        if whole.span.overlap(within) <= 0:
+            return None
+        part = whole.part(within)
+        if part.keyframes or not whole.keyframes:
+            return part
+        # A brief range may fall between two keyframes: the nearer stands in for it.
+        nearest = min(whole.keyframes, key=lambda keyframe: abs(keyframe.time - part.span.middle))
+        return replace(part, keyframes=[replace(nearest, time=part.span.start)])
 
     def part(self, within: Span) -> Self:
         """The frames on show within a span that touches this footage."""

@@ -17,6 +17,7 @@ from clipmatch_services.matching.signals import Signals, uncovered
 from clipmatch_services.matching.stretch import Proof, Stretch, consolidated
 
 _MOST_FRAMINGS = 3  # in one candidate
+_SETTLING = (PLAINLY_THE_SAME, 0.8), (0.96, 0.4)  # a correlation, and the share of the keyframes that reach it
 _CLUES = 3
 _LEAST_RESEMBLANCE = 0.35  # of keyframes' thumbnails under their best framing
 _LEAST_PROMISE = 2.0  # the significance of a run that a better framing might make a match
@@ -93,8 +94,13 @@ class Prover:
 
 
 def _settled(sightings: list[Sighting], edges: list[Edge]) -> bool:
-    plain = [s.stretch.query for s in sightings if s.run.correlation >= PLAINLY_THE_SAME]
-    return sum(any(span.start <= edge.query_time < span.end for span in plain) for edge in edges) >= 0.4 * len(edges)
+    """Whether so much is so plainly explained that no other framing or speed needs trying."""
+    for correlation, share in _SETTLING:
+        proven = (sighting for sighting in sightings if sighting.stretch.proof == Proof.MOTION)
+        spans = [sighting.stretch.query for sighting in proven if sighting.run.correlation >= correlation]
+        if sum(any(span.start <= edge.query_time < span.end for span in spans) for edge in edges) >= share * len(edges):
+            return True
+    return False
 
 
 def _equalised(side: Footage, times: Sequence[float]) -> Floats:

@@ -52,7 +52,7 @@ class Signals:
     def jumps(self) -> NDArray[np.intp]:
         """Ticks that differ from the one before far more than their neighbours do: cuts, however slight."""
         steps = np.abs(np.diff(self.cells, axis=0, prepend=self.cells[:1])).mean(axis=(1, 2))
-        beside = cv2.dilate(steps, np.array([1, 1, 1, 0, 1, 1, 1], np.uint8)).ravel()
+        beside = cv2.dilate(steps, np.array([1, 1, 1, 0, 1, 1, 1], np.uint8), borderValue=0).ravel()
         return np.flatnonzero(steps > 2 * beside + 0.3)
 
     def is_plain(self, tick: int) -> bool:
