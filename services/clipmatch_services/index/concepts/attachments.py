@@ -4,6 +4,7 @@ import math
 import random
 import time
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import lance
 import numpy as np
@@ -13,6 +14,7 @@ import pyarrow.compute as pc
 from clipmatch.concepts.words import folded, spoken_words, words
 from clipmatch.errors import InvalidInputError, UnavailableError
 from clipmatch.v1.concepts_pb2 import Annotation
+from clipmatch.v1.media_pb2 import Summary
 from clipmatch_services.index.catalogue import Record
 from clipmatch_services.index.concepts.postings import CONCEPTS, WHOLE, Postings
 from clipmatch_services.index.concepts.snapshot import Snapshot
@@ -23,6 +25,7 @@ from clipmatch_services.index.table import rereading
 MOMENT_SECONDS = 1.0
 LONGEST_TAG = 200  # characters; a longer one is prose, and is found by its words alone
 
+_SAME_SECONDS = 0.1  # two containers round one length differently
 _ATTEMPTS = 20
 
 
@@ -30,17 +33,29 @@ def attach(content: ContentTable, record: Record, name: str, annotations: Sequen
     """Returns the number of terms that the name now holds."""
     if not 0 < len(name.encode()) <= MAX_NAME_BYTES:
         raise InvalidInputError(f"An attachment needs a name of 1 to {MAX_NAME_BYTES} bytes.", "BAD_NAME")
-    rows = _under(record, _postings(annotations, record.video.summary.duration).rows(name))
-    for attempt in range(_ATTEMPTS):
-        try:
-            rereading(lambda: _replace(content, record, name, rows))
-        except OSError as failure:
-            if "conflict" not in str(failure).lower():  # on S3, another writer took the same file first
-                raise
-            time.sleep(random.uniform(0, 0.05 * (attempt + 1)))
-        else:
-            return len(rows)
-    raise UnavailableError("The library is too busy with other writers. Try again.", "LIBRARY_BUSY")
+    duration = record.video.summary.duration
+    rows = pa.Table.from_batches([_postings(annotations, duration).rows(name)])
+    _store(content, record.ingest, duration, [name], rows)
+    return len(rows)
+
+
+def carry_over(content: ContentTable, old: Record, ingest: int, summary: Summary) -> None:
+    """Gives a changed file the attachments that it had, if its footage seems the same, as after a new title."""
+    before = old.video.summary
+    is_alike = (before.frames, before.shots) == (summary.frames, summary.shots)
+    if ingest == old.ingest or not is_alike or abs(before.duration - summary.duration) > _SAME_SECONDS:
+        return
+
+    def read() -> pa.Table | None:
+        layout = content.layout()
+        if not (layout and (place := layout.place(old.ingest))):
+            return None
+        piece, first, stop = place
+        rows = content.table.read(piece.file, CONCEPTS.schema.names[1:], range(first, stop))
+        return rows.filter(pc.field("attachment") != "")
+
+    if rows := rereading(read):
+        _store(content, ingest, summary.duration, pc.unique(rows["attachment"]).to_pylist(), rows)
 
 
 def attachments(snapshot: Snapshot) -> Iterator[tuple[str, str, int]]:
@@ -74,23 +89,34 @@ def _postings(annotations: Sequence[Annotation], duration: float) -> Postings:
     return postings
 
 
-def _under(record: Record, rows: pa.RecordBatch) -> pa.Table:
-    return pa.Table.from_batches([rows.add_column(0, "ingest", pa.array(np.full(len(rows), record.ingest)))])
+def _store(content: ContentTable, ingest: int, duration: float, names: list[Any], rows: pa.Table) -> None:
+    for attempt in range(_ATTEMPTS):
+        try:
+            return rereading(lambda: _replace(content, ingest, duration, names, _under(ingest, rows)))
+        except OSError as failure:
+            if "conflict" not in str(failure).lower():  # on S3, another writer took the same file first
+                raise
+            time.sleep(random.uniform(0, 0.05 * (attempt + 1)))
+    raise UnavailableError("The library is too busy with other writers. Try again.", "LIBRARY_BUSY")
 
 
-def _replace(content: ContentTable, record: Record, name: str, rows: pa.Table) -> None:
+def _under(ingest: int, rows: pa.Table) -> pa.Table:
+    return rows.add_column(0, "ingest", pa.array(np.full(len(rows), ingest)))
+
+
+def _replace(content: ContentTable, ingest: int, duration: float, names: list[Any], rows: pa.Table) -> None:
     """Rewrites the one file that holds the content's rows, in one commit."""
     table = content.table
     with table.writing():
         layout = content.layout()
-        if not (layout and (place := layout.place(record.ingest))):
-            whole = Postings(record.video.summary.duration)
+        if not (layout and (place := layout.place(ingest))):
+            whole = Postings(duration)
             whole.add(WHOLE, 0, math.inf)
-            table.append([*_under(record, whole.rows()).to_batches(), *rows.to_batches()])
+            table.append([*_under(ingest, pa.Table.from_batches([whole.rows()])).to_batches(), *rows.to_batches()])
             return
         piece, first, stop = place
         own = table.read(piece.file, CONCEPTS.schema.names, range(first, stop))
-        is_named = pc.field("attachment") == name
+        is_named = pc.field("attachment").isin(names)
         if own.filter(is_named).equals(rows):
             return
         old = table.read(piece.file, CONCEPTS.schema.names)
