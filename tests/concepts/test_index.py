@@ -124,3 +124,13 @@ def test_attachments_survive_races_merges_and_a_backup(index, concepts, location
     for each in (concepts, Concepts(tmp_path / "copy")):
         assert each.find("x") == sorted((str(1 + number % 2), number, number + 1) for number in range(8))
         assert each.terms() == {"shot:cut": (9, 27), "shot:tilt": (9, 27), "tag:x": (2, 8)}
+
+
+def test_attachments_outlive_a_change_that_keeps_the_footage(index, concepts):
+    index.store("a", with_dog(1, 0))
+    concepts.attach("a", "notes", {"start": 5, "end": 6, "tags": ["goal"]})
+    index.store("a", with_dog(2))
+    maintain(index.collection)
+    assert concepts.find("goal OR dog") == [("a", 5, 6)]
+    index.store("a", fingerprint(3, chunks=2))
+    assert concepts.find("goal") == []

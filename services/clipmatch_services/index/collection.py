@@ -15,6 +15,7 @@ from clipmatch.v1.video_pb2 import Entry, Video
 from clipmatch_services.common.projection import descriptor_version, projection_bytes
 from clipmatch_services.index import entries, rows, schemas
 from clipmatch_services.index.catalogue import Catalogue, Change, Listing
+from clipmatch_services.index.concepts.attachments import carry_over
 from clipmatch_services.index.concepts.gathering import ConceptSpool
 from clipmatch_services.index.concepts.postings import CONCEPTS
 from clipmatch_services.index.content_table import ContentTable, Kind
@@ -99,6 +100,9 @@ class Collection:
                 try:
                     for kind, spool in spools.items():
                         self.contents[kind].append(ingest, spool.batches())
+                    old = self.catalogue.latest().by_name.get(name)
+                    if old and old.video.entry.origin == options.entry.origin:
+                        carry_over(self.contents[CONCEPTS.name], old, ingest, summary)
                     if video := self._publish(options, header, (ingest, summary)):
                         return video
                 finally:
