@@ -1,0 +1,1 @@
+"""Sharing with other archives: fingerprint files, and search across peers."""

@@ -1,0 +1,1 @@
+"""Fingerprints that leave a library or arrive from outside it."""
