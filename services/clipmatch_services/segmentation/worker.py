@@ -1,5 +1,6 @@
 """A process that decodes one file after another for the pool. It ends when the pool hangs up."""
 
+import gc
 import os
 import resource
 import socket
@@ -47,5 +48,6 @@ def _cap_memory(limits: Limits) -> None:
 
 
 if __name__ == "__main__":
+    gc.freeze()  # the libraries' objects are never garbage
     with suppress(ConnectionError, EOFError):
         serve(socket.socket(fileno=int(sys.argv[1])))
