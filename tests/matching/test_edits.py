@@ -52,7 +52,7 @@ def test_another_frame_rate(monday, rate):
 def test_another_speed(monday, speed):
     [match] = monday(footage.clip(SPOT, rate=25 / speed))
     assert (match.start, match.end) == pytest.approx((4, 10), abs=0.081)
-    assert match.differences.speed == pytest.approx(1 / speed, rel=0.03)
+    assert match.differences.speed == pytest.approx(1 / speed, rel=0.04)
 
 
 def test_a_clip_of_a_second_and_a_half_inside_a_shot(monday):

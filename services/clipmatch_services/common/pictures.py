@@ -38,6 +38,13 @@ class Box(NamedTuple):
     def area(self) -> float:
         return (self.right - self.left) * (self.bottom - self.top)
 
+    def part(self, inner: "Box") -> "Box":
+        """Where a box that is given in fractions of this one lies."""
+        width, height = self.right - self.left, self.bottom - self.top
+        left, right = (self.left + width * edge for edge in (inner.left, inner.right))
+        top, bottom = (self.top + height * edge for edge in (inner.top, inner.bottom))
+        return Box(left, top, right, bottom)
+
     def touches(self, other: "Box") -> bool:
         across = max(self.left, other.left) <= min(self.right, other.right)
         return across and max(self.top, other.top) <= min(self.bottom, other.bottom)

@@ -12,13 +12,14 @@ _LINES = 6  # candidate edges in each direction, besides the frame's own
 _SMALLEST_SIDE = 0.22
 _LARGEST_AREA = 0.7  # a larger inset is most of the frame, and the whole frame's descriptor finds it
 _LEAST_EVIDENCE = 0.4  # along the faintest side
+_DISTINCT = 0.15
 _NOISE = 2.0  # grey levels
 
 Evidence = NDArray[np.float32]
 
 
-def find_inset(greys: Sequence[Picture]) -> Box | None:
-    """The clearest rectangle that these frames share, if there is one."""
+def find_insets(greys: Sequence[Picture], most: int) -> list[Box]:
+    """The rectangles that these frames share, clearest first."""
     height, width = greys[0].shape
     across, down = _steps(greys), _steps([np.asarray(cv2.transpose(grey), np.uint8) for grey in greys])
     (tops, bottoms), (lefts, rights) = _edge_pairs(across), _edge_pairs(down)
@@ -33,12 +34,15 @@ def find_inset(greys: Sequence[Picture]) -> Box | None:
     area = np.outer(bottoms - tops, rights - lefts) / (height * width)
     aspect = np.outer(1 / (bottoms - tops), rights - lefts)
     plausible = (area <= _LARGEST_AREA) & (aspect > 0.5) & (aspect < 2.6) & (sides.min(axis=0) >= _LEAST_EVIDENCE)
-    if not plausible.any():
-        return None
     # The frame's own edges are always there, so they count for less than a clear edge inside it.
     merit = np.where(plausible, np.where(sides == 1, _LEAST_EVIDENCE, sides).mean(axis=0) + sides.min(axis=0), 0)
-    row, column = np.unravel_index(merit.argmax(), merit.shape)
-    return Box(lefts[column] / width, tops[row] / height, rights[column] / width, bottoms[row] / height)
+    insets: list[Box] = []
+    while len(insets) < most and merit.any():
+        row, column = np.unravel_index(merit.argmax(), merit.shape)
+        insets.append(Box(lefts[column] / width, tops[row] / height, rights[column] / width, bottoms[row] / height))
+        rows = np.abs(tops - tops[row]) + np.abs(bottoms - bottoms[row]) < _DISTINCT * height
+        merit[np.ix_(rows, np.abs(lefts - lefts[column]) + np.abs(rights - rights[column]) < _DISTINCT * width)] = 0
+    return insets
 
 
 def _steps(greys: Sequence[Picture]) -> Evidence:

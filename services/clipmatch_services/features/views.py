@@ -8,11 +8,12 @@ import numpy as np
 
 from clipmatch_services.common.pictures import Box, Picture
 from clipmatch_services.features.borders import is_blank, without_borders
-from clipmatch_services.features.insets import find_inset
+from clipmatch_services.features.insets import find_insets
 
 _UPRIGHT_ASPECT = 9 / 16
 _ZOOM_MARGIN = 0.13  # the middle of the picture is what a crop keeps, and what banners leave free
 _INSET_KEYFRAMES = 5  # enough to tell an inset's edges from the scene's, few enough to catch a brief inset
+_SAME_EDGE = 0.05
 
 
 @dataclass(frozen=True)
@@ -28,26 +29,34 @@ class View:
 def choose_views(pictures: Sequence[Picture], as_query: bool) -> list[list[View]]:
     """The views of each of a run of keyframes; none for a blank one."""
     greys = [np.asarray(cv2.cvtColor(picture, cv2.COLOR_BGR2GRAY), np.uint8) for picture in pictures]
-    shown = [index for index, grey in enumerate(greys) if not is_blank(grey)]
+    wholes = {index: without_borders(grey) for index, grey in enumerate(greys) if not is_blank(grey)}
     views: list[list[View]] = [[] for _ in pictures]
-    for group in np.array_split(shown, max(1, round(len(shown) / _INSET_KEYFRAMES))) if shown else []:
-        inset = find_inset([greys[index] for index in group if greys[index].shape == greys[group[0]].shape])
+    for group in np.array_split(list(wholes), max(1, round(len(wholes) / _INSET_KEYFRAMES))) if wholes else []:
+        # Borders have straight edges too, and clearer ones: look inside them.
+        lefts, tops, rights, bottoms = zip(*(wholes[index] for index in group), strict=True)
+        inside = Box(min(lefts), min(tops), max(rights), max(bottoms))
+        alike = [inside.cut(greys[index]) for index in group if greys[index].shape == greys[group[0]].shape]
+        insets = [inside.part(inset) for inset in find_insets(alike, most=2 if as_query else 1)]
         for index in group:
-            views[index] = [view for view in _views(greys[index], inset, index) if as_query or not view.query_only]
+            chosen = _views(greys[index], wholes[index], insets, index)
+            views[index] = [view for view in chosen if as_query or not view.query_only]
     return views
 
 
-def _views(grey: Picture, inset: Box | None, index: int) -> list[View]:
-    whole = without_borders(grey)
-    across, down = _ZOOM_MARGIN * (whole.right - whole.left), _ZOOM_MARGIN * (whole.bottom - whole.top)
-    middle = Box(whole.left + across, whole.top + down, whole.right - across, whole.bottom - down)
+def _views(grey: Picture, whole: Box, insets: list[Box], index: int) -> list[View]:
+    middle = whole.part(Box(_ZOOM_MARGIN, _ZOOM_MARGIN, 1 - _ZOOM_MARGIN, 1 - _ZOOM_MARGIN))
     views = [View(whole), View(middle), *(View(whole, query_only=True, quarter_turns=turns) for turns in (1, 2, 3))]
-    if inset and max(abs(a - b) for a, b in zip(inset, whole, strict=True)) > 0.05:
-        views.append(View(inset))
-    width = (whole.bottom - whole.top) * grey.shape[0] * _UPRIGHT_ASPECT / grey.shape[1]
-    if (slack := whole.right - whole.left - width) > width:
+    height, width = whole.cut(grey).shape
+    if (share := height * _UPRIGHT_ASPECT / width) < 0.5:
         # An upright crop is seldom quite central: a query tries each side in turn.
         for position, query_only in ((0.5, False), (0.3 if index % 2 else 0.7, True)):
-            left = whole.left + position * slack
-            views.append(View(Box(left, whole.top, left + width, whole.bottom), query_only))
+            left = position * (1 - share)
+            views.append(View(whole.part(Box(left, 0, left + share, 1)), query_only))
+    elif (share := width * _UPRIGHT_ASPECT / height) < 0.5:
+        views.append(
+            View(whole.part(Box(0, (1 - share) / 2, 1, (1 + share) / 2)))
+        )  # a wide picture on a blur of itself
+    for rank, inset in enumerate(insets):
+        if all(np.abs(np.subtract(inset, view.region)).max() > _SAME_EDGE for view in views if not view.query_only):
+            views += [] if is_blank(inset.cut(grey)) else [View(inset, query_only=rank > 0)]
     return views

@@ -103,6 +103,8 @@ class Footage:
         """For how long the picture that is on show at this time stays."""
         changed = np.flatnonzero(np.abs(self.track - self.thumbnails([time])).mean(axis=(1, 2)) > _FROZEN)
         tick = self.tick_at(time)
+        cuts = np.array([self.tick_at(cut) for cut in self.cuts], np.intp)
+        changed = np.concatenate([changed, cuts[cuts > tick], cuts[cuts <= tick] - 1])
         first, stop = (
             max(changed[changed < tick], default=-1) + 1,
             min(changed[changed > tick], default=len(self.track)),

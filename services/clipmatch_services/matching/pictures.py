@@ -81,13 +81,12 @@ class Comparison:
         if np.count_nonzero(changed) < _SMALLEST_CHANGE:
             return
         _, labels, boxes, _ = cv2.connectedComponentsWithStats(cv2.dilate(changed.view(np.uint8), np.ones((5, 9))))
-        left, top, right, bottom = self._region
-        across, down = (right - left) / changed.shape[1], (bottom - top) / changed.shape[0]
+        rows, columns = changed.shape
         for x, y, width, height, _ in boxes[
             np.bincount(labels[changed], minlength=len(boxes)) >= _SMALLEST_CHANGE
         ].tolist():
-            region = Box(left + x * across, top + y * down, left + (x + width) * across, top + (y + height) * down)
-            yield PictureChange(self._time, region)
+            place = Box(x / columns, y / rows, (x + width) / columns, (y + height) / rows)
+            yield PictureChange(self._time, self._region.part(place))
 
 
 def _detail(picture: Grey) -> Grey:

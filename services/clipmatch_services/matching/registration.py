@@ -64,10 +64,7 @@ def register(query: Floats, video: Floats, turns: int, clues: Sequence[Clue], as
     """
     moments = _moments(np.rot90(query, turns, axes=(1, 2)), video)
     bank = _whole_cell_bank()
-    if not 0.5 < aspects < 2:
-        # An upright picture is most often a strip of a wide one, whichever views were found alike.
-        strip = Box(0.5 - min(aspects, 1 / aspects) / 2, 0, 0.5 + min(aspects, 1 / aspects) / 2, 1)
-        clues = [*clues, Clue(Box(), strip) if aspects < 1 else Clue(strip, Box())]
+    clues = [*clues, *_usual_clues(aspects)]
     choices = []
     for mirrored in (False, True):
         allowed = np.zeros((len(bank.margins),) * 2, bool)
@@ -83,6 +80,15 @@ def register(query: Floats, video: Floats, turns: int, clues: Sequence[Clue], as
     nudges = np.array(list(product((-0.6, -0.3, 0, 0.3, 0.6), repeat=2)))
     fit = _best(moments, _bank(fit.across + nudges), _bank(fit.down + nudges), mirrored, np.True_)
     return Framing(turns, mirrored, fit.across, fit.down), fit.correlation
+
+
+def _usual_clues(aspects: float) -> list[Clue]:
+    """Whichever views were found alike, a copy is most often the whole frame, or a strip of one in the other."""
+    if 0.5 < aspects < 2:
+        return [Clue(Box(), Box())]
+    margin = (1 - min(aspects, 1 / aspects)) / 2
+    strip, band = Box(margin, 0, 1 - margin, 1), Box(0, margin, 1, 1 - margin)
+    return [Clue(Box(), strip), Clue(band, Box())] if aspects < 1 else [Clue(strip, Box()), Clue(Box(), band)]
 
 
 def _allowed(margins: NDArray[np.float64], clue: Clue, aspects: float) -> NDArray[np.bool_]:
