@@ -8,9 +8,9 @@ import numpy as np
 import pywt
 from scipy.fft import dct
 from scipy.signal import stft
-from scipy.spatial.distance import cdist
 
 from clipmatch_services.features.looks.laplacian import fit_mixture
+from clipmatch_services.matching.looks.network import squared_distances
 
 _SAMPLE_RATE = 22050
 _OLS_TOLERANCE = 0.01  # of the targets' energy, left unexplained
@@ -61,7 +61,7 @@ def _training_set(liked, unliked):
 
 
 def _gaussians(vectors, centres, width):
-    return np.exp(-cdist(vectors, centres, "sqeuclidean") / (2 * width**2))
+    return np.exp(-squared_distances(vectors, centres) / (2 * width**2))
 
 
 def colour_histogram(jpegs):

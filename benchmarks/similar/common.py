@@ -1,6 +1,7 @@
 """What the benchmarks share: libraries, vectors and the printing of rows."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -14,14 +15,9 @@ from clipmatch.v1 import looks_pb2
 @contextmanager
 def library_of(files: Iterable[Path], location: Path) -> Iterator[clipmatch.Library]:
     with clipmatch.open(location) as library:
-        for file in files:
-            library.add(file)
+        with ThreadPoolExecutor(3) as pool:
+            list(pool.map(library.add, files))
         yield library
-
-
-def profiles(library: clipmatch.Library, names: Sequence[str], by: str | Sequence[str]) -> list[Profile]:
-    """Each item as a query that does not find itself."""
-    return [library.similar(clipmatch.InLibrary(name), by=by, top=1).profile for name in names]
 
 
 def vectors_of(queries: Sequence[Profile]) -> np.ndarray:

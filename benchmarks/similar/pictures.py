@@ -4,7 +4,7 @@ Under every method, what was marked wrong is not shown again, and what was marke
 """
 
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import cv2
@@ -12,7 +12,7 @@ import numpy as np
 
 import clipmatch
 from benchmarks.similar import baselines
-from benchmarks.similar.common import heading, library_of, profiles, row, vectors_of
+from benchmarks.similar.common import heading, library_of, row, vectors_of
 from clipmatch.looks import FEEDBACK, LookAlike
 
 ROUNDS = ("at first", "round 1", "round 2", "round 3")
@@ -36,15 +36,17 @@ def precision(ask: Ask, classes: np.ndarray, queries: Sequence[int], top: int, r
 
 
 class Ours:
-    def __init__(self, library: clipmatch.Library, files: Sequence[Path], by: str | Sequence[str]) -> None:
+    def __init__(self, library: clipmatch.Library, files: Sequence[Path], by: str) -> None:
         self._library, self._numbers = library, {str(file): number for number, file in enumerate(files)}
-        self.profiles = profiles(library, list(self._numbers), by)
+        self.first = cache(lambda query: library.similar(clipmatch.InLibrary(str(files[query])), by=by, top=TOP))
         self._seen: dict[int, LookAlike] = {}
 
     def ask(self, query: int, liked: list[int], unliked: list[int], top: int, **options: object) -> list[int]:
         like, unlike = ([self._seen[item] for item in items] for items in (liked, unliked))
-        results = self._library.similar(self.profiles[query], top=top, like=like, unlike=unlike, **options)
-        found = {self._numbers[result.video]: result for result in results}
+        results = self.first(query)
+        if like or unlike or options.get("auto"):
+            results = self._library.similar(results.profile, top=top, like=like, unlike=unlike, **options)
+        found = {self._numbers[result.video]: result for result in results[:top]}
         self._seen |= found
         return list(found)
 
@@ -60,7 +62,7 @@ def theirs(vectors: np.ndarray, learner: Callable[..., np.ndarray]) -> Ask:
 
 def brodatz(footage: Path, work: Path) -> None:
     tiles = _tiles(footage / "brodatz", work / "tiles")
-    classes, queries = np.arange(len(tiles)) // TOP, range(0, len(tiles), 3)
+    classes, queries = np.arange(len(tiles)) // TOP, range(0, len(tiles), 7)
 
     def recall(name: str, ask: Ask) -> None:
         row(name, *(1 + (TOP - 1) * precision(ask, classes, queries, TOP - 1)) / TOP)
@@ -78,16 +80,18 @@ def brodatz(footage: Path, work: Path) -> None:
 def corel(footage: Path, work: Path) -> None:
     photos = sorted((footage / "corel").iterdir())
     classes, everyone = np.array([photo.name[0] for photo in photos]), range(len(photos))
-    score = partial(precision, classes=classes, queries=everyone, top=TOP)
-    heading(f"Corel-1000: precision in the top 16, without the query; {len(photos)} queries", *ROUNDS)
+    title = "Corel-1000: precision in the top 16, without the query"
     with library_of(photos, work / "corel") as library:
         neural, classic = Ours(library, photos, "neural"), Ours(library, photos, "classic")
-        row("neural, arbfn", *score(neural.ask))
-        row("neural, --auto", *score(partial(neural.ask, auto=True), rounds=1))
+        heading(f"{title}; every photograph", *ROUNDS[:2])
+        row("neural, arbfn", *precision(neural.ask, classes, everyone, TOP, rounds=2))
+        row("neural, --auto", *precision(partial(neural.ask, auto=True), classes, everyone, TOP, rounds=1))
+        heading(f"{title}; every fourth photograph", *ROUNDS)
+        score = partial(precision, classes=classes, queries=everyone[::4], top=TOP)
         for method in FEEDBACK:
             row(f"classic, {method}", *score(partial(classic.ask, feedback=method)))
         row("classic, --auto", *score(partial(classic.ask, auto=True), rounds=1))
-    vectors = vectors_of(classic.profiles)
+        vectors = vectors_of([classic.first(photo).profile for photo in everyone])
     for name, learner in (("EDLS", baselines.edls), ("OLS", baselines.ols)):
         scores = {width: score(theirs(vectors, partial(learner, width=width))) for width in _WIDTHS}
         best = max(scores, key=lambda width: scores[width].sum())

@@ -8,9 +8,10 @@ import numpy as np
 import pyarrow as pa
 
 import clipmatch
-from benchmarks.similar.common import library_of, profiles, vectors_of
+from benchmarks.similar.common import library_of
 from clipmatch.v1 import looks_pb2
-from clipmatch_services.common.looks import pack, unit
+from clipmatch.v1.index_pb2 import ContentRange
+from clipmatch_services.common.looks import pack, unit, unpack
 from clipmatch_services.index import rows, schemas
 from clipmatch_services.index.backup import copy_library
 from clipmatch_services.index.catalogue import PAGE_ROWS
@@ -27,13 +28,14 @@ _BATCH = 11_000
 def feedback_at_scale(footage: Path, work: Path) -> None:
     names = [str(photo) for photo in sorted((footage / "corel").iterdir())]
     with library_of(map(Path, names), work / "corel") as small:
-        queries = profiles(small, names, "neural")
-    real = vectors_of(queries).astype(np.float32)
+        first = small.similar(clipmatch.InLibrary(names[0])).profile
+    kind = looks_pb2.Profile.FromString(first.data).facets[0].kind
+    stored = LookTable(Library(str(work / "corel")).collection(), kind, whole=False)
+    real = unpack(stored.read([ContentRange(name=name) for name in names]).vectors, kind.dimensions)
     blends, sources = _blends(real, ITEMS - len(real))
     blend_names = [f"blend/{number}" for number in range(len(blends))]
     if not (large := work / "large").exists():
         copy_library(str(work / "corel"), str(large))
-        kind = looks_pb2.Profile.FromString(queries[0].data).facets[0].kind
         _fill(Library(str(large)).collection(), blend_names, blends, kind)
     vectors, numbers = np.vstack([real, blends]), {name: number for number, name in enumerate(names + blend_names)}
     classes = np.array([Path(name).name[0] for name in names])[np.append(np.arange(len(real)), sources)]

@@ -66,6 +66,10 @@ def test_an_image_finds_its_shot(library, files, by):
     assert 1 >= results[0].score >= results[1].score >= results[2].score >= 0
 
 
+def test_one_shot_is_ranked_without_pairing(library, files):
+    assert list(library.similar(files.query, end=1)) == list(library.similar(files.query, end=1, by="neural"))
+
+
 def test_a_sound_finds_a_sound_and_nothing_silent(library, files):
     found = places(library.similar(files.shower))
     assert found[0] == ("rain", 0, 3)

@@ -14,7 +14,7 @@ from clipmatch.records import Report
 _LEARNING = "Feedback"
 _BY_HELP = (
     "; ".join(f"{name}: {text}" for name, text in DESCRIPTORS.items())
-    + ". Repeat it, or write neural+sound, to fuse rankings. By default shots, or neural for an image, or sound."
+    + ". Repeat it, or write neural+sound, to fuse rankings. By default: shots, neural or sound, as suits the item."
 )
 
 

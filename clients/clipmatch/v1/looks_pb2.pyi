@@ -65,8 +65,8 @@ class SimilarOptions(_message.Message):
 
     @_builtins.property
     def by(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """"shots" or the names of descriptors, whose rankings are fused. Empty for the profile's, or else for "shots" with
-        a video, "neural" with an image and "sound" with a sound.
+        """"shots" or the names of descriptors, whose rankings are fused. Empty for the profile's, or else for "sound" with
+        a sound, "neural" with one shot, an image or `whole`, and "shots" with any other clip.
         """
 
     @_builtins.property
@@ -185,7 +185,9 @@ class Facet(_message.Message):
 
     @_builtins.property
     def network(self) -> Global___RbfNetwork:
-        """What feedback has made of it. It ranks in the query's place, until marks or `auto` replace it."""
+        """What feedback has made of it. It ranks in the query's place, until marks or `auto` replace it.
+        For "shots" it has one centre for each look.
+        """
 
     def __init__(
         self,
@@ -287,7 +289,7 @@ class RbfNetwork(_message.Message):
     RELEVANCE_FIELD_NUMBER: _builtins.int
     SEPARABLE_FIELD_NUMBER: _builtins.int
     centres: _builtins.bytes
-    """The centres end to end, as little-endian 16-bit floats. At most 512."""
+    """The centres end to end, as little-endian 16-bit floats. At most 2,000."""
     relevance: _builtins.bytes
     """What each dimension is multiplied by before distances are taken, as little-endian 16-bit floats."""
     separable: _builtins.bool

@@ -21,12 +21,8 @@ from clipmatch_services.gateway.fingerprints import Fingerprints
 from clipmatch_services.gateway.progress import Meter
 
 MOST_MARKS = 200
+_KEYFRAME_GAP_SECONDS = 3.0  # a brief range may have no keyframe but the one before it
 _SHOTS_DESCRIPTOR = "neural"
-_DEFAULT_BY = {
-    media_pb2.MEDIA_KIND_VIDEO: BY_SHOTS,
-    media_pb2.MEDIA_KIND_IMAGE: "neural",
-    media_pb2.MEDIA_KIND_SOUND: "sound",
-}
 
 Kinds = dict[str, LookKind]  # by what `by` calls them
 
@@ -77,7 +73,8 @@ class SimilarSearch:
     def _parts(
         self, options: SimilarOptions, upload: Iterable[media_pb2.Upload], kinds: Kinds
     ) -> Iterator[media_pb2.Part]:
-        stretch = options.query_range if options.HasField("query_range") else None
+        wanted = options.query_range
+        stretch = media_pb2.TimeRange(start=max(wanted.start - _KEYFRAME_GAP_SECONDS, 0), end=wanted.end)
         if not options.query_video:
             return self._fingerprints.decoded(upload, SegmentOptions(range=stretch))
         pictures = not options.by or not all(kinds[name].of_sound for name in options.by)
@@ -89,7 +86,7 @@ class SimilarSearch:
         """Describes the query, and fills in the report's facts of it."""
         header = next(parts).header
         report.query_header.CopyFrom(header)
-        by = dict.fromkeys(options.by or [_DEFAULT_BY[header.kind]])
+        by = dict.fromkeys(options.by or [_default_by(header, options.whole)])
         profile = Profile(facets=[Facet(by=name, kind=kinds[name]) for name in by])
         if options.query_video:
             profile.MergeFrom(Profile(own_content=header.content_hash, own_range=options.query_range))
@@ -104,6 +101,8 @@ class SimilarSearch:
 
         for response in self._features.DescribeLooks(requests()):
             profile.facets[response.order].looks.extend(response.looks)
+        if not options.by and profile.facets[0].by == BY_SHOTS and len(profile.facets[0].looks) == 1:
+            profile.facets[0].by = _SHOTS_DESCRIPTOR  # one shot has no order, and pairing it only cuts the list short
         _check_start("The query", options.query_range.start, report.query_summary.duration)
         return profile
 
@@ -132,6 +131,12 @@ class SimilarSearch:
         self._looks.StoreLooks(
             pb.StoreLooksRequest(table=table, content=each.content, looks=each.looks) for each in described
         )
+
+
+def _default_by(header: media_pb2.Header, whole: bool) -> str:
+    if header.kind == media_pb2.MEDIA_KIND_SOUND:
+        return "sound"
+    return _SHOTS_DESCRIPTOR if whole else BY_SHOTS
 
 
 def _check_names(options: SimilarOptions, kinds: Kinds) -> None:
