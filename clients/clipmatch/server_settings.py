@@ -40,6 +40,7 @@ class ServerSettings:
     tls_key: Annotated[Path | None, _security("tls-key", "Its private key.")] = None
     tls_ca: Annotated[Path | None, _security("tls-ca", "The authority behind the other services.")] = None
     tokens: Annotated[Path | None, _security("tokens", "The users' tokens and their rights, as TOML.")] = None
+    peers: Annotated[Path | None, _security("peers", "Other archives to ask and to answer, as TOML.")] = None
     service_token_file: Annotated[
         Path | None, _security("service-token-file", "The token that the services show each other.")
     ] = None

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 import typer
 
 import clipmatch
-from clipmatch.cli import add, backup, concepts, search, serve, shots, similar, status, trace, ui, videos
+from clipmatch.cli import add, backup, concepts, export, search, serve, shots, similar, status, trace, ui, videos
 from clipmatch.cli.options import with_groups
 from clipmatch.cli.output import complain
 
@@ -27,6 +27,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "list": videos.list_videos,
     "label": videos.label,
     "remove": videos.remove,
+    "export": export.export,
     "serve": serve.serve,
     "status": status.status,
     "backup": backup.backup,

@@ -29,7 +29,7 @@ class DescribeRequest(_message.Message):
     """Whether to add the views that only a query needs. Read from every message."""
     @_builtins.property
     def part(self) -> _media_pb2.Part:
-        """The part. Any views in it are replaced."""
+        """The part. A chunk that already has views, as one from a fingerprint file does, keeps them."""
 
     def __init__(
         self,

@@ -4,7 +4,9 @@ import grpc
 import warnings
 
 from clipmatch.v1 import concepts_pb2 as clipmatch_dot_v1_dot_concepts__pb2
+from clipmatch.v1 import export_pb2 as clipmatch_dot_v1_dot_export__pb2
 from clipmatch.v1 import gateway_pb2 as clipmatch_dot_v1_dot_gateway__pb2
+from clipmatch.v1 import peers_pb2 as clipmatch_dot_v1_dot_peers__pb2
 from clipmatch.v1 import storyboard_pb2 as clipmatch_dot_v1_dot_storyboard__pb2
 
 GRPC_GENERATED_VERSION = '1.86.1'
@@ -78,6 +80,16 @@ class GatewayServiceStub:
                 '/clipmatch.v1.GatewayService/FindSimilar',
                 request_serializer=clipmatch_dot_v1_dot_gateway__pb2.FindSimilarRequest.SerializeToString,
                 response_deserializer=clipmatch_dot_v1_dot_gateway__pb2.FindSimilarResponse.FromString,
+                _registered_method=True)
+        self.AskPeers = channel.stream_stream(
+                '/clipmatch.v1.GatewayService/AskPeers',
+                request_serializer=clipmatch_dot_v1_dot_peers__pb2.AskPeersRequest.SerializeToString,
+                response_deserializer=clipmatch_dot_v1_dot_peers__pb2.AskPeersResponse.FromString,
+                _registered_method=True)
+        self.ExportFingerprint = channel.stream_stream(
+                '/clipmatch.v1.GatewayService/ExportFingerprint',
+                request_serializer=clipmatch_dot_v1_dot_export__pb2.ExportFingerprintRequest.SerializeToString,
+                response_deserializer=clipmatch_dot_v1_dot_export__pb2.ExportFingerprintResponse.FromString,
                 _registered_method=True)
         self.FindShots = channel.stream_stream(
                 '/clipmatch.v1.GatewayService/FindShots',
@@ -180,6 +192,20 @@ class GatewayServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def AskPeers(self, request_iterator, context):
+        """Streams what this library and its peers hold, best first, and then a report. Without peers, FAILED_PRECONDITION.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ExportFingerprint(self, request_iterator, context):
+        """Streams the fingerprint file of an upload or of a library video. Any upload may be such a file.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def FindShots(self, request_iterator, context):
         """Streams the shots of an upload or of a library video, in order, and then a report without stages.
         """
@@ -271,6 +297,16 @@ def add_GatewayServiceServicer_to_server(servicer, server):
                     servicer.FindSimilar,
                     request_deserializer=clipmatch_dot_v1_dot_gateway__pb2.FindSimilarRequest.FromString,
                     response_serializer=clipmatch_dot_v1_dot_gateway__pb2.FindSimilarResponse.SerializeToString,
+            ),
+            'AskPeers': grpc.stream_stream_rpc_method_handler(
+                    servicer.AskPeers,
+                    request_deserializer=clipmatch_dot_v1_dot_peers__pb2.AskPeersRequest.FromString,
+                    response_serializer=clipmatch_dot_v1_dot_peers__pb2.AskPeersResponse.SerializeToString,
+            ),
+            'ExportFingerprint': grpc.stream_stream_rpc_method_handler(
+                    servicer.ExportFingerprint,
+                    request_deserializer=clipmatch_dot_v1_dot_export__pb2.ExportFingerprintRequest.FromString,
+                    response_serializer=clipmatch_dot_v1_dot_export__pb2.ExportFingerprintResponse.SerializeToString,
             ),
             'FindShots': grpc.stream_stream_rpc_method_handler(
                     servicer.FindShots,
@@ -527,6 +563,60 @@ class GatewayService:
             '/clipmatch.v1.GatewayService/FindSimilar',
             clipmatch_dot_v1_dot_gateway__pb2.FindSimilarRequest.SerializeToString,
             clipmatch_dot_v1_dot_gateway__pb2.FindSimilarResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def AskPeers(request_iterator,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.stream_stream(
+            request_iterator,
+            target,
+            '/clipmatch.v1.GatewayService/AskPeers',
+            clipmatch_dot_v1_dot_peers__pb2.AskPeersRequest.SerializeToString,
+            clipmatch_dot_v1_dot_peers__pb2.AskPeersResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ExportFingerprint(request_iterator,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.stream_stream(
+            request_iterator,
+            target,
+            '/clipmatch.v1.GatewayService/ExportFingerprint',
+            clipmatch_dot_v1_dot_export__pb2.ExportFingerprintRequest.SerializeToString,
+            clipmatch_dot_v1_dot_export__pb2.ExportFingerprintResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -4,7 +4,9 @@ isort:skip_file
 """
 
 from clipmatch.v1 import concepts_pb2 as _concepts_pb2
+from clipmatch.v1 import export_pb2 as _export_pb2
 from clipmatch.v1 import gateway_pb2 as _gateway_pb2
+from clipmatch.v1 import peers_pb2 as _peers_pb2
 from clipmatch.v1 import storyboard_pb2 as _storyboard_pb2
 from collections import abc as _abc
 from grpc import aio as _aio
@@ -58,6 +60,10 @@ class GatewayServiceStub:
     """Streams what looks or sounds like a query, best first, then its profile, and then a report without stages.
     The first call by a descriptor has the library's videos described, and later calls those added since.
     """
+    AskPeers: _grpc.StreamStreamMultiCallable[_peers_pb2.AskPeersRequest, _peers_pb2.AskPeersResponse]
+    """Streams what this library and its peers hold, best first, and then a report. Without peers, FAILED_PRECONDITION."""
+    ExportFingerprint: _grpc.StreamStreamMultiCallable[_export_pb2.ExportFingerprintRequest, _export_pb2.ExportFingerprintResponse]
+    """Streams the fingerprint file of an upload or of a library video. Any upload may be such a file."""
     FindShots: _grpc.StreamStreamMultiCallable[_gateway_pb2.FindShotsRequest, _gateway_pb2.FindShotsResponse]
     """Streams the shots of an upload or of a library video, in order, and then a report without stages."""
     ReadStoryboard: _grpc.StreamStreamMultiCallable[_storyboard_pb2.ReadStoryboardRequest, _storyboard_pb2.ReadStoryboardResponse]
@@ -101,6 +107,10 @@ class GatewayServiceAsyncStub(GatewayServiceStub):
     """Streams what looks or sounds like a query, best first, then its profile, and then a report without stages.
     The first call by a descriptor has the library's videos described, and later calls those added since.
     """
+    AskPeers: _aio.StreamStreamMultiCallable[_peers_pb2.AskPeersRequest, _peers_pb2.AskPeersResponse]  # type: ignore[assignment]
+    """Streams what this library and its peers hold, best first, and then a report. Without peers, FAILED_PRECONDITION."""
+    ExportFingerprint: _aio.StreamStreamMultiCallable[_export_pb2.ExportFingerprintRequest, _export_pb2.ExportFingerprintResponse]  # type: ignore[assignment]
+    """Streams the fingerprint file of an upload or of a library video. Any upload may be such a file."""
     FindShots: _aio.StreamStreamMultiCallable[_gateway_pb2.FindShotsRequest, _gateway_pb2.FindShotsResponse]  # type: ignore[assignment]
     """Streams the shots of an upload or of a library video, in order, and then a report without stages."""
     ReadStoryboard: _aio.StreamStreamMultiCallable[_storyboard_pb2.ReadStoryboardRequest, _storyboard_pb2.ReadStoryboardResponse]  # type: ignore[assignment]
@@ -189,6 +199,22 @@ class GatewayServiceServicer(metaclass=_abc_1.ABCMeta):
         """Streams what looks or sounds like a query, best first, then its profile, and then a report without stages.
         The first call by a descriptor has the library's videos described, and later calls those added since.
         """
+
+    @_abc_1.abstractmethod
+    def AskPeers(
+        self,
+        request_iterator: _MaybeAsyncIterator[_peers_pb2.AskPeersRequest],
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_peers_pb2.AskPeersResponse], _abc.AsyncIterator[_peers_pb2.AskPeersResponse]]:
+        """Streams what this library and its peers hold, best first, and then a report. Without peers, FAILED_PRECONDITION."""
+
+    @_abc_1.abstractmethod
+    def ExportFingerprint(
+        self,
+        request_iterator: _MaybeAsyncIterator[_export_pb2.ExportFingerprintRequest],
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_export_pb2.ExportFingerprintResponse], _abc.AsyncIterator[_export_pb2.ExportFingerprintResponse]]:
+        """Streams the fingerprint file of an upload or of a library video. Any upload may be such a file."""
 
     @_abc_1.abstractmethod
     def FindShots(

@@ -21,3 +21,4 @@ class Wiring:
     library: str = ""  # a folder or an s3:// URL
     embedded: bool = False  # the caller is this very process, and may name paths
     model_folder: Path | None = None  # holds the network's weights, for use offline
+    peers: Path | None = None  # the gateway's peers file

@@ -42,7 +42,8 @@ class FeaturesServicer(features_pb2_grpc.FeaturesServiceServicer):
             if part.HasField("header"):
                 part.header.descriptor_version = descriptor_version()
             elif part.HasField("chunk"):
-                describe(part.chunk.keyframes, *self._models.result(), request.as_query)
+                if not any(keyframe.views for keyframe in part.chunk.keyframes):
+                    describe(part.chunk.keyframes, *self._models.result(), request.as_query)
                 part.chunk.ClearField("silences")
                 part.chunk.silences.extend(silences(part.chunk))
             yield features_pb2.DescribeResponse(part=part)

@@ -14,6 +14,7 @@ from clipmatch.v1.media_pb2 import Part, TimeRange, Upload
 from clipmatch.v1.segmentation_pb2_grpc import SegmentationServiceStub
 from clipmatch.v1.video_pb2 import Video
 from clipmatch_services.common.wiring import Wiring
+from clipmatch_services.gateway.portable import files
 
 Request = TypeVar("Request")
 
@@ -32,11 +33,15 @@ def after(options: object, parts: Iterable[Part], kind: Callable[..., Request]) 
 
 class Fingerprints:
     def __init__(self, wiring: Wiring) -> None:
+        self._embedded = wiring.embedded
         self._segmentation = SegmentationServiceStub(wiring.channel("segmentation"))
         self._features = FeaturesServiceStub(wiring.channel("features"))
         self._index = IndexServiceStub(wiring.channel("index"))
 
     def decoded(self, upload: Iterable[Upload], options: segmentation_pb2.SegmentOptions) -> Iterator[Part]:
+        is_fingerprint, upload = files.recognise(upload, self._embedded)
+        if is_fingerprint:
+            return files.parts_of(upload, options)
         kind = segmentation_pb2.SegmentRequest
         requests = chain([kind(options=options)], (kind(upload=piece) for piece in upload))
         return (response.part for response in self._segmentation.Segment(requests))

@@ -17,6 +17,7 @@ from clipmatch.v1.storyboard_pb2 import ReadStoryboardRequest, ReadStoryboardRes
 from clipmatch_services.common.wiring import Wiring
 from clipmatch_services.gateway.concepts import ConceptCalls
 from clipmatch_services.gateway.fingerprints import Fingerprints, after, split, spool
+from clipmatch_services.gateway.peers.calls import SharingCalls
 from clipmatch_services.gateway.progress import Meter
 from clipmatch_services.gateway.similar import SimilarSearch
 from clipmatch_services.gateway.status import status
@@ -27,10 +28,12 @@ Response = TypeVar("Response")
 
 
 def register(server: grpc.Server, wiring: Wiring) -> None:
-    gateway_pb2_grpc.add_GatewayServiceServicer_to_server(GatewayServicer(wiring), server)
+    servicer = GatewayServicer(wiring)
+    gateway_pb2_grpc.add_GatewayServiceServicer_to_server(servicer, server)
+    servicer.join_peers(server)
 
 
-class GatewayServicer(ConceptCalls, gateway_pb2_grpc.GatewayServiceServicer):
+class GatewayServicer(ConceptCalls, SharingCalls, gateway_pb2_grpc.GatewayServiceServicer):
     def __init__(self, wiring: Wiring) -> None:
         self._wiring = wiring
         self._fingerprints = Fingerprints(wiring)

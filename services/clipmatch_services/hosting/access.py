@@ -52,7 +52,7 @@ class Guard:
     def __call__(self, call: Call) -> Iterator[None]:
         if "origin" in call.metadata:
             raise PermissionDeniedError("Web pages may not call this server.", "BROWSER")
-        if self._grants or self._service:
+        if (self._grants or self._service) and call.service != "peer":  # which checks tokens of its own
             self._check(call)
         yield
 

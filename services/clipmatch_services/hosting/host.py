@@ -61,9 +61,10 @@ class Host:
         embedded: bool = False,
         remote: Mapping[str, grpc.Channel] | None = None,
         layers: Sequence[Layer] = (),
+        peers: Path | None = None,
     ) -> None:
         """`remote` leads to the services that run elsewhere."""
-        self._wiring = Wiring(self._channel, ExitStack(), library, embedded, model_folder)
+        self._wiring = Wiring(self._channel, ExitStack(), library, embedded, model_folder, peers)
         self._remote = remote or {}
         self._layers = layers
         self._folder = tempfile.TemporaryDirectory(

@@ -12,7 +12,9 @@ class Policy:
 
 GATEWAY = {
     "AddVideo": Policy("add", writes=True),
+    "AskPeers": Policy("search"),
     "Attach": Policy("add", writes=True),
+    "ExportFingerprint": Policy("long"),
     "FindRanges": Policy("search"),
     "FindShots": Policy("long"),
     "FindSimilar": Policy("search"),

@@ -44,10 +44,16 @@ def serve(names: list[str], settings: ServerSettings) -> None:
             name: _remote(cleanup.enter_context(dial(address, settings.tls_ca)), service_token)
             for name, address in _elsewhere(settings).items()
         }
-        host = Host(settings.library or "", settings.model_folder, remote=remote, layers=[monitoring.monitored])
+        host = Host(
+            settings.library or "",
+            settings.model_folder,
+            remote=remote,
+            layers=[monitoring.monitored],
+            peers=settings.peers,
+        )
         cleanup.enter_context(host)
         handlers = [handler for name in names for handler in host.start(name).handlers]
-        admission = Admission(settings.concurrency, names)
+        admission = Admission(settings.concurrency, [*names, "peer"] if settings.peers else names)
         layers: list[Layer] = [monitoring.monitored, access.Guard(grants, service_token), admission]
         server = new_server(handlers, layers, _LISTENER_OPTIONS, admission.capacity + _SPARE_THREADS)
         state = _describe(server, [handler.service_name() for handler in handlers])
@@ -81,6 +87,8 @@ def check(names: list[str], settings: ServerSettings) -> None:
     for name in names:
         if missing := [f"--{each}" for each in _CALLS.get(name, ()) if each not in names and each not in elsewhere]:
             raise InvalidInputError(f"The {name} service calls others; give their addresses: {', '.join(missing)}.")
+    if settings.peers and "gateway" not in names:
+        raise InvalidInputError("--peers is for the gateway.")
     if settings.concurrency < 1:
         raise InvalidInputError("--concurrency must be at least 1.")
     if bool(settings.tls_cert) != bool(settings.tls_key):

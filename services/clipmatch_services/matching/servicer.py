@@ -8,7 +8,7 @@ import grpc
 from clipmatch.errors import InvalidInputError
 from clipmatch.v1 import index_pb2_grpc, matching_pb2, matching_pb2_grpc
 from clipmatch_services.common.wiring import Wiring
-from clipmatch_services.matching import messages
+from clipmatch_services.matching import messages, peer_learning
 from clipmatch_services.matching.looks import servicer as looks
 from clipmatch_services.matching.matcher import Matcher
 from clipmatch_services.matching.remote_library import RemoteLibrary
@@ -21,6 +21,7 @@ def register(server: grpc.Server, wiring: Wiring) -> None:
     index = index_pb2_grpc.IndexServiceStub(wiring.channel("index"))
     matching_pb2_grpc.add_MatchingServiceServicer_to_server(MatchingServicer(index, Rules()), server)
     looks.register(server, wiring)
+    peer_learning.register(server, wiring)
 
 
 class MatchingServicer(matching_pb2_grpc.MatchingServiceServicer):
