@@ -1,5 +1,7 @@
 """The command line. A command is a function in a file of its own, and one entry in COMMANDS."""
 
+import atexit
+import gc
 import io
 import os
 import signal
@@ -61,6 +63,8 @@ def _without_flag_types(command: Any) -> Any:
 def main() -> None:
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # its failures reach the user as our own errors
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its threads spin as soon as they start
+    gc.set_threshold(20_000)  # loading the libraries makes many objects and no garbage
+    atexit.register(gc.freeze)  # nor need they be searched for cycles on the way out
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # clean up as for Ctrl-C
