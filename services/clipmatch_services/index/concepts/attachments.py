@@ -63,8 +63,8 @@ def attachments(snapshot: Snapshot) -> Iterator[tuple[str, str, int]]:
     for shelf in snapshot.shelves:
         lexicon = shelf.lexicon
         sizes = np.diff(lexicon.runs, append=len(shelf.piece))
-        for owner, code, size in zip(shelf.owners(lexicon.runs), lexicon.run_attachments, sizes.tolist(), strict=True):
-            if name := lexicon.attachments[code]:
+        for owner, name, size in zip(shelf.owners(lexicon.runs), lexicon.attachments, sizes.tolist(), strict=True):
+            if name:
                 yield from ((record.name, name, size) for record in snapshot.slots[shelf.first_slot + owner])
 
 

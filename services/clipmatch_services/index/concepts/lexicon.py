@@ -6,7 +6,7 @@ from typing import NamedTuple, cast
 from weakref import WeakKeyDictionary
 
 import numpy as np
-import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from clipmatch_services.index.content_table import ContentTable, Layout, Piece
@@ -24,12 +24,14 @@ class Key(NamedTuple):
 class Lexicon:
     def __init__(self, content: ContentTable, piece: Piece) -> None:
         table = content.table.read(piece.file, ("term", "attachment"))
-        self.terms, self.codes = _encoded(table["term"])
-        self.attachments, attachment_codes = _encoded(table["attachment"])
-        is_first = np.append(True, attachment_codes[1:] != attachment_codes[:-1])
+        encoded = table["term"].combine_chunks().dictionary_encode()
+        self.terms = cast(list[str], encoded.dictionary.to_numpy(zero_copy_only=False).tolist())
+        self.codes = np.array(encoded.indices, np.min_scalar_type(len(self.terms)))
+        names = table["attachment"].combine_chunks()
+        is_first = np.append(True, pc.not_equal(names[1:], names[:-1]).to_numpy(zero_copy_only=False))
         is_first[piece.bounds[:-1]] = True
         self.runs = np.flatnonzero(is_first)  # the first row of each attachment of each content
-        self.run_attachments = attachment_codes[self.runs]
+        self.attachments = cast(list[str], names.take(self.runs).to_pylist())
         self.kept: dict[Key, tuple[Rows, NDArray[np.void]]] = {}  # some rows of a term, and their postings
         self._code_of = dict(zip(self.terms, range(len(self.terms)), strict=True))
 
@@ -58,8 +60,3 @@ def lexicons(content: ContentTable, layout: Layout) -> list[tuple[Piece, Lexicon
     new = [piece for piece in layout.pieces.values() if piece not in _loaded]
     _loaded.update(zip(new, content.table.store.each(lambda piece: Lexicon(content, piece), new), strict=True))
     return [(piece, _loaded[piece]) for piece in layout.pieces.values()]
-
-
-def _encoded(column: "pa.ChunkedArray[pa.StringScalar]") -> tuple[list[str], NDArray[np.int32]]:
-    encoded = column.combine_chunks().dictionary_encode()
-    return cast(list[str], encoded.dictionary.to_pylist()), np.array(encoded.indices)

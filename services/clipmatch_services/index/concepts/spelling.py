@@ -49,7 +49,8 @@ def suggestions(snapshot: Snapshot, term: Term) -> list[str]:
         if all(mended):
             names.add(" ".join(word for [word] in mended))
     names.discard(term.text)
-    longer = sorted((name for name in names if f" {term.text} " in f" {name} "), key=lambda name: (len(name), name))
+    padded = f" {term.text} "
+    longer = sorted((name for name in names if padded in f" {name} "), key=lambda name: (len(name), name))
     nearest = list(dict.fromkeys(longer[:2] + _nearest(term.text, names)))[:_SUGGESTIONS]
     return [f"{term.source}:{quoted(name)}".removeprefix(":") for name in nearest]
 
