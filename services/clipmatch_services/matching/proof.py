@@ -18,6 +18,7 @@ from clipmatch_services.matching.stretch import Proof, Stretch, consolidated
 
 _MOST_FRAMINGS = 3  # in one candidate
 _SETTLING = (PLAINLY_THE_SAME, 0.8), (0.96, 0.4)  # a correlation, and the share of the keyframes that reach it
+_FEW_KEYFRAMES = 3
 _CLUES = 3
 _LEAST_RESEMBLANCE = 0.35  # of keyframes' thumbnails under their best framing
 _LEAST_PROMISE = 2.0  # the significance of a run that a better framing might make a match
@@ -78,8 +79,27 @@ class Prover:
     def _fit_to_keyframes(self, edges: list[Edge], turns: int, clues: list[Clue]) -> tuple[Framing, float]:
         weights = np.array([edge.similarity**4 for edge in edges], np.float32)[:, None, None]
         query = _equalised(self._query, [edge.query_time for edge in edges]) * weights
-        video = _equalised(self._video, [edge.time for edge in edges]) * weights
-        return register(query, video, turns, clues, self._aspects(turns))
+
+        def fit(times: list[float]) -> tuple[Framing, float]:
+            return register(query, _equalised(self._video, times) * weights, turns, clues, self._aspects(turns))
+
+        best = fit([edge.time for edge in edges])
+        if len(edges) <= _FEW_KEYFRAMES and edges[0].similarity >= self._rules.faint_similarity:
+            # Two keyframes of one shot may be a second apart, which among so few does not average out.
+            for framing in (clues[0].framing(turns), best[0]):
+                if framing.is_usable:
+                    best = max(best, fit(self._likest_times(edges, framing)), key=lambda fitted: fitted[1])
+        return best
+
+    def _likest_times(self, edges: list[Edge], framing: Framing) -> list[float]:
+        """For each edge, the moment near its keyframe at which the video looks most like the query's."""
+        times = []
+        for edge in edges:
+            near = edge.time + np.arange(-1, 1.01, 0.08)
+            cells = framing.shared(self._query.thumbnails([edge.query_time]), self._video.thumbnails(near.tolist()))
+            query, video = (Signals(side, self._video.step).look for side in cells)
+            times.append(float(near[(video @ query[0]).argmax()]))
+        return times
 
     def _fit_to_frames(self, sighting: Sighting, clues: list[Clue]) -> Framing:
         """Frames that are paired exactly, and their motion, fix the framing far better than keyframes do."""

@@ -141,6 +141,13 @@ def _best(moments: Floats, across: _Bank, down: _Bank, mirrored: bool, allowed: 
     correlation = cross / (np.sqrt(np.abs(query * video)) + 1e-3 * (query.max() * video.max()) ** 0.5 + 1e-9)
     # A few cells agree by chance more easily than many.
     merit = np.arctanh(0.9 * correlation.clip(-1, 1)) * np.outer(down.cells - 2, across.cells - 2) ** 0.4
+    merit *= np.outer(_likelihood(down.margins), _likelihood(across.margins))
     row, column = np.unravel_index(np.where(allowed, merit, -np.inf).argmax(), merit.shape)
     (left, right), (top, bottom) = across.margins[column].tolist(), down.margins[row].tolist()
     return _Fit(float(merit[row, column]), float(correlation[row, column]), (left, right), (top, bottom))
+
+
+def _likelihood(margins: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Editors crop or box a picture far more often than they slide it, as another moment of a pan would seem to."""
+    slide = np.where(margins.prod(axis=1) < 0, np.abs(margins).min(axis=1), 0)
+    return np.asarray(1 - 0.06 * slide)
