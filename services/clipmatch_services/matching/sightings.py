@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
@@ -43,6 +43,7 @@ class Overlay:
         clear = framing.clear(query.clear, video.clear)
         own, theirs = (uncovered(side, clear) for side in framing.shared(query.track, video.track))
         self._signals = Signals(own, query.step), Signals(theirs, video.step)
+        self._slowed = [replace(side, pace=0.5) for side in self._signals]
         self._cuts = [np.array([side.tick_at(cut) for cut in side.cuts], np.intp) for side in (query, video)]
 
     def sightings(self, rates: NDArray[np.float64]) -> Iterator[Sighting]:
@@ -102,12 +103,13 @@ class Overlay:
         sightings: list[Sighting] = []
         leads = [(rough, ticks)]
         tried: list[Line] = []
+        signals = self._signals_at(rough.slope * self._video.step / self._query.step)
         while leads and len(tried) < _MOST_LINES:
-            line = sharpen(*leads.pop(), *self._signals)
+            line = sharpen(*leads.pop(), *signals)
             if line in tried:
                 continue
             tried.append(line)
-            pairing = Pairing(line, *self._signals)
+            pairing = Pairing(line, *signals)
             pieces = pairing.pieces(*self._cuts)
             runs = weigh(pieces, pairing)
             leads += (
@@ -125,6 +127,11 @@ class Overlay:
                     proof = Proof.MOTION if verdict.moves_alike(run, self._rules) else Proof.NONE
                     sightings.append(Sighting(self._framing, line, run, self._stretch(line, run, proof)))
         return sightings
+
+    def _signals_at(self, rate: float) -> tuple[Signals, Signals]:
+        if 0.7 < rate < 1.4:
+            return self._signals
+        return (self._slowed[0], self._signals[1]) if rate < 1 else (self._signals[0], self._slowed[1])
 
     def _stretch(self, line: Line, run: Run, proof: Proof) -> Stretch:
         query, video = self._query, self._video

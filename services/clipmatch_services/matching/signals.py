@@ -19,13 +19,14 @@ _PLAIN_SPREAD = 4.0
 class Signals:
     cells: Floats  # (ticks, rows, columns), in grey levels
     step: float
+    pace: float = 1.0  # for slowed footage, whose change has to be measured over as much longer
 
     def __len__(self) -> int:
         return len(self.cells)
 
     @cached_property
     def reach(self) -> int:
-        return max(1, round(_REACH_SECONDS / self.step))
+        return max(1, round(_REACH_SECONDS / self.pace / self.step))
 
     @cached_property
     def change(self) -> Floats:

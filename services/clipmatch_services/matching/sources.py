@@ -1,10 +1,10 @@
 """Chooses, for each stretch of an edit, the proven stretch that is its source."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
-from clipmatch_services.matching.spans import Span, gaps
-from clipmatch_services.matching.stretch import Proof, ShotPair, Stretch
+from clipmatch_services.matching.spans import gaps
+from clipmatch_services.matching.stretch import Proof, Stretch
 
 _MOST_ALTERNATIVES = 20
 
@@ -25,7 +25,7 @@ def choose_sources(stretches: Iterable[Stretch]) -> list[Source]:
             chosen.append(stretch)
         elif stretch.proof == Proof.MOTION:
             free = gaps(stretch.query, taken)
-            chosen += (_cut(stretch, span) for span in free if span.duration >= min(1.0, stretch.query.duration / 2))
+            chosen += (stretch.part(span) for span in free if span.duration >= min(1.0, stretch.query.duration / 2))
     chosen.sort(key=lambda stretch: stretch.query)
     return [Source(stretch, _alternatives(stretch, proven)) for stretch in chosen]
 
@@ -37,20 +37,5 @@ def _merit(stretch: Stretch) -> float:
 
 def _alternatives(source: Stretch, proven: list[Stretch]) -> list[Stretch]:
     fitting = (other for other in proven if other.query.overlap(source.query) >= 0.8 * source.query.duration)
-    elsewhere = [_cut(other, source.query) for other in fitting if not other.rivals(source)]
+    elsewhere = [other.part(source.query) for other in fitting if not other.rivals(source)]
     return elsewhere[:_MOST_ALTERNATIVES]
-
-
-def _cut(stretch: Stretch, span: Span) -> Stretch:
-    """The part of a stretch that lies in a span of the query."""
-    pairs = []
-    for pair in stretch.pairs:
-        if pair.query.overlap(span) > 0:
-            query = Span(max(pair.query.start, span.start), min(pair.query.end, span.end))
-            video = Span(*map(stretch.video_time, query))
-            pairs.append(pair if query == pair.query else ShotPair(query, video, pair.similarity))
-    frame_rate = len(stretch.frames) / stretch.video.duration
-    first, stop = (
-        round((time - stretch.video.start) * frame_rate) for time in (pairs[0].video.start, pairs[-1].video.end)
-    )
-    return replace(stretch, pairs=pairs, frames=stretch.frames[first : max(stop, first + 1)] or stretch.frames[-1:])

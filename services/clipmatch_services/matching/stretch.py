@@ -12,9 +12,10 @@ from numpy.typing import NDArray
 from clipmatch_services.common.pictures import Box
 from clipmatch_services.matching.framing import Framing
 from clipmatch_services.matching.library import Content
-from clipmatch_services.matching.spans import Span, hull
+from clipmatch_services.matching.spans import Span, gaps, hull
 
 SLACK = 0.13  # seconds by which two sightings of one edge may differ
+_WORTH_KEEPING = 1.0  # seconds
 _ECHOED = 50  # bounds the work on a shot that loops thousands of times
 
 Times = TypeVar("Times", float, NDArray[np.float64])
@@ -78,6 +79,20 @@ class Stretch:
     def video_time(self, query_time: Times) -> Times:
         return self.video.start + (query_time - self.query.start) * self.video.duration / self.query.duration
 
+    def part(self, span: Span) -> "Stretch":
+        """What lies in a span of the query."""
+        pairs = []
+        for pair in self.pairs:
+            if pair.query.overlap(span) > 0:
+                query = Span(max(pair.query.start, span.start), min(pair.query.end, span.end))
+                video = Span(*map(self.video_time, query))
+                pairs.append(pair if query == pair.query else ShotPair(query, video, pair.similarity))
+        frame_rate = len(self.frames) / self.video.duration
+        first, stop = (
+            round((time - self.video.start) * frame_rate) for time in (pairs[0].video.start, pairs[-1].video.end)
+        )
+        return replace(self, pairs=pairs, frames=self.frames[first : max(stop, first + 1)] or self.frames[-1:])
+
     def rivals(self, other: "Stretch") -> bool:
         """Whether the two give one part of the query two places in one part of the video."""
         return self.content.id == other.content.id and all(
@@ -87,7 +102,31 @@ class Stretch:
 
 
 def consolidated(stretches: Iterable[Stretch]) -> list[Stretch]:
-    """Joins sightings of one stretch from overlapping windows, and keeps the better of any other two rivals."""
+    """Joins sightings of one stretch from overlapping windows. Of two rivals, the better one has the place."""
+    kept: list[Stretch] = []
+    by_minute: defaultdict[tuple[str, int], list[Stretch]] = defaultdict(list)
+
+    def minutes(stretch: Stretch) -> list[list[Stretch]]:
+        first, last = (int(time // 60) for time in stretch.video)
+        return [by_minute[stretch.content.id, minute] for minute in range(first, last + 1)]
+
+    for stretch in sorted(_joined(stretches), key=_merit, reverse=True):
+        rivals = [other for minute in minutes(stretch) for other in minute if other.rivals(stretch)]
+        for part in _left_by(rivals, stretch) if rivals else [stretch]:
+            kept.append(part)
+            for minute in minutes(part):
+                minute.append(part)
+    return _without_echoes(kept)
+
+
+def _left_by(rivals: list[Stretch], stretch: Stretch) -> list[Stretch]:
+    if stretch.proof != Proof.MOTION:
+        return []
+    parts = (stretch.part(gap) for gap in gaps(stretch.query, [rival.query for rival in rivals]))
+    return [part for part in parts if part.query.duration >= _WORTH_KEEPING and not any(map(part.rivals, rivals))]
+
+
+def _joined(stretches: Iterable[Stretch]) -> list[Stretch]:
     joined: list[Stretch] = []
     running: list[Stretch] = []
     for stretch in sorted(stretches, key=lambda stretch: (stretch.content.id, stretch.video.start)):
@@ -99,11 +138,8 @@ def consolidated(stretches: Iterable[Stretch]) -> list[Stretch]:
                 stretch = _join(earlier, stretch)
             else:
                 still_running.append(earlier)
-        rivals = [earlier for earlier in still_running if earlier.rivals(stretch)]
-        if all(_merit(stretch) > _merit(rival) for rival in rivals):
-            still_running = [*(earlier for earlier in still_running if not earlier.rivals(stretch)), stretch]
-        running = still_running
-    return _without_echoes(joined + running)
+        running = [*still_running, stretch]
+    return joined + running
 
 
 def _without_echoes(stretches: list[Stretch]) -> list[Stretch]:
