@@ -14,8 +14,8 @@ from clipmatch_services.common.looks import Vector, unit, unpack
 
 _REMEMBERED = 2000  # queries
 _LIFE_SECONDS = 24 * 3600  # libraries grow, so every topic is flooded afresh now and then
+_PARTIAL_LIFE_SECONDS = 300  # of what was learned while a peer was missing
 _CONSULTED = 3  # of the nearest earlier queries
-_WIDEST = 1.15  # of the descriptor's reach: an earlier query that is farther away is of another topic
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class _Memory:
     by: tuple[str, int]
     topic: Vector
     credit: Counter[str]
-    time: float
+    until: float
 
 
 class Community:
@@ -32,19 +32,20 @@ class Community:
         self._finders: Counter[str] = Counter()
         self._lock = threading.Lock()
 
-    def note_look_alikes(self, facet: Facet, results: Sequence[Held]) -> None:
+    def note_look_alikes(self, facet: Facet, results: Sequence[Held], partial: bool) -> None:
+        until = time.time() + (_PARTIAL_LIFE_SECONDS if partial else _LIFE_SECONDS)
         with self._lock:
-            self._memories.append(_Memory((facet.by, facet.kind.version), _topic(facet), credit(results), time.time()))
+            self._memories.append(_Memory((facet.by, facet.kind.version), _topic(facet), credit(results), until))
 
     def for_look(self, facet: Facet) -> list[str]:
         """The peers that held the results of queries like this one, best first. None for a new topic."""
-        oldest, by = time.time() - _LIFE_SECONDS, (facet.by, facet.kind.version)
+        now, by = time.time(), (facet.by, facet.kind.version)
         with self._lock:
-            memories = [each for each in self._memories if each.by == by and each.time > oldest]
+            memories = [each for each in self._memories if each.by == by and each.until > now]
         if not memories:
             return []
         distances = np.linalg.norm(np.array([each.topic for each in memories]) - _topic(facet), axis=1)
-        near = (at for at in np.argsort(distances)[:_CONSULTED] if distances[at] <= _WIDEST * facet.kind.reach)
+        near = (at for at in np.argsort(distances)[:_CONSULTED] if distances[at] <= facet.kind.reach)
         return best(sum((memories[at].credit for at in near), Counter()))
 
     def note_matches(self, peers: Sequence[str]) -> None:

@@ -125,9 +125,9 @@ def together(sources: Sequence[Source], seconds: float) -> Iterator[pb.AskRespon
 
 def problem(peer: str, failure: Exception) -> pb.PeerProblem:
     """One word, as the details may name paths and addresses. They go to this server's log."""
-    error = failure if isinstance(failure, ClipmatchError) else error_of(failure, peer)  # type: ignore[arg-type]
-    cause = _CAUSES.get(error.code) or _CAUSES.get(error.reason, "failed")
-    logger.warning("no answer", extra={"fields": {"peer": peer, "cause": cause, "error": str(error)}})
+    error = error_of(failure, peer) if isinstance(failure, grpc.RpcError) else failure
+    cause = _CAUSES.get(getattr(error, "code", "")) or _CAUSES.get(getattr(error, "reason", ""), "failed")
+    logger.warning("no answer", extra={"fields": {"peer": peer, "cause": cause, "error": repr(error)}})
     return pb.PeerProblem(peer=peer, cause=cause)
 
 

@@ -18,6 +18,8 @@ from clipmatch_services.gateway.peers.holdings import Holdings
 from clipmatch_services.gateway.peers.neighbours import Neighbours, add, together
 from clipmatch_services.gateway.peers.ranking import merged
 
+_LEAST_COVER = 0.75
+
 
 @dataclass
 class _Poll:
@@ -80,7 +82,9 @@ class QueryNode:
             request = pb.AskRequest(
                 ttl=_hops(options) - 1, clip=pb.PeerClip(parts=shown, range=options.search.query_range)
             )
-            news = self._ask([*self._known(self._community.for_clip(), options), *self._neighbours.flooded], request)
+            news = self._ask(
+                [*self._known(self._community.for_clip(), options.community), *self._neighbours.flooded], request
+            )
             poll.own, report = self._holdings.matches(options.search, read())
         poll.hear(news)
         self._community.note_matches(
@@ -104,28 +108,28 @@ class QueryNode:
         if auto:
             look = self._learn(poll, look, options)
             own.profile.facets[0].CopyFrom(look.facet)
+            missing = list(poll.problems.keys() - poll.answers.keys())
             poll.answers.clear()  # scores under two networks cannot be compared
-            news = self._flood(look, options) if poll.report.flooded else self._ask(members, pb.AskRequest(look=look))
+            if poll.report.flooded:
+                news = self._flood(look, options, but=missing)
+            else:
+                news = self._ask(members, pb.AskRequest(look=look))
             poll.own, _ = self._holdings.look_alikes(own)
             poll.hear(news)
         return poll.responses(report, top)
 
     def _survey(self, poll: _Poll, look: pb.PeerLook, options: pb.AskPeersOptions) -> list[str]:
         """Asks the community, and floods if there is none or it falls short. Returns the community."""
-        members = [] if options.flood else self._known(self._community.for_look(look.facet), options)
+        members = [] if options.flood else self._known(self._community.for_look(look.facet), options.community)
         poll.hear(self._ask(members, pb.AskRequest(look=look)))
         if not members or poll.problems or len(poll.results()) < look.top:
             poll.report.flooded = True
             poll.hear(self._flood(look, options, but=list(poll.problems)))
-            results = poll.results()[: look.top]
-            # A community stands in for a flood only if what the flood found can be reached without one.
-            direct = [held for held in results if any(self._is_at_hand(each.peer) for each in held.holders)]
-            if len(direct) >= 0.75 * len(results) and not poll.problems:
-                self._community.note_look_alikes(look.facet, direct)
+            self._remember(look, poll.results()[: look.top], partial=bool(poll.problems))
         return members
 
     def _learn(self, poll: _Poll, look: pb.PeerLook, options: pb.AskPeersOptions) -> pb.PeerLook:
-        agent = pb.Agent(look=look, stops=self._known(best(credit(poll.results()[: look.top])), options))
+        agent = pb.Agent(look=look, stops=self._known(best(credit(poll.results()[: look.top])), options.community))
         self._holdings.teach(agent, poll.own)
         mode = feedback.as_agent if options.agent else feedback.at_query_node
         mode(self._neighbours, self._holdings, agent, poll.report.feedback_traffic)
@@ -133,15 +137,17 @@ class QueryNode:
         poll.hear(pb.AskResponse(problem=each) for each in agent.problems)
         return agent.look
 
-    def _is_at_hand(self, peer: str) -> bool:
-        return peer == self._settings.name or peer in self._neighbours
+    def _remember(self, look: pb.PeerLook, results: Sequence[pb.Held], partial: bool) -> None:
+        """A community may stand in for a flood only if it held most of what the flood found."""
+        at_hand = {self._settings.name, *self._known(best(credit(results)))}
+        covered = sum(any(each.peer in at_hand for each in held.holders) for held in results)
+        if results and covered >= _LEAST_COVER * len(results):
+            self._community.note_look_alikes(look.facet, results, partial)
 
-    def _known(self, peers: Sequence[str], options: pb.AskPeersOptions) -> list[str]:
-        return [name for name in peers if name in self._neighbours][: options.community or self._settings.community]
+    def _known(self, peers: Sequence[str], most: int = 0) -> list[str]:
+        return [name for name in peers if name in self._neighbours][: most or self._settings.community]
 
-    def _flood(
-        self, look: pb.PeerLook, options: pb.AskPeersOptions, but: Sequence[str] = ()
-    ) -> Iterator[pb.AskResponse]:
+    def _flood(self, look: pb.PeerLook, options: pb.AskPeersOptions, but: Sequence[str]) -> Iterator[pb.AskResponse]:
         peers = [name for name in self._neighbours.flooded if name not in but]
         return self._ask(peers, pb.AskRequest(ttl=_hops(options) - 1, look=look))
 

@@ -12,7 +12,7 @@ from clipmatch.v1 import peers_pb2 as pb
 from clipmatch.v1 import peers_pb2_grpc
 from clipmatch_services.gateway.peers import feedback
 from clipmatch_services.gateway.peers.holdings import Holdings
-from clipmatch_services.gateway.peers.neighbours import FAILURES, Neighbours, Source, problem, together
+from clipmatch_services.gateway.peers.neighbours import Neighbours, Source, problem, together
 
 _REMEMBERED = 100_000  # queries
 
@@ -64,5 +64,5 @@ class PeerServicer(peers_pb2_grpc.PeerServiceServicer):
             else:
                 results = self._holdings.shared_look_alikes(request.look)
             yield pb.AskResponse(answer=pb.PeerAnswer(peer=name, results=results))
-        except FAILURES as failure:
+        except Exception as failure:  # whatever it is, silence would pass for having nothing
             yield pb.AskResponse(problem=problem(name, failure))
