@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 
@@ -19,6 +22,15 @@ def test_our_graph_gives_the_reference_models_outputs():
 def test_a_folder_of_weights_serves_offline(tmp_path):
     (tmp_path / weights.FILE_NAME).write_bytes(weights.fetch().read_bytes())
     assert weights.fetch(tmp_path) == tmp_path / weights.FILE_NAME
+
+
+def test_a_fetched_folder_loads_without_building_the_model_again(tmp_path):
+    (tmp_path / weights.FILE_NAME).write_bytes(weights.fetch().read_bytes())
+    path = weights.fetch(tmp_path)
+    load = "Network(Path(sys.argv[1])); sys.exit('onnx' in sys.modules)"
+    imports = "import sys; from pathlib import Path; from clipmatch_services.features.network import Network"
+    subprocess.run([sys.executable, "-c", f"{imports}; {load}", path], check=True)
+    assert sorted(file.suffix for file in tmp_path.iterdir()) == [".onnx", ".safetensors"]
 
 
 def test_other_weights_are_refused(tmp_path):

@@ -8,10 +8,9 @@ import cv2
 import numpy as np
 import onnxruntime
 from numpy.typing import NDArray
-from safetensors.numpy import load_file
 
 from clipmatch_services.common.pictures import Picture
-from clipmatch_services.features import graph
+from clipmatch_services.features.weights import model
 
 SIDE = 128  # 160 costs half as much again, and finds edited copies no better
 _BATCH = 4  # larger batches fall out of the processor's cache
@@ -22,7 +21,7 @@ class Network:
     def __init__(self, weights: Path) -> None:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1  # calls run side by side instead, which wastes no time spinning
-        self._session = onnxruntime.InferenceSession(graph.build(load_file(weights)), options, ["CPUExecutionProvider"])
+        self._session = onnxruntime.InferenceSession(model(weights), options, ["CPUExecutionProvider"])
 
     def feature_maps(self, batch: NDArray[np.float32]) -> list[NDArray[np.float32]]:
         """The last four stages' outputs for a (pictures, 3, height, width) batch."""

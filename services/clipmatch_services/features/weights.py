@@ -1,7 +1,13 @@
-"""Fetches the network's weights and checks them."""
+"""Fetches the network's weights and checks them, and keeps the model that is built from them."""
 
 import hashlib
+import os
+import uuid
+from contextlib import suppress
+from importlib.resources import files
 from pathlib import Path
+
+from safetensors.numpy import load_file
 
 from clipmatch.errors import PreconditionError
 
@@ -16,9 +22,38 @@ def fetch(folder: Path | None = None) -> Path:
     path = (folder or _CACHE) / FILE_NAME
     if not path.exists():
         _download(path.parent)
-    if hashlib.sha256(path.read_bytes()).hexdigest() != SHA256:
+    with path.open("rb") as file:
+        digest = hashlib.file_digest(file, "sha256").hexdigest()
+    if digest != SHA256:
         raise PreconditionError(f"{path} is not the model {REPOSITORY}: delete it, and try again", "WRONG_MODEL")
+    model(path)  # now, as the folder may be read-only from here on
     return path
+
+
+def model(weights: Path) -> bytes:
+    """The ONNX model of fetched weights. It is kept beside them, under a name that changes with its making."""
+    recipe = files(__package__).joinpath("graph.py").read_bytes() + SHA256.encode()
+    path = weights.with_name(f"network-{hashlib.sha256(recipe).hexdigest()[:16]}.onnx")
+    with suppress(OSError):
+        return path.read_bytes()
+    from clipmatch_services.features import graph  # onnx takes half a second to import
+
+    built = graph.build(load_file(weights))
+    with suppress(OSError):  # in a folder that cannot be written, each start builds it again
+        _write_whole(path, built)
+    return built
+
+
+def _write_whole(path: Path, content: bytes) -> None:
+    draft = path.with_suffix(f".{uuid.uuid4().hex}")
+    try:
+        with draft.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 def _download(folder: Path) -> None:
