@@ -27,7 +27,9 @@ _ENVIRONMENT = {
     # Each chunk's arrays reuse the memory of the last, instead of faulting in fresh pages.
     "MALLOC_MMAP_THRESHOLD_": str(16 * 2**20),
     "MALLOC_TRIM_THRESHOLD_": str(64 * 2**20),
-    "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",  # a decoder leaps between frames, which huge pages make cheaper
+    # A decoder leaps between frames, which huge pages make cheaper. Only the first arena gets them.
+    "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",
+    "MALLOC_ARENA_MAX": "1",
 }
 
 
