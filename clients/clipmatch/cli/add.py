@@ -9,6 +9,7 @@ from clipmatch.cli.bars import OnProgress
 from clipmatch.cli.batch import Batch
 from clipmatch.cli.options import Exclude, Json, NewLabels, RecordedAt, Target, parse_labels
 from clipmatch.cli.output import warn_of_damage
+from clipmatch.cli.recordings import Recording
 from clipmatch.cli.videos import video_printer
 from clipmatch.records import Video
 
@@ -24,10 +25,13 @@ def add(
         bool, typer.Option("--replace", help="Read unchanged files again, and take over names added from elsewhere.")
     ] = False,
     as_json: Json = False,
+    recording: Recording,
     target: Target,
 ) -> None:
     """Add videos, images and sounds to the library. Unchanged files are skipped, so running it again resumes."""
-    new_labels = parse_labels(labels)
+    new_labels = parse_labels(labels) | recording.labels()
+    if recorded_at and recording.time_pattern:
+        raise typer.BadParameter("give --recorded-at or --time-pattern, not both")
     print_video = video_printer(as_json)
 
     def show(path: str, video: Video) -> None:
@@ -46,7 +50,7 @@ def add(
                     file,
                     name=name,
                     labels=new_labels,
-                    recorded_at=recorded_at,
+                    recorded_at=recorded_at or recording.time_of(name or path),
                     replace=replace,
                     on_progress=on_progress,
                 )

@@ -7,9 +7,11 @@ import typer
 from clipmatch.cli.batch import Batch
 from clipmatch.cli.differences import remarks
 from clipmatch.cli.options import Selection, Stretch, Target
-from clipmatch.cli.output import Table, clock
+from clipmatch.cli.output import Table, clock, complain
 from clipmatch.cli.queries import Queries, Within
+from clipmatch.cli.recordings import LogTable, print_gaps
 from clipmatch.cli.saving import Output
+from clipmatch.monitoring.records import LoggedAiring
 from clipmatch.records import Match, Report
 
 
@@ -19,6 +21,10 @@ def search(
     within: Within = None,
     stretch: Stretch,
     pairs: Annotated[bool, typer.Option("--pairs", help="Show which shot went where.")] = False,
+    log: Annotated[
+        bool,
+        typer.Option("--log", help="List the airings in recorded channels by the clock, and the recordings' gaps."),
+    ] = False,
     queries: Queries,
     output: Output,
     selection: Selection,
@@ -26,7 +32,20 @@ def search(
 ) -> None:
     """Find every occurrence of a clip in the library, best first."""
     where = selection.filter()
+    if log and (within or pairs or stretch != Stretch()):
+        raise typer.BadParameter(
+            "--log takes whole clips and a library's recordings: no --in, --pairs, --start or --end"
+        )
     with Batch() as batch, queries.library(target, within, batch) as library:
+        if log:
+            if not any(video.recorded_at for video in library.videos(where)):
+                complain("warning: no recordings are selected. `add --time-pattern` gives files their recording times.")
+            answers = queries.run(
+                clips, batch, lambda clip, progress: library.airings(clip, where=where, on_progress=progress), LogTable
+            )
+            print_gaps(library.not_recorded(where), queries.as_json)
+            output.save(library, LoggedAiring, answers)
+            return
         answers = queries.run(
             clips,
             batch,

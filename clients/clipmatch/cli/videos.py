@@ -1,16 +1,19 @@
 """`clipmatch list`, `label` and `remove`."""
 
 from collections.abc import Callable
+from datetime import datetime
 from typing import Annotated
 
 import typer
 
 from clipmatch.cli.batch import Batch
-from clipmatch.cli.options import Json, NewLabels, RecordedAt, Selection, Target, parse_labels
+from clipmatch.cli.options import Json, NewLabels, RecordedAt, Selection, Target, parse_clock_time, parse_labels
 from clipmatch.cli.output import Table, clock, complain, local_time, print_json
-from clipmatch.records import Video
+from clipmatch.monitoring.records import CHANNEL
+from clipmatch.records import Filter, Video
 
-Names = Annotated[list[str], typer.Argument(metavar="VIDEO", help="Names as `list` prints them, or paths.")]
+_NAMES = "Names as `list` prints them, or paths."
+Names = Annotated[list[str], typer.Argument(metavar="VIDEO", help=_NAMES)]
 
 
 def list_videos(*, as_json: Json = False, selection: Selection, target: Target) -> None:
@@ -36,10 +39,25 @@ def label(
         _each(videos, lambda name: library.update(name, labels=new_labels, recorded_at=recorded_at), batch, as_json)
 
 
-def remove(videos: Names, *, as_json: Json = False, target: Target) -> None:
+def remove(
+    videos: Annotated[list[str] | None, typer.Argument(metavar="VIDEO", help=_NAMES)] = None,
+    *,
+    before: Annotated[
+        datetime | None,
+        typer.Option(parser=parse_clock_time, metavar="DATE_TIME", help="Remove the recordings that ended by then."),
+    ] = None,
+    channel: Annotated[str | None, typer.Option(metavar="NAME", help="With --before: only this channel's.")] = None,
+    as_json: Json = False,
+    target: Target,
+) -> None:
     """Take videos out of the library. Their files are left alone."""
+    if bool(videos) == bool(before) or (channel is not None and not before):
+        raise typer.BadParameter("give either videos, or --before with perhaps --channel")
     with Batch() as batch, target.open() as library:
-        _each(videos, library.remove, batch, as_json)
+        if before:
+            where = Filter(labels={} if channel is None else {CHANNEL: channel})
+            videos = [video.name for video in library.recordings_before(before, where)]
+        _each(videos or [], library.remove, batch, as_json)
 
 
 def video_printer(as_json: bool) -> Callable[[Video], None]:

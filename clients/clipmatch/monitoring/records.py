@@ -1,0 +1,68 @@
+"""What watching, the log of airings and the search for duplicates return."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from clipmatch.records import Differences, Hit, Match
+
+CHANNEL = "channel"  # the label
+_WHOLE = 0.97
+
+
+def is_complete(differences: Differences) -> bool:
+    return differences.coverage >= _WHOLE and not (differences.missing or differences.inserted or differences.reordered)
+
+
+@dataclass(frozen=True)
+class Airing(Hit):
+    """A library clip, `video`, in a stream, which is the query. `differences.inserted` is what did not air."""
+
+    complete: bool  # all of it aired, in order and with nothing between
+    coverage: float  # the share of the clip that aired
+    started_at: datetime | None  # by the wall clock; unknown for a finished file
+    ended_at: datetime | None
+
+    @property
+    def aired_at(self) -> datetime | None:
+        return self.started_at
+
+
+@dataclass(frozen=True)
+class Missed:
+    """A stretch of a stream that was not watched."""
+
+    query_start: float
+    query_end: float
+    started_at: datetime | None
+    ended_at: datetime | None
+
+
+@dataclass(frozen=True)
+class LoggedAiring(Match):
+    """An airing in a channel's recordings. `end` lies past the end of `video` if it goes on in the next file."""
+
+    channel: str
+    ended_at: datetime
+    complete: bool
+    files: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class NotRecorded:
+    channel: str
+    started_at: datetime
+    ended_at: datetime
+    cause: str  # "no recording" or "damaged"
+
+
+@dataclass(frozen=True)
+class Duplicate(Hit):
+    """Two videos, or two ranges, with the same footage."""
+
+    query: str
+    verdict: str  # identical, same, contained (the query, in the video), contains, or repeated (ranges)
+    group: int  # pairs that are linked have one number, from 1
+    query_coverage: float  # the share of the query that the video shows
+    video_coverage: float
+    query_facts: str  # size, codec, bit rate and so on, in words
+    video_facts: str

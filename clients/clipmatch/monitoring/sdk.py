@@ -1,0 +1,155 @@
+"""The SDK's methods for live streams, recorded channels and duplicates."""
+
+import glob
+import os
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from contextvars import copy_context
+from dataclasses import replace
+from datetime import datetime
+from importlib.util import find_spec
+
+from clipmatch import convert
+from clipmatch.errors import NotFoundError, PreconditionError
+from clipmatch.monitoring import duplicates, recordings
+from clipmatch.monitoring.records import CHANNEL, Airing, Duplicate, LoggedAiring, Missed, NotRecorded
+from clipmatch.records import Filter, InLibrary, Match, Report, Video
+from clipmatch.results import OnProgress, Results
+from clipmatch.rpc.connection import Connection
+from clipmatch.uploads import File
+from clipmatch.v1.match_pb2 import MatchOptions
+from clipmatch.v1.monitoring_pb2 import FindRepeatsRequest
+
+_COMPARED_AT_ONCE = 2
+
+
+class MonitoringMethods:
+    """A part of `Library`."""
+
+    _connection: Connection
+    _collection: str
+    _limit: Callable[[float | None], float | None]
+    search: Callable[..., Results[Match]]
+    videos: Callable[..., Iterator[Video]]
+
+    def watch(
+        self,
+        source: str | os.PathLike[str],
+        *,
+        where: Filter | None = None,
+        recorded_at: datetime | None = None,
+        on_drop: Callable[[str], None] = lambda cause: None,
+        timeout: float | None = None,
+    ) -> Generator[Airing | Missed, None, None]:
+        """Each library clip that airs in a stream, as it ends, and each stretch of the stream that was missed.
+
+        `source` is a URL, a file that may still be growing, or "-". A live URL is opened again after a drop, of which
+        `on_drop` is told at once. The library's own timeout does not apply.
+        """
+        if not find_spec("av"):
+            raise PreconditionError("Watching needs PyAV: install clipmatch-client[watch].", "NO_PYAV")
+        from clipmatch.monitoring.watching import Watch
+
+        options = MatchOptions(collection=self._collection, filter=convert.filter_message(where))
+        return Watch(os.fspath(source), options, recorded_at, on_drop).events(self._connection, timeout)
+
+    def airings(
+        self,
+        clip: File | InLibrary,
+        *,
+        where: Filter | None = None,
+        on_progress: OnProgress | None = None,
+        timeout: float | None = None,
+    ) -> Results[LoggedAiring]:
+        """Every airing of a clip in the videos that have a recording time, by the clock, joined across files."""
+        query = clip.read() if hasattr(clip, "read") else clip  # it may be needed more than once
+
+        def look(video: Video, start: float, end: float | None) -> Iterable[Match]:
+            return self.search(query, start=start, end=end, where=Filter(glob.escape(video.name)), timeout=timeout)
+
+        def records() -> Generator[LoggedAiring | Report, None, None]:
+            found = self.search(query, where=where, on_progress=on_progress, timeout=timeout)
+            matches = list(found)
+            at_any_time = where and replace(where, recorded_after=None, recorded_before=None)
+            videos = self.videos(at_any_time, timeout=timeout) if matches else ()
+            period = where or Filter()
+            for airing in recordings.logged(matches, found.report.query.duration, videos, look):
+                since, until = period.recorded_after, period.recorded_before
+                started_at = recordings.start_of(airing.video_info, airing.start)
+                if not (since and airing.ended_at <= since.astimezone()) and not (
+                    until and started_at >= until.astimezone()
+                ):
+                    yield airing
+            yield found.report
+
+        return Results(records())
+
+    def not_recorded(self, where: Filter | None = None, *, timeout: float | None = None) -> list[NotRecorded]:
+        """The gaps in each channel's recordings: between the filter's times, or else between its first and last."""
+        where = where or Filter()
+        channels = recordings.by_channel(
+            self.videos(replace(where, recorded_after=None, recorded_before=None), timeout=timeout)
+        )
+        if CHANNEL in where.labels:
+            channels.setdefault(where.labels[CHANNEL], [])
+        return [gap for channel, videos in channels.items() for gap in recordings.not_recorded(channel, videos, where)]
+
+    def recordings_before(
+        self, moment: datetime, where: Filter | None = None, *, timeout: float | None = None
+    ) -> list[Video]:
+        """The recordings that were over by a time, oldest first: what `clipmatch remove --before` removes."""
+        begun = self.videos(replace(where or Filter(), recorded_before=moment), timeout=timeout)
+        return sorted(
+            (video for video in begun if recordings.end_of(video) <= moment.astimezone()), key=recordings.end_of
+        )
+
+    def duplicates(
+        self,
+        *,
+        clips: bool = False,
+        where: Filter | None = None,
+        ignore: Iterable[tuple[str, str]] = (),
+        on_progress: OnProgress | None = None,
+        timeout: float | None = None,
+    ) -> list[Duplicate]:
+        """Pairs of videos with the same footage, or with `clips` pairs of ranges, group by group.
+
+        `ignore` has pairs of names that were judged already. The timeout holds for each video.
+        """
+        videos = list(self.videos(where, timeout=timeout))
+        contents = duplicates.by_content(videos)
+        first_name = {names[0].content_hash: names[0] for names in contents}
+        content_of = {video.name: video.content_hash for video in videos}
+        by_name = {frozenset(pair) for pair in ignore}
+        ignored = {frozenset(map(content_of.get, pair)) for pair in by_name}
+
+        def compare(video: Video) -> list[Duplicate]:
+            request = FindRepeatsRequest(
+                collection=self._collection, filter=convert.filter_message(where), video=video.name, clips=clips
+            )
+            found = []
+            with suppress(NotFoundError):  # it has been removed meanwhile
+                for response in self._connection.stream(lambda stub: stub.FindRepeats(request), self._limit(timeout)):
+                    match = convert.match(response.match)
+                    other = first_name.get(match.video_info.content_hash, match.video_info)
+                    if frozenset((video.content_hash, other.content_hash)) not in ignored:
+                        found.append(
+                            duplicates.judged(video, replace(match, video=other.name, video_info=other), clips)
+                        )
+            return [pair for pair in found if pair]
+
+        twins = (pair for names in contents if not clips for pair in duplicates.identical(names))
+        pairs = [pair for pair in twins if frozenset((pair.query, pair.video)) not in by_name]
+        pictured = [video for video in first_name.values() if video.kind != "sound"]
+        done, total = 0.0, sum(video.duration for video in pictured)
+        workers = ThreadPoolExecutor(_COMPARED_AT_ONCE, "clipmatch-duplicates")
+        try:
+            for video, work in [(video, workers.submit(copy_context().run, compare, video)) for video in pictured]:
+                pairs += work.result()
+                done += video.duration
+                if on_progress:
+                    on_progress(done, total)
+        finally:
+            workers.shutdown(wait=False, cancel_futures=True)
+        return duplicates.grouped(pairs, clips)

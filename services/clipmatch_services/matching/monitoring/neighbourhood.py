@@ -1,0 +1,87 @@
+"""The library as one window of one of its own videos sees it: without itself, and in bounded work."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clipmatch_services.matching.footage import Footage
+from clipmatch_services.matching.library import Content, Hit, Library, Reading
+from clipmatch_services.matching.rules import Rules
+from clipmatch_services.matching.spans import Span
+
+_COUNTS = (64, 512, 4096)  # a list is asked for again while the video's own keyframes crowd the others out
+_MOST_PARTNERS = 48  # for one view: an intro of n episodes costs n times this, not n squared
+_CLEAR_MARGIN = 0.2  # above the cosine that makes an edge
+
+
+@dataclass(frozen=True)
+class _Chosen:
+    """A library that knows only some hits, and no footage before `start`."""
+
+    library: Library
+    hits: dict[bytes, list[Hit]]
+    start: float = 0.0
+
+    def nearest(self, vectors: NDArray[np.float16], count: int, min_cosine: float) -> list[Hit]:
+        lists = (self.hits.get(vector.tobytes(), []) for vector in vectors)
+        return [hit._replace(vector=row) for row, hits in enumerate(lists) for hit in hits if hit.time >= self.start]
+
+    def read(self, places: Sequence[tuple[Content, Span]], pictures: bool = False) -> Iterator[Reading]:
+        later = [(content, Span(max(span.start, self.start), span.end)) for content, span in places]
+        return self.library.read(later, pictures)
+
+
+class Neighbourhood:
+    def __init__(self, library: Library, window: Footage, own: str, rules: Rules) -> None:
+        self._library, self._window = library, window
+        self._others: dict[bytes, list[Hit]] = {}
+        self._later: dict[bytes, list[Hit]] = {}
+        self._returns: list[tuple[float, float]] = []  # a keyframe's time, and when its picture comes again
+        views = [(keyframe, vector) for keyframe in window.keyframes for vector in keyframe.vectors]
+        clear = rules.cosine_at_half + _CLEAR_MARGIN
+        for row, hits in _lists(library, np.array([vector for _, vector in views]), own, rules):
+            keyframe, vector = views[row]
+            others = [hit for hit in hits if hit.content.id != own]
+            kept = [hit for rank, hit in enumerate(others) if rank < rules.neighbours or hit.cosine >= clear]
+            # Each pair is proven from one side, unless this video may be missing from the other's crowded list.
+            is_crowded = len(kept) >= _MOST_PARTNERS
+            self._others[vector.tobytes()] = [h for h in kept[:_MOST_PARTNERS] if is_crowded or h.content.id > own]
+            later = [h for h in hits if h.content.id == own and h.shot > keyframe.shot and h.cosine >= clear]
+            self._later.setdefault(vector.tobytes(), []).extend(later[:_MOST_PARTNERS])
+            self._returns += [(keyframe.time, hit.time) for hit in later]
+
+    def elsewhere(self) -> Library:
+        return _Chosen(self._library, self._others)
+
+    def after(self, section: Span) -> Library:
+        """The rest of the video itself. Were the section in it, it would match itself better than any repeat."""
+        return _Chosen(self._library, self._later, section.end)
+
+    def sections(self) -> Iterator[Span]:
+        """The window, divided at cuts so that what a section shows comes again only after it."""
+        start, cuts = self._window.span.start, self._window.cuts
+        while returns := [again for time, again in self._returns if time >= start]:
+            before = cuts[(cuts > start) & (cuts <= min(returns))]
+            if min(returns) >= self._window.span.end or not len(before):
+                yield Span(start, self._window.span.end)
+                return
+            yield Span(start, start := float(before[-1]))
+
+
+def _lists(library: Library, vectors: NDArray[np.float16], own: str, rules: Rules) -> Iterator[tuple[int, list[Hit]]]:
+    """The hits of each vector, best first."""
+    pending = list(range(len(vectors)))
+    for count in _COUNTS:
+        lists = defaultdict(list)
+        for hit in library.nearest(vectors[pending], count, rules.cosine_at_half) if pending else ():
+            lists[pending[hit.vector]].append(hit)
+        pending = []
+        for row, hits in lists.items():
+            others = sum(hit.content.id != own for hit in hits)
+            if len(hits) == count < _COUNTS[-1] and others < rules.neighbours:
+                pending.append(row)
+            else:
+                yield row, sorted(hits, key=lambda hit: -hit.cosine)

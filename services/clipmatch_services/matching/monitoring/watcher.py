@@ -1,0 +1,149 @@
+"""Follows a stream chunk by chunk, and gives each airing of a library clip as soon as it is over."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+
+from clipmatch.v1 import media_pb2
+from clipmatch_services.matching import candidates, occurrences
+from clipmatch_services.matching.candidates import Edge
+from clipmatch_services.matching.footage import Footage
+from clipmatch_services.matching.gathering import Outline, gather
+from clipmatch_services.matching.library import Library
+from clipmatch_services.matching.matcher import Matcher
+from clipmatch_services.matching.monitoring.memory import RememberingLibrary
+from clipmatch_services.matching.occurrences import Occurrence
+from clipmatch_services.matching.rules import Rules
+from clipmatch_services.matching.spans import LEAST_GAP, Span
+from clipmatch_services.matching.stretch import SLACK, Proof, ShotPair, Stretch, consolidated
+
+_ALL = Span(0, math.inf)
+_WINDOW_SECONDS = 8.0
+_SURE_PAUSE, _FAINT_PAUSE = 1.5, 4.0  # seconds between attempts to prove new keyframes that look like a clip
+_KEYFRAME_WAIT = 1.0  # for a picture of what follows an airing that is not whole
+_PROOF_WAIT = 3.5  # for the proof of what follows, if that looks like more of the clip
+_BRIDGE_SECONDS = 4.0
+_MEMORY_SECONDS = 30.0  # for footage that is too little to count as an airing yet
+
+
+class Watcher:
+    """In its occurrences the clip is the query and the stream is the video, so that they score as a search's do."""
+
+    def __init__(self, library: Library, header: media_pb2.Header, rules: Rules) -> None:
+        self._library, self._header = RememberingLibrary(library), header
+        self._rules = replace(rules, counted_keyframes=3, bridge_seconds=_BRIDGE_SECONDS)
+        # The matcher's own bridges lie on the clip's clock, where an edition may skip far.
+        self._proving = replace(self._rules, bridge_seconds=rules.bridge_seconds)
+        self._matcher = Matcher(self._library, self._proving)
+        self._chunks: list[media_pb2.Chunk] = []
+        self._edges: list[tuple[str, Edge]] = []  # of the window's keyframes, with the clip that each leads to
+        self._pending: list[Stretch] = []
+        self._reported: dict[str, float] = {}  # the end of each clip's latest airing
+        self._now = self._proved = self._last_picture = 0.0
+
+    @property
+    def settled(self) -> float:
+        """The time before which no airing that is still to be given starts, as far as is known."""
+        return min((one.query.start for one in self._pending if one.proof != Proof.NONE), default=self._now)
+
+    def add(self, chunk: media_pb2.Chunk) -> list[Occurrence]:
+        self._now = chunk.end
+        horizon = self._now - _WINDOW_SECONDS
+        self._chunks = [*(old for old in self._chunks if old.end > horizon), chunk]
+        self._edges = [(clip, edge) for clip, edge in self._edges if edge.query_time >= horizon]
+        self._reported = {clip: end for clip, end in self._reported.items() if end > horizon - _MEMORY_SECONDS}
+        if any(keyframe.views for keyframe in chunk.keyframes):
+            self._look_up(chunk)
+        if self._is_due():
+            self._prove()
+        return self._take(final=False)
+
+    def finish(self) -> list[Occurrence]:
+        if self._edges and self._proved < self._now:
+            self._prove()
+        return self._take(final=True)
+
+    def _look_up(self, chunk: media_pb2.Chunk) -> None:
+        footage = Footage.of([chunk], self._header, _ALL)
+        keyframes = [keyframe for keyframe in footage.keyframes if len(keyframe.vectors)] if footage else []
+        for keyframe in keyframes:
+            self._library.forget(keyframe.vectors)
+            self._last_picture = keyframe.time
+        for candidate in candidates.similar_keyframes(keyframes, self._library, self._rules):
+            self._edges += [(candidate.content.id, edge) for edge in candidate.best_edges]
+
+    def _is_due(self) -> bool:
+        """Proofs are the costly part: each chunk gets one only while a clip is on air."""
+        if any(one.proof != Proof.NONE and one.query.end > self._proved - _KEYFRAME_WAIT for one in self._pending):
+            return True
+        new = [edge.similarity for _, edge in self._edges if edge.query_time >= self._proved - _KEYFRAME_WAIT]
+        pause = _SURE_PAUSE if max(new, default=0) >= self._rules.faint_similarity else _FAINT_PAUSE
+        return bool(new) and self._now - self._proved >= pause
+
+    def _prove(self) -> None:
+        self._proved = self._now
+        if not self._pending:  # it keeps every framing that it has proven
+            self._matcher = Matcher(self._library, self._proving)
+        if window := Footage.of(self._chunks, self._header, _ALL):
+            found = [s for s in self._matcher.stretches(window) if s.query.middle > self._reported.get(s.content.id, 0)]
+            self._pending = consolidated([*(_giving_way(old, found) for old in self._pending), *found])
+
+    def _take(self, final: bool) -> list[Occurrence]:
+        by_clip: defaultdict[str, list[Stretch]] = defaultdict(list)
+        for stretch in self._pending:
+            by_clip[stretch.content.id].append(stretch)
+        over, self._pending = [], []
+        for clip, stretches in by_clip.items():
+            on_air = math.inf
+            for airing in sorted(self._airings(stretches), key=lambda airing: airing.video):
+                if not (final or self._is_over(clip, airing)):
+                    on_air = airing.video.start
+                    break
+                over.append(airing)
+                self._reported[clip] = airing.video.end
+            since, recent = self._reported.get(clip, 0), min(on_air, self._now - _MEMORY_SECONDS)
+            self._pending += [one for one in stretches if one.query.middle > since and one.query.end > recent]
+        if final:
+            self._pending = []
+        return sorted(over, key=lambda airing: (airing.video.end, -airing.score))
+
+    def _airings(self, stretches: list[Stretch]) -> Iterator[Occurrence]:
+        cuts = sorted(frozenset().union(*(stretch.nearby_cuts for stretch in stretches)))
+        outline = Outline(Span(0, stretches[0].content.videos[0].summary.duration), cuts, [])
+        for members in gather(map(_from_the_clips_side, stretches), outline, self._rules):
+            yield occurrences.score(members, outline, self._rules)
+
+    def _is_over(self, clip: str, airing: Occurrence) -> bool:
+        end = airing.video.end
+        waited = self._now - end
+        if waited < LEAST_GAP or not airing.missing:
+            return waited >= LEAST_GAP
+        if self._last_picture < end:
+            return waited >= _KEYFRAME_WAIT
+        later = [edge for other, edge in self._edges if other == clip and edge.query_time >= end]
+        goes_on = any(gap.start <= edge.time < gap.end for edge in later for gap in airing.missing)
+        return waited >= _PROOF_WAIT or not goes_on
+
+
+def _giving_way(old: Stretch, found: list[Stretch]) -> Stretch:
+    """Shortens a stretch that a new one outlasts by a few frames, so that the two are joined and end on the frame."""
+    last = old.pairs[-1]
+    if not any(
+        new.rivals(old)
+        and new.proof != Proof.NONE
+        and 0 < new.query.end - old.query.end <= SLACK
+        and abs(old.video_time(new.query.start) - new.video.start) <= SLACK
+        for new in found
+    ):
+        return old
+    if last.query.duration < 2 * SLACK:
+        return replace(old, pairs=old.pairs[:-1] or old.pairs)
+    end = last.query.end - SLACK
+    shorter = last._replace(query=Span(last.query.start, end), video=Span(last.video.start, old.video_time(end)))
+    return replace(old, pairs=[*old.pairs[:-1], shorter])
+
+
+def _from_the_clips_side(stretch: Stretch) -> Stretch:
+    pairs = [ShotPair(pair.video, pair.query, pair.similarity) for pair in stretch.pairs]
+    return replace(stretch, pairs=pairs, nearby_cuts=frozenset())

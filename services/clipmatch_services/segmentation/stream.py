@@ -1,0 +1,38 @@
+"""A live stream's fingerprint, in chunks so short that an airing is known within seconds of its end."""
+
+from collections.abc import Iterator
+from contextlib import closing
+from io import FileIO
+from itertools import chain, islice
+
+import av
+
+from clipmatch.errors import InvalidInputError
+from clipmatch.v1 import media_pb2
+from clipmatch_services.segmentation.chunker import Chunker
+from clipmatch_services.segmentation.decoder import Decoder
+from clipmatch_services.segmentation.limits import Limits
+from clipmatch_services.segmentation.source import Source
+
+CHUNK_SECONDS = 0.8  # a whole number of the sound track's rows
+_OPTIONS = {"protocol_whitelist": "none", "analyzeduration": "500000"}
+
+
+def fingerprint_stream(pipe: FileIO, limits: Limits) -> Iterator[media_pb2.Part]:
+    with av.open(pipe, "r", "nut", container_options=_OPTIONS, metadata_errors="replace") as container:
+        video = next((stream for stream in container.streams.video if stream.codec_context), None)
+        audio = next((stream for stream in container.streams.audio if stream.codec_context), None)
+        if not video:
+            raise InvalidInputError("it has no picture that can be decoded", "NOT_MEDIA")
+        limits.check_picture(video.codec_context.width, video.codec_context.height)
+        decoder = Decoder(Source(container, video, audio), limits)
+        with closing(iter(decoder)) as items:
+            first = list(islice(items, 1))
+            if not (display := decoder.display):
+                raise InvalidInputError("none of its picture can be decoded: it is damaged or encrypted", "DAMAGED")
+            header = media_pb2.Header(kind=media_pb2.MEDIA_KIND_VIDEO, width=display.width, height=display.height)
+            yield media_pb2.Part(header=header)
+            chunker = Chunker(has_pictures=True, has_sound=bool(audio), seconds=CHUNK_SECONDS)
+            for item in chain(first, items):
+                yield from (media_pb2.Part(chunk=chunk) for chunk in chunker.add(item))
+            yield from (media_pb2.Part(chunk=chunk) for chunk in chunker.finish(decoder.end))
