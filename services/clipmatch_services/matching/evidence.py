@@ -56,14 +56,14 @@ def _run(pieces: list[Piece], pairing: Pairing) -> Run:
     likeness = float(np.average([piece.likeness for piece in pieces], weights=[len(piece.ticks) for piece in pieces]))
     inner = np.concatenate([piece.inner for piece in pieces])
     columns = pairing.paired[inner]
-    own, theirs = _local(query.motion[inner]), _local(video.motion[columns])
+    own, theirs = query.motion[inner], video.motion[columns]
     together, possible = cell_sums(own, theirs)
     correlation = ratio(together, possible)
     rivals = []
     for seconds in _RIVAL_SECONDS:
         shifted = columns + round(seconds / video.step)
         kept = (shifted >= 0) & (shifted < len(video))
-        rivals.append(ratio(*cell_sums(own[kept], _local(video.motion[shifted[kept]]))))
+        rivals.append(ratio(*cell_sums(own[kept], video.motion[shifted[kept]])))
     rows = query.cells.shape[1]
     band = np.ones(max(1, round(_BAND_SHARE * rows)))
     outside = [sums.sum() - np.convolve(sums.reshape(rows, -1).sum(axis=1), band) for sums in (together, possible)]
@@ -79,11 +79,6 @@ def _run(pieces: list[Piece], pairing: Pairing) -> Run:
         retimed=abs(pairing.line.slope * video.step / query.step - 1) > 0.01,
         freedom=_freedom(own, theirs),
     )
-
-
-def _local(motion: Floats) -> Floats:
-    """Without what the whole picture does at once: any fade darkens like any other."""
-    return np.asarray(motion - motion.sum(axis=1, keepdims=True) / motion.shape[1], np.float32)
 
 
 def _freedom(query: Floats, video: Floats) -> float:

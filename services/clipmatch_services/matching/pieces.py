@@ -59,7 +59,8 @@ class Pairing:
         paired, own = self.paired[inner], query.motion[inner]
         correlation = ratio(*cell_sums(own, video.motion[paired]))
         activity = float(np.minimum(query.activity[inner], video.activity[paired]).mean())
-        least, most = sorted(_usual_change(side) for side in (query.change[inner], video.change[paired]))
+        some = slice(None, None, 1 + len(inner) // 8)
+        least, most = sorted(map(_usual_change, (query.change[inner[some]], video.change[paired[some]])))
         slip = 0
         if 0.4 < correlation < 0.95 and activity > 0.7 and len(inner) >= 4 * query.reach:
             fits = [float(np.vdot(own, video.motion[(paired + by).clip(0, len(video) - 1)])) for by in _SLIPS]
@@ -132,6 +133,6 @@ def ratio(together: Floats, possible: Floats) -> float:
 
 
 def _usual_change(changes: Floats) -> float:
-    """Of the median cell."""
-    totals = np.sort(np.abs(changes).sum(axis=0), axis=None)
-    return float(totals[len(totals) // 2]) / len(changes)
+    """Of the median cell at the median moment, which neither a ticker nor a dissolve at one end decides."""
+    cells = np.sort(np.abs(changes.reshape(len(changes), -1)), axis=1)
+    return float(np.sort(cells[:, cells.shape[1] // 2])[len(cells) // 2])

@@ -30,8 +30,16 @@ class Signals:
 
     @cached_property
     def change(self) -> Floats:
-        padded = np.pad(self.cells, ((self.reach, self.reach), (0, 0), (0, 0)), "edge")
-        return soften(padded[2 * self.reach :] - padded[: -2 * self.reach])
+        """Without what a fade does: any fade darkens like any other, and hides the motion under it."""
+        rows = self.cells.reshape(len(self), -1)
+        rows = rows - rows.mean(axis=1, keepdims=True)
+        padded = np.pad(rows, ((self.reach, self.reach), (0, 0)), "edge")
+        before, after = padded[: -2 * self.reach], padded[2 * self.reach :]
+        change, picture = after - before, after + before
+        gain = np.einsum("tc,tc->t", change, picture) / (np.einsum("tc,tc->t", picture, picture) + rows.shape[1])
+        picture *= gain[:, None]
+        change -= picture
+        return soften(change).reshape(self.cells.shape)
 
     @cached_property
     def motion(self) -> Floats:
