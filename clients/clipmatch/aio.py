@@ -90,15 +90,19 @@ class AsyncLibrary:
 
     add = _awaited(Library.add)
     add_and_search = _awaited(Library.add_and_search)
+    airings = _streamed(Library.airings)
     annotate = _awaited(Library.annotate)
     attach = _awaited(Library.attach)
     attachments = _awaited(Library.attachments)
     close = _awaited(Library.close)
     concepts = _awaited(Library.concepts)
     detach = _awaited(Library.detach)
+    duplicates = _awaited(Library.duplicates)
     export = _awaited(Library.export)
     find = _awaited(Library.find)
     get = _awaited(Library.get)
+    not_recorded = _awaited(Library.not_recorded)
+    recordings_before = _awaited(Library.recordings_before)
     remove = _awaited(Library.remove)
     search = _streamed(Library.search)
     search_peers = _streamed(Library.search_peers)
@@ -110,6 +114,7 @@ class AsyncLibrary:
     trace = _streamed(Library.trace)
     update = _awaited(Library.update)
     videos = _listed(Library.videos)
+    watch = _listed(Library.watch)
 
 
 def _opened(opener: Callable[P, Library]) -> Callable[P, AsyncLibrary]:

@@ -12,6 +12,7 @@ from typing import Any, Self
 from clipmatch import convert, entries, uploads
 from clipmatch.concepts.sdk import ConceptMethods
 from clipmatch.errors import NotFoundError
+from clipmatch.monitoring.sdk import MonitoringMethods
 from clipmatch.peers.sdk import SharingMethods
 from clipmatch.records import Added, Filter, InLibrary, Match, Shot, Source, Status, Video
 from clipmatch.results import OnProgress, Results, records_of, saving_pictures
@@ -27,7 +28,7 @@ from clipmatch.v1.storyboard_pb2 import ReadStoryboardRequest, StoryboardOptions
 Query = File | InLibrary
 
 
-class Library(ConceptMethods, SharingMethods, SimilarMethods):
+class Library(ConceptMethods, MonitoringMethods, SharingMethods, SimilarMethods):
     """Made by `clipmatch.open` or `clipmatch.connect`, and safe to share between threads.
 
     Every `timeout` is in seconds, includes retries, and defaults to the library's own.

@@ -12,7 +12,22 @@ from typing import Annotated, Any
 import typer
 
 import clipmatch
-from clipmatch.cli import add, backup, concepts, export, search, serve, shots, similar, status, trace, ui, videos
+from clipmatch.cli import (
+    add,
+    backup,
+    concepts,
+    duplicates,
+    export,
+    search,
+    serve,
+    shots,
+    similar,
+    status,
+    trace,
+    ui,
+    videos,
+    watch,
+)
 from clipmatch.cli.options import with_groups
 from clipmatch.cli.output import complain
 
@@ -20,6 +35,8 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "add": add.add,
     "search": search.search,
     "trace": trace.trace,
+    "watch": watch.watch,
+    "duplicates": duplicates.duplicates,
     "shots": shots.shots,
     "similar": similar.similar,
     "ui": ui.ui,

@@ -27,66 +27,67 @@ from clipmatch.v1 import export_pb2 as clipmatch_dot_v1_dot_export__pb2
 from clipmatch.v1 import looks_pb2 as clipmatch_dot_v1_dot_looks__pb2
 from clipmatch.v1 import match_pb2 as clipmatch_dot_v1_dot_match__pb2
 from clipmatch.v1 import media_pb2 as clipmatch_dot_v1_dot_media__pb2
+from clipmatch.v1 import monitoring_pb2 as clipmatch_dot_v1_dot_monitoring__pb2
 from clipmatch.v1 import peers_pb2 as clipmatch_dot_v1_dot_peers__pb2
 from clipmatch.v1 import storyboard_pb2 as clipmatch_dot_v1_dot_storyboard__pb2
 from clipmatch.v1 import video_pb2 as clipmatch_dot_v1_dot_video__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1a\x63lipmatch/v1/gateway.proto\x12\x0c\x63lipmatch.v1\x1a\x1b\x63lipmatch/v1/concepts.proto\x1a\x19\x63lipmatch/v1/export.proto\x1a\x18\x63lipmatch/v1/looks.proto\x1a\x18\x63lipmatch/v1/match.proto\x1a\x18\x63lipmatch/v1/media.proto\x1a\x18\x63lipmatch/v1/peers.proto\x1a\x1d\x63lipmatch/v1/storyboard.proto\x1a\x18\x63lipmatch/v1/video.proto\"\'\n\x08Progress\x12\x0c\n\x04\x64one\x18\x01 \x01(\x01\x12\r\n\x05total\x18\x02 \x01(\x01\"e\n\nAddOptions\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\"\n\x05\x65ntry\x18\x02 \x01(\x0b\x32\x13.clipmatch.v1.Entry\x12\x0f\n\x07replace\x18\x03 \x01(\x08\x12\x0e\n\x06search\x18\x04 \x01(\x08\"n\n\x0f\x41\x64\x64VideoRequest\x12+\n\x07options\x18\x01 \x01(\x0b\x32\x18.clipmatch.v1.AddOptionsH\x00\x12&\n\x06upload\x18\x02 \x01(\x0b\x32\x14.clipmatch.v1.UploadH\x00\x42\x06\n\x04kind\"\xbf\x01\n\x10\x41\x64\x64VideoResponse\x12*\n\x08progress\x18\x01 \x01(\x0b\x32\x16.clipmatch.v1.ProgressH\x00\x12$\n\x05match\x18\x02 \x01(\x0b\x32\x13.clipmatch.v1.MatchH\x00\x12+\n\x06report\x18\x03 \x01(\x0b\x32\x19.clipmatch.v1.MatchReportH\x00\x12$\n\x05video\x18\x04 \x01(\x0b\x32\x13.clipmatch.v1.VideoH\x00\x42\x06\n\x04kind\"3\n\x0fGetVideoRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\"6\n\x10GetVideoResponse\x12\"\n\x05video\x18\x01 \x01(\x0b\x32\x13.clipmatch.v1.Video\"y\n\x11ListVideosRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12)\n\x06\x66ilter\x18\x02 \x01(\x0b\x32\x19.clipmatch.v1.VideoFilter\x12\x11\n\tpage_size\x18\x03 \x01(\x05\x12\x12\n\npage_token\x18\x04 \x01(\t\"R\n\x12ListVideosResponse\x12#\n\x06videos\x18\x01 \x03(\x0b\x32\x13.clipmatch.v1.Video\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"L\n\x12UpdateVideoRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\"\n\x05\x65ntry\x18\x02 \x01(\x0b\x32\x13.clipmatch.v1.Entry\"9\n\x13UpdateVideoResponse\x12\"\n\x05video\x18\x01 \x01(\x0b\x32\x13.clipmatch.v1.Video\"6\n\x12RemoveVideoRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\"9\n\x13RemoveVideoResponse\x12\"\n\x05video\x18\x01 \x01(\x0b\x32\x13.clipmatch.v1.Video\"n\n\rSearchRequest\x12-\n\x07options\x18\x01 \x01(\x0b\x32\x1a.clipmatch.v1.MatchOptionsH\x00\x12&\n\x06upload\x18\x02 \x01(\x0b\x32\x14.clipmatch.v1.UploadH\x00\x42\x06\n\x04kind\"\x97\x01\n\x0eSearchResponse\x12*\n\x08progress\x18\x01 \x01(\x0b\x32\x16.clipmatch.v1.ProgressH\x00\x12$\n\x05match\x18\x02 \x01(\x0b\x32\x13.clipmatch.v1.MatchH\x00\x12+\n\x06report\x18\x03 \x01(\x0b\x32\x19.clipmatch.v1.MatchReportH\x00\x42\x06\n\x04kind\"m\n\x0cTraceRequest\x12-\n\x07options\x18\x01 \x01(\x0b\x32\x1a.clipmatch.v1.MatchOptionsH\x00\x12&\n\x06upload\x18\x02 \x01(\x0b\x32\x14.clipmatch.v1.UploadH\x00\x42\x06\n\x04kind\"\x98\x01\n\rTraceResponse\x12*\n\x08progress\x18\x01 \x01(\x0b\x32\x16.clipmatch.v1.ProgressH\x00\x12&\n\x06source\x18\x02 \x01(\x0b\x32\x14.clipmatch.v1.SourceH\x00\x12+\n\x06report\x18\x03 \x01(\x0b\x32\x19.clipmatch.v1.MatchReportH\x00\x42\x06\n\x04kind\"u\n\x12\x46indSimilarRequest\x12/\n\x07options\x18\x01 \x01(\x0b\x32\x1c.clipmatch.v1.SimilarOptionsH\x00\x12&\n\x06upload\x18\x02 \x01(\x0b\x32\x14.clipmatch.v1.UploadH\x00\x42\x06\n\x04kind\"\xcf\x01\n\x13\x46indSimilarResponse\x12*\n\x08progress\x18\x01 \x01(\x0b\x32\x16.clipmatch.v1.ProgressH\x00\x12-\n\nlook_alike\x18\x02 \x01(\x0b\x32\x17.clipmatch.v1.LookAlikeH\x00\x12+\n\x06report\x18\x03 \x01(\x0b\x32\x19.clipmatch.v1.MatchReportH\x00\x12(\n\x07profile\x18\x04 \x01(\x0b\x32\x15.clipmatch.v1.ProfileH\x00\x42\x06\n\x04kind\"K\n\x0cShotsOptions\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\x13\n\x0bquery_video\x18\x02 \x01(\t\x12\x12\n\nillustrate\x18\x03 \x01(\x08\"q\n\x10\x46indShotsRequest\x12-\n\x07options\x18\x01 \x01(\x0b\x32\x1a.clipmatch.v1.ShotsOptionsH\x00\x12&\n\x06upload\x18\x02 \x01(\x0b\x32\x14.clipmatch.v1.UploadH\x00\x42\x06\n\x04kind\"\xcc\x01\n\x11\x46indShotsResponse\x12*\n\x08progress\x18\x01 \x01(\x0b\x32\x16.clipmatch.v1.ProgressH\x00\x12\"\n\x04shot\x18\x02 \x01(\x0b\x32\x12.clipmatch.v1.ShotH\x00\x12+\n\x06report\x18\x03 \x01(\x0b\x32\x19.clipmatch.v1.MatchReportH\x00\x12\x32\n\x0cillustration\x18\x04 \x01(\x0b\x32\x1a.clipmatch.v1.IllustrationH\x00\x42\x06\n\x04kind\"&\n\x10GetStatusRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\"\x84\x01\n\x11GetStatusResponse\x12\x0f\n\x07version\x18\x01 \x01(\t\x12-\n\x08services\x18\x02 \x03(\x0b\x32\x1b.clipmatch.v1.ServiceStatus\x12\x0e\n\x06videos\x18\x03 \x01(\x03\x12\x10\n\x08\x64uration\x18\x04 \x01(\x01\x12\r\n\x05shots\x18\x05 \x01(\x03\".\n\rServiceStatus\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07problem\x18\x02 \x01(\t2\x97\x0b\n\x0eGatewayService\x12M\n\x08\x41\x64\x64Video\x12\x1d.clipmatch.v1.AddVideoRequest\x1a\x1e.clipmatch.v1.AddVideoResponse(\x01\x30\x01\x12I\n\x08GetVideo\x12\x1d.clipmatch.v1.GetVideoRequest\x1a\x1e.clipmatch.v1.GetVideoResponse\x12O\n\nListVideos\x12\x1f.clipmatch.v1.ListVideosRequest\x1a .clipmatch.v1.ListVideosResponse\x12R\n\x0bUpdateVideo\x12 .clipmatch.v1.UpdateVideoRequest\x1a!.clipmatch.v1.UpdateVideoResponse\x12R\n\x0bRemoveVideo\x12 .clipmatch.v1.RemoveVideoRequest\x1a!.clipmatch.v1.RemoveVideoResponse\x12G\n\x06Search\x12\x1b.clipmatch.v1.SearchRequest\x1a\x1c.clipmatch.v1.SearchResponse(\x01\x30\x01\x12\x44\n\x05Trace\x12\x1a.clipmatch.v1.TraceRequest\x1a\x1b.clipmatch.v1.TraceResponse(\x01\x30\x01\x12V\n\x0b\x46indSimilar\x12 .clipmatch.v1.FindSimilarRequest\x1a!.clipmatch.v1.FindSimilarResponse(\x01\x30\x01\x12M\n\x08\x41skPeers\x12\x1d.clipmatch.v1.AskPeersRequest\x1a\x1e.clipmatch.v1.AskPeersResponse(\x01\x30\x01\x12h\n\x11\x45xportFingerprint\x12&.clipmatch.v1.ExportFingerprintRequest\x1a\'.clipmatch.v1.ExportFingerprintResponse(\x01\x30\x01\x12P\n\tFindShots\x12\x1e.clipmatch.v1.FindShotsRequest\x1a\x1f.clipmatch.v1.FindShotsResponse(\x01\x30\x01\x12_\n\x0eReadStoryboard\x12#.clipmatch.v1.ReadStoryboardRequest\x1a$.clipmatch.v1.ReadStoryboardResponse(\x01\x30\x01\x12Q\n\nFindRanges\x12\x1f.clipmatch.v1.FindRangesRequest\x1a .clipmatch.v1.FindRangesResponse0\x01\x12W\n\x0cListConcepts\x12!.clipmatch.v1.ListConceptsRequest\x1a\".clipmatch.v1.ListConceptsResponse0\x01\x12\x43\n\x06\x41ttach\x12\x1b.clipmatch.v1.AttachRequest\x1a\x1c.clipmatch.v1.AttachResponse\x12`\n\x0fListAttachments\x12$.clipmatch.v1.ListAttachmentsRequest\x1a%.clipmatch.v1.ListAttachmentsResponse0\x01\x12L\n\tGetStatus\x12\x1e.clipmatch.v1.GetStatusRequest\x1a\x1f.clipmatch.v1.GetStatusResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1a\x63lipmatch/v1/gateway.proto\x12\x0c\x63lipmatch.v1\x1a\x1b\x63lipmatch/v1/concepts.proto\x1a\x19\x63lipmatch/v1/export.proto\x1a\x18\x63lipmatch/v1/looks.proto\x1a\x18\x63lipmatch/v1/match.proto\x1a\x18\x63lipmatch/v1/media.proto\x1a\x1d\x63lipmatch/v1/monitoring.proto\x1a\x18\x63lipmatch/v1/peers.proto\x1a\x1d\x63lipmatch/v1/storyboard.proto\x1a\x18\x63lipmatch/v1/video.proto\"\'\n\x08Progress\x12\x0c\n\x04\x64one\x18\x01 \x01(\x01\x12\r\n\x05total\x18\x02 \x01(\x01\"e\n\nAddOptions\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\"\n\x05\x65ntry\x18\x02 \x01(\x0b\x32\x13.clipmatch.v1.Entry\x12\x0f\n\x07replace\x18\x03 \x01(\x08\x12\x0e\n\x06search\x18\x04 \x01(\x08\"n\n\x0f\x41\x64\x64VideoRequest\x12+\n\x07options\x18\x01 \x01(\x0b\x32\x18.clipmatch.v1.AddOptionsH\x00\x12&\n\x06upload\x18\x02 \x01(\x0b\x32\x14.clipmatch.v1.UploadH\x00\x42\x06\n\x04kind\"\xbf\x01\n\x10\x41\x64\x64VideoResponse\x12*\n\x08progress\x18\x01 \x01(\x0b\x32\x16.clipmatch.v1.ProgressH\x00\x12$\n\x05match\x18\x02 \x01(\x0b\x32\x13.clipmatch.v1.MatchH\x00\x12+\n\x06report\x18\x03 \x01(\x0b\x32\x19.clipmatch.v1.MatchReportH\x00\x12$\n\x05video\x18\x04 \x01(\x0b\x32\x13.clipmatch.v1.VideoH\x00\x42\x06\n\x04kind\"3\n\x0fGetVideoRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\"6\n\x10GetVideoResponse\x12\"\n\x05video\x18\x01 \x01(\x0b\x32\x13.clipmatch.v1.Video\"y\n\x11ListVideosRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12)\n\x06\x66ilter\x18\x02 \x01(\x0b\x32\x19.clipmatch.v1.VideoFilter\x12\x11\n\tpage_size\x18\x03 \x01(\x05\x12\x12\n\npage_token\x18\x04 \x01(\t\"R\n\x12ListVideosResponse\x12#\n\x06videos\x18\x01 \x03(\x0b\x32\x13.clipmatch.v1.Video\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"L\n\x12UpdateVideoRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\"\n\x05\x65ntry\x18\x02 \x01(\x0b\x32\x13.clipmatch.v1.Entry\"9\n\x13UpdateVideoResponse\x12\"\n\x05video\x18\x01 \x01(\x0b\x32\x13.clipmatch.v1.Video\"6\n\x12RemoveVideoRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\"9\n\x13RemoveVideoResponse\x12\"\n\x05video\x18\x01 \x01(\x0b\x32\x13.clipmatch.v1.Video\"n\n\rSearchRequest\x12-\n\x07options\x18\x01 \x01(\x0b\x32\x1a.clipmatch.v1.MatchOptionsH\x00\x12&\n\x06upload\x18\x02 \x01(\x0b\x32\x14.clipmatch.v1.UploadH\x00\x42\x06\n\x04kind\"\x97\x01\n\x0eSearchResponse\x12*\n\x08progress\x18\x01 \x01(\x0b\x32\x16.clipmatch.v1.ProgressH\x00\x12$\n\x05match\x18\x02 \x01(\x0b\x32\x13.clipmatch.v1.MatchH\x00\x12+\n\x06report\x18\x03 \x01(\x0b\x32\x19.clipmatch.v1.MatchReportH\x00\x42\x06\n\x04kind\"m\n\x0cTraceRequest\x12-\n\x07options\x18\x01 \x01(\x0b\x32\x1a.clipmatch.v1.MatchOptionsH\x00\x12&\n\x06upload\x18\x02 \x01(\x0b\x32\x14.clipmatch.v1.UploadH\x00\x42\x06\n\x04kind\"\x98\x01\n\rTraceResponse\x12*\n\x08progress\x18\x01 \x01(\x0b\x32\x16.clipmatch.v1.ProgressH\x00\x12&\n\x06source\x18\x02 \x01(\x0b\x32\x14.clipmatch.v1.SourceH\x00\x12+\n\x06report\x18\x03 \x01(\x0b\x32\x19.clipmatch.v1.MatchReportH\x00\x42\x06\n\x04kind\"u\n\x12\x46indSimilarRequest\x12/\n\x07options\x18\x01 \x01(\x0b\x32\x1c.clipmatch.v1.SimilarOptionsH\x00\x12&\n\x06upload\x18\x02 \x01(\x0b\x32\x14.clipmatch.v1.UploadH\x00\x42\x06\n\x04kind\"\xcf\x01\n\x13\x46indSimilarResponse\x12*\n\x08progress\x18\x01 \x01(\x0b\x32\x16.clipmatch.v1.ProgressH\x00\x12-\n\nlook_alike\x18\x02 \x01(\x0b\x32\x17.clipmatch.v1.LookAlikeH\x00\x12+\n\x06report\x18\x03 \x01(\x0b\x32\x19.clipmatch.v1.MatchReportH\x00\x12(\n\x07profile\x18\x04 \x01(\x0b\x32\x15.clipmatch.v1.ProfileH\x00\x42\x06\n\x04kind\"K\n\x0cShotsOptions\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\x13\n\x0bquery_video\x18\x02 \x01(\t\x12\x12\n\nillustrate\x18\x03 \x01(\x08\"q\n\x10\x46indShotsRequest\x12-\n\x07options\x18\x01 \x01(\x0b\x32\x1a.clipmatch.v1.ShotsOptionsH\x00\x12&\n\x06upload\x18\x02 \x01(\x0b\x32\x14.clipmatch.v1.UploadH\x00\x42\x06\n\x04kind\"\xcc\x01\n\x11\x46indShotsResponse\x12*\n\x08progress\x18\x01 \x01(\x0b\x32\x16.clipmatch.v1.ProgressH\x00\x12\"\n\x04shot\x18\x02 \x01(\x0b\x32\x12.clipmatch.v1.ShotH\x00\x12+\n\x06report\x18\x03 \x01(\x0b\x32\x19.clipmatch.v1.MatchReportH\x00\x12\x32\n\x0cillustration\x18\x04 \x01(\x0b\x32\x1a.clipmatch.v1.IllustrationH\x00\x42\x06\n\x04kind\"&\n\x10GetStatusRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\"\x84\x01\n\x11GetStatusResponse\x12\x0f\n\x07version\x18\x01 \x01(\t\x12-\n\x08services\x18\x02 \x03(\x0b\x32\x1b.clipmatch.v1.ServiceStatus\x12\x0e\n\x06videos\x18\x03 \x01(\x03\x12\x10\n\x08\x64uration\x18\x04 \x01(\x01\x12\r\n\x05shots\x18\x05 \x01(\x03\".\n\rServiceStatus\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07problem\x18\x02 \x01(\t2\xb3\x0c\n\x0eGatewayService\x12M\n\x08\x41\x64\x64Video\x12\x1d.clipmatch.v1.AddVideoRequest\x1a\x1e.clipmatch.v1.AddVideoResponse(\x01\x30\x01\x12I\n\x08GetVideo\x12\x1d.clipmatch.v1.GetVideoRequest\x1a\x1e.clipmatch.v1.GetVideoResponse\x12O\n\nListVideos\x12\x1f.clipmatch.v1.ListVideosRequest\x1a .clipmatch.v1.ListVideosResponse\x12R\n\x0bUpdateVideo\x12 .clipmatch.v1.UpdateVideoRequest\x1a!.clipmatch.v1.UpdateVideoResponse\x12R\n\x0bRemoveVideo\x12 .clipmatch.v1.RemoveVideoRequest\x1a!.clipmatch.v1.RemoveVideoResponse\x12G\n\x06Search\x12\x1b.clipmatch.v1.SearchRequest\x1a\x1c.clipmatch.v1.SearchResponse(\x01\x30\x01\x12\x44\n\x05Trace\x12\x1a.clipmatch.v1.TraceRequest\x1a\x1b.clipmatch.v1.TraceResponse(\x01\x30\x01\x12\x44\n\x05Watch\x12\x1a.clipmatch.v1.WatchRequest\x1a\x1b.clipmatch.v1.WatchResponse(\x01\x30\x01\x12T\n\x0b\x46indRepeats\x12 .clipmatch.v1.FindRepeatsRequest\x1a!.clipmatch.v1.FindRepeatsResponse0\x01\x12V\n\x0b\x46indSimilar\x12 .clipmatch.v1.FindSimilarRequest\x1a!.clipmatch.v1.FindSimilarResponse(\x01\x30\x01\x12M\n\x08\x41skPeers\x12\x1d.clipmatch.v1.AskPeersRequest\x1a\x1e.clipmatch.v1.AskPeersResponse(\x01\x30\x01\x12h\n\x11\x45xportFingerprint\x12&.clipmatch.v1.ExportFingerprintRequest\x1a\'.clipmatch.v1.ExportFingerprintResponse(\x01\x30\x01\x12P\n\tFindShots\x12\x1e.clipmatch.v1.FindShotsRequest\x1a\x1f.clipmatch.v1.FindShotsResponse(\x01\x30\x01\x12_\n\x0eReadStoryboard\x12#.clipmatch.v1.ReadStoryboardRequest\x1a$.clipmatch.v1.ReadStoryboardResponse(\x01\x30\x01\x12Q\n\nFindRanges\x12\x1f.clipmatch.v1.FindRangesRequest\x1a .clipmatch.v1.FindRangesResponse0\x01\x12W\n\x0cListConcepts\x12!.clipmatch.v1.ListConceptsRequest\x1a\".clipmatch.v1.ListConceptsResponse0\x01\x12\x43\n\x06\x41ttach\x12\x1b.clipmatch.v1.AttachRequest\x1a\x1c.clipmatch.v1.AttachResponse\x12`\n\x0fListAttachments\x12$.clipmatch.v1.ListAttachmentsRequest\x1a%.clipmatch.v1.ListAttachmentsResponse0\x01\x12L\n\tGetStatus\x12\x1e.clipmatch.v1.GetStatusRequest\x1a\x1f.clipmatch.v1.GetStatusResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'clipmatch.v1.gateway_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_PROGRESS']._serialized_start=261
-  _globals['_PROGRESS']._serialized_end=300
-  _globals['_ADDOPTIONS']._serialized_start=302
-  _globals['_ADDOPTIONS']._serialized_end=403
-  _globals['_ADDVIDEOREQUEST']._serialized_start=405
-  _globals['_ADDVIDEOREQUEST']._serialized_end=515
-  _globals['_ADDVIDEORESPONSE']._serialized_start=518
-  _globals['_ADDVIDEORESPONSE']._serialized_end=709
-  _globals['_GETVIDEOREQUEST']._serialized_start=711
-  _globals['_GETVIDEOREQUEST']._serialized_end=762
-  _globals['_GETVIDEORESPONSE']._serialized_start=764
-  _globals['_GETVIDEORESPONSE']._serialized_end=818
-  _globals['_LISTVIDEOSREQUEST']._serialized_start=820
-  _globals['_LISTVIDEOSREQUEST']._serialized_end=941
-  _globals['_LISTVIDEOSRESPONSE']._serialized_start=943
-  _globals['_LISTVIDEOSRESPONSE']._serialized_end=1025
-  _globals['_UPDATEVIDEOREQUEST']._serialized_start=1027
-  _globals['_UPDATEVIDEOREQUEST']._serialized_end=1103
-  _globals['_UPDATEVIDEORESPONSE']._serialized_start=1105
-  _globals['_UPDATEVIDEORESPONSE']._serialized_end=1162
-  _globals['_REMOVEVIDEOREQUEST']._serialized_start=1164
-  _globals['_REMOVEVIDEOREQUEST']._serialized_end=1218
-  _globals['_REMOVEVIDEORESPONSE']._serialized_start=1220
-  _globals['_REMOVEVIDEORESPONSE']._serialized_end=1277
-  _globals['_SEARCHREQUEST']._serialized_start=1279
-  _globals['_SEARCHREQUEST']._serialized_end=1389
-  _globals['_SEARCHRESPONSE']._serialized_start=1392
-  _globals['_SEARCHRESPONSE']._serialized_end=1543
-  _globals['_TRACEREQUEST']._serialized_start=1545
-  _globals['_TRACEREQUEST']._serialized_end=1654
-  _globals['_TRACERESPONSE']._serialized_start=1657
-  _globals['_TRACERESPONSE']._serialized_end=1809
-  _globals['_FINDSIMILARREQUEST']._serialized_start=1811
-  _globals['_FINDSIMILARREQUEST']._serialized_end=1928
-  _globals['_FINDSIMILARRESPONSE']._serialized_start=1931
-  _globals['_FINDSIMILARRESPONSE']._serialized_end=2138
-  _globals['_SHOTSOPTIONS']._serialized_start=2140
-  _globals['_SHOTSOPTIONS']._serialized_end=2215
-  _globals['_FINDSHOTSREQUEST']._serialized_start=2217
-  _globals['_FINDSHOTSREQUEST']._serialized_end=2330
-  _globals['_FINDSHOTSRESPONSE']._serialized_start=2333
-  _globals['_FINDSHOTSRESPONSE']._serialized_end=2537
-  _globals['_GETSTATUSREQUEST']._serialized_start=2539
-  _globals['_GETSTATUSREQUEST']._serialized_end=2577
-  _globals['_GETSTATUSRESPONSE']._serialized_start=2580
-  _globals['_GETSTATUSRESPONSE']._serialized_end=2712
-  _globals['_SERVICESTATUS']._serialized_start=2714
-  _globals['_SERVICESTATUS']._serialized_end=2760
-  _globals['_GATEWAYSERVICE']._serialized_start=2763
-  _globals['_GATEWAYSERVICE']._serialized_end=4194
+  _globals['_PROGRESS']._serialized_start=292
+  _globals['_PROGRESS']._serialized_end=331
+  _globals['_ADDOPTIONS']._serialized_start=333
+  _globals['_ADDOPTIONS']._serialized_end=434
+  _globals['_ADDVIDEOREQUEST']._serialized_start=436
+  _globals['_ADDVIDEOREQUEST']._serialized_end=546
+  _globals['_ADDVIDEORESPONSE']._serialized_start=549
+  _globals['_ADDVIDEORESPONSE']._serialized_end=740
+  _globals['_GETVIDEOREQUEST']._serialized_start=742
+  _globals['_GETVIDEOREQUEST']._serialized_end=793
+  _globals['_GETVIDEORESPONSE']._serialized_start=795
+  _globals['_GETVIDEORESPONSE']._serialized_end=849
+  _globals['_LISTVIDEOSREQUEST']._serialized_start=851
+  _globals['_LISTVIDEOSREQUEST']._serialized_end=972
+  _globals['_LISTVIDEOSRESPONSE']._serialized_start=974
+  _globals['_LISTVIDEOSRESPONSE']._serialized_end=1056
+  _globals['_UPDATEVIDEOREQUEST']._serialized_start=1058
+  _globals['_UPDATEVIDEOREQUEST']._serialized_end=1134
+  _globals['_UPDATEVIDEORESPONSE']._serialized_start=1136
+  _globals['_UPDATEVIDEORESPONSE']._serialized_end=1193
+  _globals['_REMOVEVIDEOREQUEST']._serialized_start=1195
+  _globals['_REMOVEVIDEOREQUEST']._serialized_end=1249
+  _globals['_REMOVEVIDEORESPONSE']._serialized_start=1251
+  _globals['_REMOVEVIDEORESPONSE']._serialized_end=1308
+  _globals['_SEARCHREQUEST']._serialized_start=1310
+  _globals['_SEARCHREQUEST']._serialized_end=1420
+  _globals['_SEARCHRESPONSE']._serialized_start=1423
+  _globals['_SEARCHRESPONSE']._serialized_end=1574
+  _globals['_TRACEREQUEST']._serialized_start=1576
+  _globals['_TRACEREQUEST']._serialized_end=1685
+  _globals['_TRACERESPONSE']._serialized_start=1688
+  _globals['_TRACERESPONSE']._serialized_end=1840
+  _globals['_FINDSIMILARREQUEST']._serialized_start=1842
+  _globals['_FINDSIMILARREQUEST']._serialized_end=1959
+  _globals['_FINDSIMILARRESPONSE']._serialized_start=1962
+  _globals['_FINDSIMILARRESPONSE']._serialized_end=2169
+  _globals['_SHOTSOPTIONS']._serialized_start=2171
+  _globals['_SHOTSOPTIONS']._serialized_end=2246
+  _globals['_FINDSHOTSREQUEST']._serialized_start=2248
+  _globals['_FINDSHOTSREQUEST']._serialized_end=2361
+  _globals['_FINDSHOTSRESPONSE']._serialized_start=2364
+  _globals['_FINDSHOTSRESPONSE']._serialized_end=2568
+  _globals['_GETSTATUSREQUEST']._serialized_start=2570
+  _globals['_GETSTATUSREQUEST']._serialized_end=2608
+  _globals['_GETSTATUSRESPONSE']._serialized_start=2611
+  _globals['_GETSTATUSRESPONSE']._serialized_end=2743
+  _globals['_SERVICESTATUS']._serialized_start=2745
+  _globals['_SERVICESTATUS']._serialized_end=2791
+  _globals['_GATEWAYSERVICE']._serialized_start=2794
+  _globals['_GATEWAYSERVICE']._serialized_end=4381
 # @@protoc_insertion_point(module_scope)

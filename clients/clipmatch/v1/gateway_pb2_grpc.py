@@ -6,6 +6,7 @@ import warnings
 from clipmatch.v1 import concepts_pb2 as clipmatch_dot_v1_dot_concepts__pb2
 from clipmatch.v1 import export_pb2 as clipmatch_dot_v1_dot_export__pb2
 from clipmatch.v1 import gateway_pb2 as clipmatch_dot_v1_dot_gateway__pb2
+from clipmatch.v1 import monitoring_pb2 as clipmatch_dot_v1_dot_monitoring__pb2
 from clipmatch.v1 import peers_pb2 as clipmatch_dot_v1_dot_peers__pb2
 from clipmatch.v1 import storyboard_pb2 as clipmatch_dot_v1_dot_storyboard__pb2
 
@@ -75,6 +76,16 @@ class GatewayServiceStub:
                 '/clipmatch.v1.GatewayService/Trace',
                 request_serializer=clipmatch_dot_v1_dot_gateway__pb2.TraceRequest.SerializeToString,
                 response_deserializer=clipmatch_dot_v1_dot_gateway__pb2.TraceResponse.FromString,
+                _registered_method=True)
+        self.Watch = channel.stream_stream(
+                '/clipmatch.v1.GatewayService/Watch',
+                request_serializer=clipmatch_dot_v1_dot_monitoring__pb2.WatchRequest.SerializeToString,
+                response_deserializer=clipmatch_dot_v1_dot_monitoring__pb2.WatchResponse.FromString,
+                _registered_method=True)
+        self.FindRepeats = channel.unary_stream(
+                '/clipmatch.v1.GatewayService/FindRepeats',
+                request_serializer=clipmatch_dot_v1_dot_monitoring__pb2.FindRepeatsRequest.SerializeToString,
+                response_deserializer=clipmatch_dot_v1_dot_monitoring__pb2.FindRepeatsResponse.FromString,
                 _registered_method=True)
         self.FindSimilar = channel.stream_stream(
                 '/clipmatch.v1.GatewayService/FindSimilar',
@@ -179,6 +190,20 @@ class GatewayServiceServicer:
 
     def Trace(self, request_iterator, context):
         """Streams the source of each stretch of an edit, in the edit's order, and then a report.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Watch(self, request_iterator, context):
+        """Streams each library clip that airs in a live stream, as it ends, for as long as the stream is sent.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def FindRepeats(self, request, context):
+        """Streams the footage that a library video has in common with others.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -292,6 +317,16 @@ def add_GatewayServiceServicer_to_server(servicer, server):
                     servicer.Trace,
                     request_deserializer=clipmatch_dot_v1_dot_gateway__pb2.TraceRequest.FromString,
                     response_serializer=clipmatch_dot_v1_dot_gateway__pb2.TraceResponse.SerializeToString,
+            ),
+            'Watch': grpc.stream_stream_rpc_method_handler(
+                    servicer.Watch,
+                    request_deserializer=clipmatch_dot_v1_dot_monitoring__pb2.WatchRequest.FromString,
+                    response_serializer=clipmatch_dot_v1_dot_monitoring__pb2.WatchResponse.SerializeToString,
+            ),
+            'FindRepeats': grpc.unary_stream_rpc_method_handler(
+                    servicer.FindRepeats,
+                    request_deserializer=clipmatch_dot_v1_dot_monitoring__pb2.FindRepeatsRequest.FromString,
+                    response_serializer=clipmatch_dot_v1_dot_monitoring__pb2.FindRepeatsResponse.SerializeToString,
             ),
             'FindSimilar': grpc.stream_stream_rpc_method_handler(
                     servicer.FindSimilar,
@@ -536,6 +571,60 @@ class GatewayService:
             '/clipmatch.v1.GatewayService/Trace',
             clipmatch_dot_v1_dot_gateway__pb2.TraceRequest.SerializeToString,
             clipmatch_dot_v1_dot_gateway__pb2.TraceResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Watch(request_iterator,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.stream_stream(
+            request_iterator,
+            target,
+            '/clipmatch.v1.GatewayService/Watch',
+            clipmatch_dot_v1_dot_monitoring__pb2.WatchRequest.SerializeToString,
+            clipmatch_dot_v1_dot_monitoring__pb2.WatchResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def FindRepeats(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/clipmatch.v1.GatewayService/FindRepeats',
+            clipmatch_dot_v1_dot_monitoring__pb2.FindRepeatsRequest.SerializeToString,
+            clipmatch_dot_v1_dot_monitoring__pb2.FindRepeatsResponse.FromString,
             options,
             channel_credentials,
             insecure,

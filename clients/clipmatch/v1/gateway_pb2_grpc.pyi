@@ -6,6 +6,7 @@ isort:skip_file
 from clipmatch.v1 import concepts_pb2 as _concepts_pb2
 from clipmatch.v1 import export_pb2 as _export_pb2
 from clipmatch.v1 import gateway_pb2 as _gateway_pb2
+from clipmatch.v1 import monitoring_pb2 as _monitoring_pb2
 from clipmatch.v1 import peers_pb2 as _peers_pb2
 from clipmatch.v1 import storyboard_pb2 as _storyboard_pb2
 from collections import abc as _abc
@@ -56,6 +57,10 @@ class GatewayServiceStub:
     """Streams every occurrence of a clip, best first, and then a report."""
     Trace: _grpc.StreamStreamMultiCallable[_gateway_pb2.TraceRequest, _gateway_pb2.TraceResponse]
     """Streams the source of each stretch of an edit, in the edit's order, and then a report."""
+    Watch: _grpc.StreamStreamMultiCallable[_monitoring_pb2.WatchRequest, _monitoring_pb2.WatchResponse]
+    """Streams each library clip that airs in a live stream, as it ends, for as long as the stream is sent."""
+    FindRepeats: _grpc.UnaryStreamMultiCallable[_monitoring_pb2.FindRepeatsRequest, _monitoring_pb2.FindRepeatsResponse]
+    """Streams the footage that a library video has in common with others."""
     FindSimilar: _grpc.StreamStreamMultiCallable[_gateway_pb2.FindSimilarRequest, _gateway_pb2.FindSimilarResponse]
     """Streams what looks or sounds like a query, best first, then its profile, and then a report without stages.
     The first call by a descriptor has the library's videos described, and later calls those added since.
@@ -103,6 +108,10 @@ class GatewayServiceAsyncStub(GatewayServiceStub):
     """Streams every occurrence of a clip, best first, and then a report."""
     Trace: _aio.StreamStreamMultiCallable[_gateway_pb2.TraceRequest, _gateway_pb2.TraceResponse]  # type: ignore[assignment]
     """Streams the source of each stretch of an edit, in the edit's order, and then a report."""
+    Watch: _aio.StreamStreamMultiCallable[_monitoring_pb2.WatchRequest, _monitoring_pb2.WatchResponse]  # type: ignore[assignment]
+    """Streams each library clip that airs in a live stream, as it ends, for as long as the stream is sent."""
+    FindRepeats: _aio.UnaryStreamMultiCallable[_monitoring_pb2.FindRepeatsRequest, _monitoring_pb2.FindRepeatsResponse]  # type: ignore[assignment]
+    """Streams the footage that a library video has in common with others."""
     FindSimilar: _aio.StreamStreamMultiCallable[_gateway_pb2.FindSimilarRequest, _gateway_pb2.FindSimilarResponse]  # type: ignore[assignment]
     """Streams what looks or sounds like a query, best first, then its profile, and then a report without stages.
     The first call by a descriptor has the library's videos described, and later calls those added since.
@@ -189,6 +198,22 @@ class GatewayServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_gateway_pb2.TraceResponse], _abc.AsyncIterator[_gateway_pb2.TraceResponse]]:
         """Streams the source of each stretch of an edit, in the edit's order, and then a report."""
+
+    @_abc_1.abstractmethod
+    def Watch(
+        self,
+        request_iterator: _MaybeAsyncIterator[_monitoring_pb2.WatchRequest],
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_monitoring_pb2.WatchResponse], _abc.AsyncIterator[_monitoring_pb2.WatchResponse]]:
+        """Streams each library clip that airs in a live stream, as it ends, for as long as the stream is sent."""
+
+    @_abc_1.abstractmethod
+    def FindRepeats(
+        self,
+        request: _monitoring_pb2.FindRepeatsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_monitoring_pb2.FindRepeatsResponse], _abc.AsyncIterator[_monitoring_pb2.FindRepeatsResponse]]:
+        """Streams the footage that a library video has in common with others."""
 
     @_abc_1.abstractmethod
     def FindSimilar(

@@ -17,6 +17,7 @@ from clipmatch.v1.storyboard_pb2 import ReadStoryboardRequest, ReadStoryboardRes
 from clipmatch_services.common.wiring import Wiring
 from clipmatch_services.gateway.concepts import ConceptCalls
 from clipmatch_services.gateway.fingerprints import Fingerprints, after, split, spool
+from clipmatch_services.gateway.monitoring import MonitoringCalls
 from clipmatch_services.gateway.peers.calls import SharingCalls
 from clipmatch_services.gateway.progress import Meter
 from clipmatch_services.gateway.similar import SimilarSearch
@@ -33,7 +34,7 @@ def register(server: grpc.Server, wiring: Wiring) -> None:
     servicer.join_peers(server)
 
 
-class GatewayServicer(ConceptCalls, SharingCalls, gateway_pb2_grpc.GatewayServiceServicer):
+class GatewayServicer(ConceptCalls, MonitoringCalls, SharingCalls, gateway_pb2_grpc.GatewayServiceServicer):
     def __init__(self, wiring: Wiring) -> None:
         self._wiring = wiring
         self._fingerprints = Fingerprints(wiring)

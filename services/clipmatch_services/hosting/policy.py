@@ -16,6 +16,7 @@ GATEWAY = {
     "Attach": Policy("add", writes=True),
     "ExportFingerprint": Policy("long"),
     "FindRanges": Policy("search"),
+    "FindRepeats": Policy("long"),
     "FindShots": Policy("long"),
     "FindSimilar": Policy("search"),
     "GetStatus": Policy("quick"),
@@ -28,6 +29,7 @@ GATEWAY = {
     "Search": Policy("search"),
     "Trace": Policy("long"),
     "UpdateVideo": Policy("quick", writes=True),
+    "Watch": Policy("watch"),
 }
 
 
@@ -45,5 +47,6 @@ LANES = {
     "search": Room(running=1, waiting=4, turn_seconds=5),
     "add": Room(running=0.5, waiting=4),
     "long": Room(running=0.5, waiting=4),
+    "watch": Room(running=8, waiting=0),  # a live stream cannot wait
     "quick": Room(running=4, waiting=16),
 }

@@ -11,6 +11,7 @@ from clipmatch_services.common.wiring import Wiring
 from clipmatch_services.matching import messages, peer_learning
 from clipmatch_services.matching.looks import servicer as looks
 from clipmatch_services.matching.matcher import Matcher
+from clipmatch_services.matching.monitoring import servicer as monitoring
 from clipmatch_services.matching.remote_library import RemoteLibrary
 from clipmatch_services.matching.rules import Rules
 from clipmatch_services.matching.spans import Span
@@ -21,6 +22,7 @@ def register(server: grpc.Server, wiring: Wiring) -> None:
     index = index_pb2_grpc.IndexServiceStub(wiring.channel("index"))
     matching_pb2_grpc.add_MatchingServiceServicer_to_server(MatchingServicer(index, Rules()), server)
     looks.register(server, wiring)
+    monitoring.register(server, index)
     peer_learning.register(server, wiring)
 
 

@@ -1,5 +1,6 @@
 """Decodes in worker processes, so that a decoder that crashes or hangs fails its own file alone."""
 
+import math
 import os
 import socket
 import subprocess
@@ -74,6 +75,8 @@ class Worker:
         position, glances = -1, 0
         while not self._connection.poll(_GLANCE_SECONDS):
             _check_wanted(is_wanted)
+            if math.isinf(patience):  # a live stream comes through a pipe, which has no position
+                continue
             # The worker shares the file's position with us: while that moves, it is at work.
             before, position = position, os.lseek(descriptor, 0, os.SEEK_CUR)
             glances = glances + 1 if position == before else 0

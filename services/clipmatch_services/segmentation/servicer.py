@@ -14,6 +14,7 @@ from clipmatch.v1 import segmentation_pb2_grpc
 from clipmatch.v1.segmentation_pb2 import SegmentRequest, SegmentResponse
 from clipmatch_services.common.wiring import Wiring
 from clipmatch_services.segmentation.limits import LIMITS
+from clipmatch_services.segmentation.live import follow
 from clipmatch_services.segmentation.pool import Pool
 from clipmatch_services.segmentation.spool import Spool, open_file
 
@@ -30,6 +31,11 @@ class SegmentationServicer(segmentation_pb2_grpc.SegmentationServiceServicer):
         first = next(request_iterator, SegmentRequest())
         if not first.HasField("options"):
             raise InvalidInputError("the first message must hold the options", "BAD_REQUEST")
+        if first.options.live:
+            pieces = (request.upload.data for request in request_iterator)
+            with closing(follow(pieces, first.options, context.is_active)) as parts:
+                yield from (SegmentResponse(part=part) for part in parts)
+            return
         lane = scope.lane if (scope := current_scope.get()) else ""
         with self._pool.admit(lane), self._open(request_iterator) as file:
             parts = self._pool.segment(lane, file.fileno(), first.options, context.is_active)

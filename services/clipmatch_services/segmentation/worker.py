@@ -14,6 +14,7 @@ from clipmatch.v1.segmentation_pb2 import SegmentOptions
 from clipmatch_services.segmentation.fingerprint import fingerprint_file
 from clipmatch_services.segmentation.limits import GIB, Limits
 from clipmatch_services.segmentation.pool import Job
+from clipmatch_services.segmentation.stream import fingerprint_stream
 
 
 def serve(link: socket.socket) -> None:
@@ -28,7 +29,9 @@ def serve(link: socket.socket) -> None:
 
 def _answer(job: Job, file: FileIO, connection: Connection) -> ClipmatchError | None:
     try:
-        for part in fingerprint_file(file, SegmentOptions.FromString(job.options), job.limits, job.cores):
+        options, limits = SegmentOptions.FromString(job.options), job.limits
+        parts = fingerprint_stream(file, limits) if options.live else fingerprint_file(file, options, limits, job.cores)
+        for part in parts:
             connection.send(part.SerializeToString())
     except ClipmatchError as error:
         return error
