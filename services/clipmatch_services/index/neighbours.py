@@ -51,8 +51,9 @@ class _Search:
 
 
 class VectorSearch:
-    def __init__(self, content: ContentTable) -> None:
+    def __init__(self, content: ContentTable, probes: int = vector_index.PROBES_A_CALL) -> None:
         self._content = content
+        self._probes = probes
         self._cached: dict[str, Vectors] = {}  # by file
         self._caching = threading.Lock()
 
@@ -123,7 +124,7 @@ class VectorSearch:
         found, pending, width = [], np.arange(len(search.queries)), min(round(search.count / share), _WIDEST)
         while len(pending):
             dataset, column = search.layout.version.dataset, self._content.kind.vector
-            hits = vector_index.probe(dataset, column, search.queries[pending], width, search.min_cosine)
+            hits = vector_index.probe(dataset, column, search.queries[pending], width, search.min_cosine, self._probes)
             kept = hits.at(search.allows(hits.address))
             is_full = np.bincount(hits.query, minlength=len(pending)) == width
             again = is_full & (np.bincount(kept.query, minlength=len(pending)) < search.count) & (width < _WIDEST)

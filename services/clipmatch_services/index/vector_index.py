@@ -28,13 +28,15 @@ class Hits(NamedTuple):
         return Hits(self.query[chosen], self.address[chosen], self.cosine[chosen])
 
 
-def probe(dataset: lance.LanceDataset, column: str, queries: Vectors, count: int, min_cosine: float) -> Hits:
-    """Searches the indexed rows alone."""
+def probe(
+    dataset: lance.LanceDataset, column: str, queries: Vectors, count: int, min_cosine: float, probes: int
+) -> Hits:
+    """Searches the indexed rows alone. The queries share `probes` lists between them."""
     nearest = {
         "column": column,
         "q": queries,
         "k": count,
-        "nprobes": max(PROBES_A_CALL // len(queries), FEWEST_PROBES),
+        "nprobes": max(probes // len(queries), FEWEST_PROBES),
         "distance_range": (None, 1 - min_cosine),
     }
     found = dataset.to_table(columns=["_distance"], with_row_id=True, nearest=nearest, fast_search=True)

@@ -26,6 +26,7 @@ from clipmatch_services.index.catalogue import Listing, Record
 from clipmatch_services.index.collection import Collection
 from clipmatch_services.index.content_table import Kind, Layout, Piece
 from clipmatch_services.index.neighbours import VectorSearch
+from clipmatch_services.index.vector_index import FEWEST_PROBES
 
 _RESIDENT = {"start": "f8", "end": "f8", "number": "i4"}
 _NOTHING = -1  # the number of a row of zeros
@@ -50,7 +51,7 @@ class LookTable:
         self._catalogue = collection.catalogue
         self._dimensions = kind.dimensions
         self._content = collection.derived_table(_kind(kind, whole))
-        self._search = VectorSearch(self._content)
+        self._search = VectorSearch(self._content, probes=FEWEST_PROBES)  # look-alikes cluster, unlike edited copies
 
     def undescribed(self, wanted: VideoFilter, names: Sequence[str]) -> list[Record]:
         """One record for each content that passes the filter or has one of the names, and is not covered yet."""
