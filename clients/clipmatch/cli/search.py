@@ -1,14 +1,16 @@
 """`clipmatch search`."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
+from clipmatch.cli.bars import OnProgress
 from clipmatch.cli.batch import Batch
 from clipmatch.cli.differences import remarks
 from clipmatch.cli.options import Selection, Stretch, Target
 from clipmatch.cli.output import Table, clock, complain
-from clipmatch.cli.queries import Queries, Within
+from clipmatch.cli.peers import Peers, WithHolders
+from clipmatch.cli.queries import Queries, Query, Within
 from clipmatch.cli.recordings import LogTable, print_gaps
 from clipmatch.cli.saving import Output
 from clipmatch.monitoring.records import LoggedAiring
@@ -26,17 +28,19 @@ def search(
         typer.Option("--log", help="List the airings in recorded channels by the clock, and the recordings' gaps."),
     ] = False,
     queries: Queries,
+    peers: Peers,
     output: Output,
     selection: Selection,
     target: Target,
 ) -> None:
     """Find every occurrence of a clip in the library, best first."""
-    where = selection.filter()
+    where, start = selection.filter(), stretch.start or 0
+    peers.check({"--in": within, "--output": output.output, "--log": log}, selection)
     if log and (within or pairs or stretch != Stretch()):
         raise typer.BadParameter(
             "--log takes whole clips and a library's recordings: no --in, --pairs, --start or --end"
         )
-    with Batch() as batch, queries.library(target, within, batch) as library:
+    with Batch() as batch, target.open() if peers.peers else queries.library(target, within, batch) as library:
         if log:
             if not any(video.recorded_at for video in library.videos(where)):
                 complain("warning: no recordings are selected. `add --time-pattern` gives files their recording times.")
@@ -46,14 +50,13 @@ def search(
             print_gaps(library.not_recorded(where), queries.as_json)
             output.save(library, LoggedAiring, answers)
             return
-        answers = queries.run(
-            clips,
-            batch,
-            lambda clip, on_progress: library.search(
-                clip, start=stretch.start or 0, end=stretch.end, where=where, on_progress=on_progress
-            ),
-            lambda: MatchTable(pairs),
-        )
+
+        def ask(clip: Query, on_progress: OnProgress) -> Any:
+            if peers.peers:
+                return library.search_peers(clip, start=start, end=stretch.end, ttl=peers.ttl)
+            return library.search(clip, start=start, end=stretch.end, where=where, on_progress=on_progress)
+
+        answers = queries.run(clips, batch, ask, lambda: WithHolders(MatchTable(pairs)))
         output.save(library, Match, answers)
 
 
