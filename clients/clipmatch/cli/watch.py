@@ -50,7 +50,7 @@ def watch(
 
 
 def extent(complete: bool, coverage: float) -> str:
-    return "complete" if complete else f"{coverage:.0%}"
+    return "complete" if complete else "edited" if round(coverage, 2) == 1 else f"{coverage:.0%}"
 
 
 def _when(moment: datetime | None) -> str:

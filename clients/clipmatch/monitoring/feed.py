@@ -76,7 +76,8 @@ class Feed:
         if self.is_file:
             file = self._cleanup.enter_context(GrowingFile(source))
             self._is_growing = file.is_growing
-            return av.open(file, "r", metadata_errors="replace")
+            options = {"skip_estimate_duration_from_pts": "1"}  # which would wait at the end for more
+            return av.open(file, "r", container_options=options, metadata_errors="replace")
         timeout = (_OPEN_SECONDS, _HLS_QUIET_SECONDS if ".m3u8" in source else QUIET_SECONDS)
         return av.open(
             "pipe:0" if source == "-" else source,

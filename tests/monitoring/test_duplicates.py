@@ -1,0 +1,89 @@
+import os
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from clipmatch.errors import InvalidInputError
+from clipmatch.monitoring.judged import judged_pairs
+from tests import footage
+
+
+def stems(*names):
+    return tuple(Path(name).stem for name in names)
+
+
+def test_videos_are_identical_the_same_or_contained(run, library, tmp_path):
+    film = footage.clip([11, 12, 13, 14, 15])
+    original = footage.write(tmp_path / "film.mp4", film)
+    shutil.copy(original, tmp_path / "twin.mp4")
+    os.link(original, tmp_path / "hard.mp4")
+    (tmp_path / "a-link.mp4").symlink_to(original)
+    footage.write(tmp_path / "mirror.mp4", film[:, 10:-10, -21:19:-1])
+    footage.write(tmp_path / "part.mp4", film[110:210])
+    footage.write(tmp_path / "episode.mp4", np.concatenate([film[:100], footage.clip([16, 17, 18])]))
+    footage.write(tmp_path / "other.mp4", footage.clip([21, 22]))
+    footage.write(tmp_path / "turned.mp4", np.rot90(footage.clip([21, 22]), axes=(1, 2)))
+    for path in sorted(tmp_path.iterdir()):
+        library.add(path)
+
+    done = run("duplicates", "--json", "--output", tmp_path / "pairs.csv")
+    assert (done.returncode, done.stderr) == (0, "")
+    found = {}
+    for row in done.rows:
+        names, shares = stems(row["query"], row["video"]), (row["query_coverage"], row["video_coverage"])
+        if row["verdict"] == "contains":
+            found[names[::-1]] = ("contained", *shares[::-1], row["group"])
+        else:
+            found[names if row["verdict"] == "contained" else tuple(sorted(names))] = (
+                row["verdict"],
+                *shares,
+                row["group"],
+            )
+    assert found == {
+        ("film", "twin"): ("identical", 1, 1, 1),
+        ("film", "mirror"): pytest.approx(("same", 1, 1, 1), abs=0.02),
+        ("part", "film"): pytest.approx(("contained", 1, 0.4, 1), abs=0.02),
+        ("part", "mirror"): pytest.approx(("contained", 1, 0.4, 1), abs=0.02),
+        ("other", "turned"): pytest.approx(("same", 1, 1, 2), abs=0.02),
+    }
+    assert any(row["query_facts"].startswith("320x180, h264") for row in done.rows)
+    assert run("duplicates", "--ignore", tmp_path / "pairs.csv").stdout == "No duplicates.\n"
+    assert len(list(library.videos())) == 9
+
+
+def test_clips_are_paired_across_videos_and_back_to_back(run, library, media, tmp_path):
+    library.add(media.monday)
+    library.add(footage.write(tmp_path / "twice.mp4", footage.clip([8, 1, 2, 3, 1, 2, 3, 9])))
+    pairs = library.duplicates(clips=True)
+    places = {
+        frozenset((*stems(name), round(start, 1), round(end, 1)) for name, start, end in sides)
+        for sides in (((p.query, p.query_start, p.query_end), (p.video, p.start, p.end)) for p in pairs)
+    }
+    airings = {("monday", 4, 10), ("twice", 2, 8), ("twice", 8, 14)}
+    assert places == {frozenset(airings - {one}) for one in airings}
+    assert [(pair.verdict, pair.group) for pair in pairs] == [("repeated", 1)] * 3
+    assert library.duplicates() == []
+    assert run("duplicates", "--clips", "--output", tmp_path / "clips.html").stdout.count("Group 1: repeated") == 3
+    assert "repeated" in (tmp_path / "clips.html").read_text()
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '{"query": "a", "video": "b c", "score": 1}\n\n',
+        '[\n {\n  "video": "b c",\n  "query": "a"\n }\n]',
+        '\ufeffJudged in March\r\nQuery;Video;note\r\na;"b c";keep\r\n;;\r\n',
+    ],
+)
+def test_judged_pairs_are_read_as_people_save_them(text, tmp_path):
+    (tmp_path / "judged").write_bytes(text.encode())
+    assert judged_pairs(tmp_path / "judged") == [("a", "b c")]
+
+
+@pytest.mark.parametrize(("text", "cause"), [("a,b\n", "no header"), ('{"query": "a"}', "line 1")])
+def test_other_files_are_refused_by_name(text, cause, tmp_path):
+    (tmp_path / "judged").write_text(text)
+    with pytest.raises(InvalidInputError, match=f"judged: .*{cause}"):
+        judged_pairs(tmp_path / "judged")

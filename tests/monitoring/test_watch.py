@@ -1,0 +1,135 @@
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from datetime import UTC, datetime
+
+import numpy as np
+import pytest
+from benchmarks.cluster import free_addresses
+
+from clipmatch.errors import InvalidInputError
+from clipmatch.monitoring import feed
+from clipmatch.monitoring.records import Airing, Missed
+from tests import footage
+from tests.monitoring.streams import play, serving
+
+
+@pytest.fixture(autouse=True)
+def impatient(monkeypatch):
+    monkeypatch.setattr(feed, "_GROWTH_SECONDS", 1.5)
+    monkeypatch.setattr(feed, "QUIET_SECONDS", 1.5)
+
+
+@pytest.fixture(scope="module")
+def channel(tmp_path_factory):
+    """Airs the spot at [4, 10), with sound, and goes on for four seconds."""
+    frames = footage.clip([4, 5, 1, 2, 3, 6, 7])
+    return footage.write(tmp_path_factory.mktemp("watch") / "channel.mp4", frames, sound=footage.tune(1, 14))
+
+
+@pytest.fixture
+def threads():
+    with ThreadPoolExecutor() as pool:
+        yield pool
+
+
+def places(events):
+    return [(each.query_start, each.query_end, each.complete) for each in events]
+
+
+def test_each_airing_is_given_once_to_the_frame(library, media, tmp_path):
+    spot = footage.clip([1, 2, 3])
+    edit = [footage.shot(4, 2.2), spot, spot, footage.shot(5), spot[:88], footage.shot(6), footage.clip([3, 1, 2])]
+    stream = footage.write(tmp_path / "stream.ts", np.concatenate(edit))
+    library.add(media.spot)
+    library.add(media.still)
+    events = list(library.watch(stream, recorded_at=datetime(2026, 3, 2, 20, tzinfo=UTC)))
+    expected = [(2.2, 8.2, True), (8.2, 14.2, True), (16.2, 19.72, False), (21.72, 27.72, False)]
+    assert places(events) == [pytest.approx(place, abs=0.021) for place in expected]
+    assert events[0].aired_at == datetime(2026, 3, 2, 20, 0, 2, 200_000, tzinfo=UTC)
+    assert (events[2].start, events[2].end, events[2].coverage) == pytest.approx((0, 3.52, 3.52 / 6), abs=0.021)
+    assert [gap.start for gap in events[2].differences.inserted] == pytest.approx([3.52], abs=0.021)
+    assert events[3].differences.reordered
+
+
+def test_udp_is_taken_up_again_after_a_drop_and_new_clips_are_seen(library, media, channel, threads):
+    url, drops = f"udp://{free_addresses(1)[0]}", []
+    library.add(media.spot)
+
+    def send(path):
+        return play(path, f"{url}?pkt_size=1316", speed=3)
+
+    def on_drop(cause):
+        drops.append(cause)
+        library.add(media.tuesday)
+        library.remove(media.spot)
+        threads.submit(lambda: [time.sleep(2), send(media.tuesday)])
+
+    threads.submit(lambda: [time.sleep(0.5), send(channel)])
+    with closing(library.watch(url, on_drop=on_drop, timeout=120)) as events:
+        first, gap, second = next(events), next(events), next(events)
+    assert (first.video, first.start, first.end, first.complete) == (str(media.spot), 0, 6, True)
+    assert first.query_end - first.query_start == pytest.approx(6)
+    assert abs(first.started_at.timestamp() - time.time()) < 120
+    assert drops[0] == "nothing arrives"
+    assert isinstance(gap, Missed)
+    assert first.query_end < gap.query_start < gap.query_end <= second.query_start
+    assert second.video == str(media.tuesday)
+
+
+def test_packets_lost_on_the_way_are_said_to_be_missed(library, media, channel, threads):
+    url = f"udp://{free_addresses(1)[0]}"
+    library.add(media.spot)
+    threads.submit(lambda: [time.sleep(0.5), play(channel, f"{url}?pkt_size=1316", speed=4, skip=(2.5, 3.9))])
+    with closing(library.watch(url, timeout=120)) as events:
+        gap, airing = next(events), next(events)
+    assert gap.query_end - gap.query_start == pytest.approx(1.4, abs=0.15)
+    assert (airing.query_start - gap.query_end, airing.complete) == (pytest.approx(0, abs=0.2), True)
+
+
+def test_a_live_playlist_is_followed_to_its_end(library, media, channel, threads, tmp_path):
+    library.add(media.spot)
+    playlist = tmp_path / "live.m3u8"
+    threads.submit(play, channel, str(playlist), kind="hls", options={"hls_time": "1", "hls_list_size": "0"}, speed=2)
+    while not playlist.exists():
+        time.sleep(0.05)
+    with serving(tmp_path) as url:
+        [airing] = library.watch(f"{url}/live.m3u8", timeout=120)
+    assert (airing.query_end - airing.query_start, airing.complete) == (pytest.approx(6), True)
+    assert airing.started_at
+
+
+def test_a_growing_file_gives_an_airing_within_three_seconds_of_stream(library, media, tmp_path, monkeypatch):
+    monkeypatch.setattr(feed, "_GROWTH_SECONDS", 60)
+    library.add(media.spot)
+    growing = footage.write(tmp_path / "growing.ts", footage.clip([4, 5, 1, 2, 3, 6, 7])[: round(12.8 * 25)])
+    with closing(library.watch(growing, timeout=50)) as events:  # before the file could be taken for finished
+        airing = next(events)
+    assert isinstance(airing, Airing)
+    assert places([airing]) == [(4, 10, True)]
+
+
+def test_the_command_watches_a_pipe(run, library, media, tmp_path):
+    library.add(media.spot)
+    with footage.write(tmp_path / "piped.ts", footage.clip([7, 1, 2, 3])).open("rb") as pipe:
+        done = run("watch", "-", "--json", stdin=pipe)
+    assert (done.returncode, done.stderr) == (0, "")
+    [row] = done.rows
+    assert {
+        "query": "-",
+        "query_start": 2,
+        "query_end": 8,
+        "start": 0,
+        "end": 6,
+        "complete": True,
+    }.items() <= row.items()
+
+
+def test_a_source_that_cannot_be_opened_fails_at_once(run, library, tmp_path):
+    done = run("watch", tmp_path / "absent.ts")
+    assert done.returncode == 1
+    assert "absent.ts: Cannot open the stream: No such file" in done.stderr
+    with serving(tmp_path) as url, pytest.raises(InvalidInputError, match="404"):
+        next(library.watch(f"{url}/absent.m3u8"))
+    with pytest.raises(InvalidInputError, match="no picture"):
+        next(library.watch(footage.write(tmp_path / "radio.m4a", sound=footage.tune(1, 1))))
