@@ -1,3 +1,4 @@
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -5,8 +6,9 @@ from datetime import UTC, datetime
 
 import numpy as np
 import pytest
-from benchmarks.cluster import free_addresses
+from benchmarks.cluster import Server, free_addresses
 
+import clipmatch
 from clipmatch.errors import InvalidInputError
 from clipmatch.monitoring import feed
 from clipmatch.monitoring.records import Airing, Missed
@@ -75,6 +77,26 @@ def test_udp_is_taken_up_again_after_a_drop_and_new_clips_are_seen(library, medi
     assert isinstance(gap, Missed)
     assert first.query_end < gap.query_start < gap.query_end <= second.query_start
     assert second.video == str(media.tuesday)
+
+
+def test_a_watch_outlives_its_server(media, channel, threads, tmp_path):
+    url, stop = f"udp://{free_addresses(1)[0]}", threading.Event()
+    with (
+        Server(tmp_path / "log", "--library", tmp_path / "library") as server,
+        clipmatch.connect(server.address) as own,
+    ):
+        own.add(media.spot)
+        threads.submit(play, channel, f"{url}?pkt_size=1316", speed=3, loops=100, stop=stop)
+        try:
+            with closing(own.watch(url, timeout=120)) as events:
+                first = next(event for event in events if isinstance(event, Airing))
+                server.kill()
+                server.start()
+                gap = next(event for event in events if isinstance(event, Missed))
+                second = next(event for event in events if isinstance(event, Airing) and event.complete)
+        finally:
+            stop.set()
+    assert first.query_end <= gap.query_start < gap.query_end <= second.query_start
 
 
 def test_packets_lost_on_the_way_are_said_to_be_missed(library, media, channel, threads):

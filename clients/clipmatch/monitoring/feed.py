@@ -60,6 +60,7 @@ class Feed:
         self.has_begun = False
         self.trouble = "it ended"
         self._seen, self._stopped, self._cleanup = seen, threading.Event(), ExitStack()
+        self._reading = threading.Lock()
         self._shift = self._latest = self._arrival = 0.0
         try:
             self._input = self._cleanup.enter_context(self._open(source))
@@ -87,15 +88,20 @@ class Feed:
             metadata_errors="replace",
         )
 
-    def stop(self) -> None:
+    def close(self, patience: float = 0) -> None:
+        """Frees the source, such as its UDP port. A thread that is still reading does so at its next packet."""
         self._stopped.set()
-
-    def close(self) -> None:
-        """For a feed whose pieces were never asked for."""
-        self._cleanup.close()
+        if self._reading.acquire(timeout=patience):
+            self._cleanup.close()
+            self._reading.release()
 
     def pieces(self) -> Iterator[bytes]:
         """The picture and one sound track in the NUT container, until the source ends or drops."""
+        with self._reading:
+            if not self._stopped.is_set():
+                yield from self._repacked()
+
+    def _repacked(self) -> Iterator[bytes]:
         buffer, sent = io.BytesIO(), 0.0
         with self._cleanup, av.open(_Sink(buffer), "w", "nut", container_options=_OUTPUT) as output:
             video = max(self._input.streams.video, key=lambda stream: (stream.codec_context and stream.width) or 0)

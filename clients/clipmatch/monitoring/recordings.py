@@ -152,7 +152,6 @@ def _joined(parts: list[Match], length: float) -> LoggedAiring:
         )
         # Each part was scored as if the rest had not aired.
         score = sum(pair.similarity * (pair.query_end - pair.query_start) for pair in pairs) / length
-        shares = {name: min(1.0, sum(getattr(p, name) for p in parts)) for name in ("order", "interference")}
         whole = replace(
             whole,
             end=(ended_at - start_of(whole.video_info)).total_seconds(),
@@ -161,7 +160,8 @@ def _joined(parts: list[Match], length: float) -> LoggedAiring:
             differences=differences,
             score=min(1.0, score),
             vision=min(1.0, score),
-            **shares,
+            order=min(1.0, sum(part.order for part in parts)),
+            interference=min(1.0, sum(part.interference for part in parts)),
         )
     return LoggedAiring(
         **vars(whole),

@@ -8,7 +8,7 @@ from itertools import chain
 
 from clipmatch import convert
 from clipmatch.errors import ClipmatchError, InvalidInputError, UnavailableError
-from clipmatch.monitoring.feed import Feed
+from clipmatch.monitoring.feed import QUIET_SECONDS, Feed
 from clipmatch.monitoring.records import Airing, Missed, is_complete
 from clipmatch.records import TimeRange
 from clipmatch.rpc.connection import Connection
@@ -56,7 +56,7 @@ class Watch:
                 trouble = str(error).rstrip(".")
             finally:
                 if self._feed:
-                    self._feed.stop()
+                    self._feed.close()
             if not self._is_down:
                 self._is_down = True
                 self._on_drop(trouble)
@@ -68,7 +68,7 @@ class Watch:
 
     def _call(self, stub: GatewayServiceStub) -> Iterator[tuple[Feed, WatchResponse]]:
         if self._feed:
-            self._feed.stop()
+            self._feed.close(patience=QUIET_SECONDS)
             if not self._reconnects() and (self._leg or not (self._feed.is_file or self._feed.is_network)):
                 raise UnavailableError("The server was lost, and this source cannot be taken up again.", "LOST")
         self._feed = feed = Feed(self._source, self._seen)

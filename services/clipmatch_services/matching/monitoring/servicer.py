@@ -66,10 +66,11 @@ def _airings(occurrences: list[Occurrence]) -> Iterator[pb.WatchResponse]:
     for match in (match for occurrence in occurrences for match in messages.matches(occurrence)):
         lacks = Differences(missing=match.differences.inserted, inserted=match.differences.missing)
         for field in ("missing", "inserted"):
-            match.differences.ClearField(field)  # type: ignore[arg-type]
+            match.differences.ClearField(field)
         match.differences.MergeFrom(lacks)
-        for place in (match, *match.pairs):
-            _swap_clocks(place)
+        _swap_clocks(match)
+        for pair in match.pairs:
+            _swap_clocks(pair)
         match.pairs.sort(key=lambda pair: pair.query_start)
         yield pb.WatchResponse(airing=match)
 

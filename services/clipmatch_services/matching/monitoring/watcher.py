@@ -117,6 +117,8 @@ class Watcher:
     def _is_over(self, clip: str, airing: Occurrence) -> bool:
         end = airing.video.end
         waited = self._now - end
+        if not airing.missing and airing.query.end >= airing.stretches[0].content.videos[0].summary.duration - 1e-3:
+            return True
         if waited < LEAST_GAP or not airing.missing:
             return waited >= LEAST_GAP
         if self._last_picture < end:
