@@ -42,7 +42,8 @@ def test_one_hit_brings_in_the_whole_of_a_faint_copy(index, monkeypatch):
     maintain(index.collection)
     queries = blurred(vectors(2, 200)[500:540], 0.5)
     dataset = index.collection.contents["views"].layout().version.dataset
-    assert 0 < len(vector_index.probe(dataset, "vector", queries.astype(np.float32), 1, 0.35).query) < 30
+    rough = vector_index.probe(dataset, "vector", queries.astype(np.float32), 1, 0.35, vector_index.PROBES_A_CALL)
+    assert 0 < len(rough.query) < 30
     assert index.hits(queries, min_cosine=0.35) == [(k, "2", 2.0 * (500 + k)) for k in range(40)]
     found = index.neighbours(queries, min_cosine=0.35)
     exact = (queries.astype(float) * vectors(2, 200)[500:540]).sum(axis=1)
