@@ -4,6 +4,7 @@ Each film has one subject. It is cut into clips of five shots; every third clip 
 into one programme. So a query shares no footage with the library, and the right answers are other shots of its subject.
 """
 
+import json
 import math
 import random
 import subprocess
@@ -16,11 +17,13 @@ import numpy as np
 
 import clipmatch
 from benchmarks.similar.common import heading, library_of, row
+from clipmatch.looks import LookAlike, Profile
+from clipmatch.v1 import looks_pb2
 
 SUBJECTS = ("bunny", "campus", "car", "concert", "festival", "rainforest", "steel-battle", "surf", "volcano")
 _SHOTS, _FRAME_RATE = 5, 25
-_ALL = 1000
-_THRESHOLD, _GAP = 0.5, 2  # the paper's T and D
+_ALL, _NEAREST = 1000, 200
+_THRESHOLDS, _GAP = (0.5, 0.53), 2  # the paper's T, the one that suits counting best, and the paper's D
 
 
 class Clip(NamedTuple):
@@ -44,10 +47,12 @@ def similar_clips(footage: Path, work: Path) -> None:
         starts = [shot.start for shot in library.shots(clipmatch.InLibrary(str(programme)))]
         title = f"Similar clips: {len(queries)} queries, in a programme of {len(aired)} clips and {len(starts)} shots"
         heading(title, "precision", "recall", "first", "first 3")
-        _score("baseline: counting shots", queries, aired, lambda query: _counting(library, query, starts))
-        _score(
-            "shots", queries, aired, lambda query: [(hit.start, hit.end) for hit in library.similar(query, top=_ALL)]
-        )
+        answers = {query.file: library.similar(query.file, by="shots", top=_ALL) for query in queries}
+        _score("shots", queries, aired, lambda query: [(hit.start, hit.end) for hit in answers[query]])
+        hits = {query: _each_shot(library, answer.profile) for query, answer in answers.items()}
+    for threshold in _THRESHOLDS:
+        counted = {query: _counting(each, starts, threshold) for query, each in hits.items()}
+        _score(f"baseline: counting shots, T = {threshold}", queries, aired, counted.__getitem__)
 
 
 def _score(name: str, queries: Sequence[Clip], aired: Sequence[Clip], find: Callable[[Path], list[Span]]) -> None:
@@ -65,14 +70,20 @@ def _score(name: str, queries: Sequence[Clip], aired: Sequence[Clip], find: Call
     row(name, *np.nanmean(scores, axis=0))
 
 
-def _counting(library: clipmatch.Library, query: Path, starts: list[float]) -> list[Span]:
+def _each_shot(library: clipmatch.Library, query: Profile) -> list[list[LookAlike]]:
+    """The nearest shots of the library to each shot of a query."""
+    facet = looks_pb2.Profile.FromString(query.data).facets[0]
+    shots = (looks_pb2.Profile(facets=[{"by": "neural", "kind": facet.kind, "looks": [look]}]) for look in facet.looks)
+    return [list(library.similar(Profile(shot.SerializeToString()), top=_NEAREST)) for shot in shots]
+
+
+def _counting(shots: list[list[LookAlike]], starts: list[float], threshold: float) -> list[Span]:
     """The same edges and gap rule; a candidate scores the number of query shots that have any partner in it."""
-    shots = list(library.shots(query))
     edges = sorted(
         (int(np.searchsorted(starts, hit.start + 0.01)), hit.start, hit.end, number)
-        for number, shot in enumerate(shots)
-        for hit in library.similar(query, by="neural", start=shot.start, end=shot.end, top=_ALL)
-        if hit.score > _THRESHOLD
+        for number, hits in enumerate(shots)
+        for hit in hits
+        if hit.score > threshold
     )
     groups: list[list[tuple[int, float, float, int]]] = []
     for edge in edges:
@@ -84,20 +95,20 @@ def _counting(library: clipmatch.Library, query: Path, starts: list[float]) -> l
 
 
 def _cut(library: clipmatch.Library, film: Path, folder: Path) -> Iterator[Clip]:
-    shots = list(library.shots(film))
-    for first in range(0, len(shots) - _SHOTS + 1, _SHOTS):
-        head, tail = shots[first], shots[first + _SHOTS - 1]
-        frames, file = (
-            tail.last_frame + 1 - head.first_frame,
-            folder / f"{film.stem}-{head.first_frame}-{tail.last_frame}.mp4",
-        )
-        if not file.exists():
-            coding = ["-an", "-frames:v", frames, "-preset", "ultrafast", "-crf", 22]
-            _ffmpeg("-ss", max(head.start - 0.001, 0), "-i", film, *coding, file)
-        yield Clip(film.stem, file, frames / _FRAME_RATE)
+    if not (cuts := folder / f"{film.stem}.json").exists():
+        shots = list(library.shots(film))
+        ends = zip(shots[::_SHOTS], shots[_SHOTS - 1 :: _SHOTS], strict=False)
+        cuts.write_text(json.dumps([(head.first_frame, tail.last_frame) for head, tail in ends]))
+    for first, last in json.loads(cuts.read_text()):
+        if not (file := folder / f"{film.stem}-{first}-{last}.mp4").exists():
+            coding = ["-an", "-frames:v", last + 1 - first, "-preset", "ultrafast", "-crf", 22]
+            _ffmpeg("-ss", max(first / _FRAME_RATE - 0.001, 0), "-i", film, *coding, file)
+        yield Clip(film.stem, file, (last + 1 - first) / _FRAME_RATE)
 
 
 def _joined(clips: Sequence[Clip], file: Path) -> Path:
+    if file.exists():
+        return file
     listing = file.with_suffix(".txt")
     listing.write_text("".join(f"file '{clip.file.name}'\n" for clip in clips))
     _ffmpeg("-f", "concat", "-i", listing, "-c", "copy", file)

@@ -42,7 +42,7 @@ def actions(footage: Path, work: Path) -> None:
         boards = (library.storyboard(clipmatch.InLibrary(str(file))) for file in files)
         histograms = np.array([baselines.colour_histogram(each.jpeg for each in board.keyframes) for board in boards])
         row("baseline: colour histograms", mean_average_precision(city_block(histograms), classes, groups))
-        for by in ("neural", "neural+sound", "shots", "shots+sound", "colour", "sound"):
+        for by in ("neural", "neural+sound", "colour", "sound"):
             row(by, mean_average_precision(ours(library, files, by=by.split("+")), classes, groups))
         row("neural, --auto", mean_average_precision(ours(library, files, by="neural", auto=True), classes, groups))
 

@@ -87,6 +87,7 @@ def _fill(collection: Collection, names: list[str], vectors: np.ndarray, kind: l
 
 def _exact(profile: clipmatch.looks.Profile, vectors: np.ndarray, without: list[int]) -> set[int]:
     facet = looks_pb2.Profile.FromString(profile.data).facets[0]
-    scores = Network.of(facet.network, facet.kind.dimensions).scores(vectors)
+    network = Network.of(facet.network, facet.kind.dimensions)
+    scores = np.hstack([network.scores(part) for part in np.array_split(vectors, 200)])
     scores[without] = -np.inf
     return set(np.argsort(-scores)[:TOP].tolist())

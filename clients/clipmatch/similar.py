@@ -80,7 +80,9 @@ class SimilarMethods:
             feedback=convert.text(feedback),
             auto=auto,
         )
-        return LookAlikes(self._ask_similar(options, query, _listed(like), _listed(unlike), on_progress, timeout))
+        return LookAlikes(
+            self._ask_similar(options, query, listed_marks(like), listed_marks(unlike), on_progress, timeout)
+        )
 
     def _ask_similar(
         self,
@@ -96,7 +98,7 @@ class SimilarMethods:
         if isinstance(query, InLibrary):
             options.query_video = self.get(query.name, timeout=timeout).name
         elif isinstance(query, Profile):
-            options.profile.CopyFrom(_profile_message(query))
+            options.profile.CopyFrom(profile_message(query))
         with nullcontext(lambda: iter(())) if isinstance(query, Profile) else self._pieces(query) as pieces:
             responses = self._connection.stream(
                 lambda stub: stub.FindSimilar(uploads.requests(FindSimilarRequest, options, pieces)),
@@ -116,11 +118,11 @@ class SimilarMethods:
             raise type(error)(f"the mark {mark}: {error}", error.reason) from None
 
 
-def _listed(marks: Marks | LookAlike | Mark) -> Marks:
+def listed_marks(marks: Marks | LookAlike | Mark) -> Marks:
     return [marks] if isinstance(marks, LookAlike | Mark | str) else list(marks)
 
 
-def _profile_message(profile: Profile) -> looks_pb2.Profile:
+def profile_message(profile: Profile) -> looks_pb2.Profile:
     try:
         return looks_pb2.Profile.FromString(profile.data)
     except DecodeError:
@@ -133,7 +135,7 @@ def _records(responses: Iterable[Any], on_progress: OnProgress | None) -> Iterat
         match response.WhichOneof("kind"):
             case "progress" if on_progress:
                 on_progress(response.progress.done, response.progress.total)
-            case "look_alike" if (found := _look_alike(response.look_alike)).mark not in seen:
+            case "look_alike" if (found := look_alike(response.look_alike)).mark not in seen:
                 seen.add(found.mark)
                 yield found
             case "profile":
@@ -142,7 +144,7 @@ def _records(responses: Iterable[Any], on_progress: OnProgress | None) -> Iterat
                 yield convert.report(response.report)
 
 
-def _look_alike(message: looks_pb2.LookAlike) -> LookAlike:
+def look_alike(message: looks_pb2.LookAlike) -> LookAlike:
     video = convert.video(message.video)
     pairs = tuple(ShotPair(p.query_start, p.query_end, p.start, p.end, p.similarity) for p in message.pairs)
     parts = (message.vision, message.order, message.interference, pairs) if pairs else ()

@@ -124,13 +124,15 @@ def test_a_profile_carries_what_was_learned_to_another_library(library, files, s
     assert found.score == pytest.approx(next(each.score for each in learned if each.video == found.video), abs=0.01)
 
 
-def test_auto_learns_from_near_results(files, server, collection, tmp_path):
+def test_auto_learns_from_near_results_but_not_from_a_copy(files, server, collection, tmp_path):
     with clipmatch.connect(server.address, collection=collection) as library:
         for number, frame in enumerate([*footage.shot(12)[::20], *footage.clip([1, 2, 3, 4], 0.04)]):
             library.add(footage.write_image(tmp_path / f"{number}.png", frame))
-        results = library.similar(files.still, auto=True, top=3)
-        assert {name for name, _, _ in places(results)} == {"0", "1", "2"}
-    assert len(looks_pb2.Profile.FromString(results.profile.data).facets[0].network.widths) == 4
+        without_copy = library.similar(files.still, auto=True, top=3)
+        assert {name for name, _, _ in places(without_copy)} == {"0", "1", "2"}
+        assert len(looks_pb2.Profile.FromString(without_copy.profile.data).facets[0].network.widths) > 1
+        library.add(files.still)
+        assert library.similar(files.still, auto=True).profile == without_copy.profile
 
 
 def test_a_filter_restricts_results_but_not_marks(library, files):

@@ -1,12 +1,15 @@
 """`clipmatch similar`."""
 
-from typing import Annotated
+from functools import partial
+from typing import Annotated, Any
 
 import typer
 
+from clipmatch.cli.bars import OnProgress
 from clipmatch.cli.batch import Batch
 from clipmatch.cli.options import Selection, Stretch, Target
 from clipmatch.cli.output import Table, clock
+from clipmatch.cli.peers import LookPeers, WithHolders
 from clipmatch.cli.queries import Queries, Within
 from clipmatch.looks import DEFAULT_TOP, DESCRIPTORS, FEEDBACK, MOST_RESULTS, LookAlike, Mark
 from clipmatch.records import Report
@@ -39,6 +42,7 @@ def similar(
     within: Within = None,
     stretch: Stretch,
     queries: Queries,
+    peers: LookPeers,
     selection: Selection,
     target: Target,
 ) -> None:
@@ -50,11 +54,18 @@ def similar(
     if not DESCRIPTORS.keys() >= set(names):
         raise typer.BadParameter(f"--by takes {', '.join(DESCRIPTORS)}")
     where = selection.filter()
-    with Batch() as batch, queries.library(target, within, batch) as library:
+    peers.check({"--in": within}, selection)
+    with Batch() as batch, target.open() if peers.peers else queries.library(target, within, batch) as library:
+
+        def method(on_progress: OnProgress) -> Any:
+            if peers.peers:
+                return partial(library.similar_at_peers, ttl=peers.ttl, flood=peers.flood, agent=peers.agent)
+            return partial(library.similar, where=where, on_progress=on_progress)
+
         queries.run(
             items,
             batch,
-            lambda item, on_progress: library.similar(
+            lambda item, on_progress: method(on_progress)(
                 item,
                 by=names,
                 top=top,
@@ -65,10 +76,8 @@ def similar(
                 feedback=feedback,
                 start=stretch.start or 0,
                 end=stretch.end,
-                where=where,
-                on_progress=on_progress,
             ),
-            LookAlikeTable,
+            lambda: WithHolders(LookAlikeTable()),
         )
 
 

@@ -14,7 +14,7 @@ from clipmatch.peers.records import DEFAULT_HOPS, MOST_HOPS, HeldLookAlike, Held
 from clipmatch.records import InLibrary, Media, Video
 from clipmatch.results import Results
 from clipmatch.rpc.connection import Connection
-from clipmatch.similar import Marks, _listed, _look_alike, _profile_message
+from clipmatch.similar import Marks, listed_marks, look_alike, profile_message
 from clipmatch.uploads import File
 from clipmatch.v1 import looks_pb2
 from clipmatch.v1 import peers_pb2 as pb
@@ -114,12 +114,12 @@ class SharingMethods:
             raise InvalidInputError(f"Ask for 1 to {MOST_RESULTS} results, and as many peers at most.", "BAD_TOP")
         question = looks_pb2.SimilarOptions(
             query_range=convert.range_message(start, end),
-            profile=_profile_message(query) if isinstance(query, Profile) else None,
+            profile=profile_message(query) if isinstance(query, Profile) else None,
             by=map(convert.text, names),
             top=top,
             whole=whole,
-            liked=[self._mark(each, timeout) for each in _listed(like)],
-            unliked=[self._mark(each, timeout) for each in _listed(unlike)],
+            liked=[self._mark(each, timeout) for each in listed_marks(like)],
+            unliked=[self._mark(each, timeout) for each in listed_marks(unlike)],
             feedback=convert.text(feedback),
             auto=auto or agent,
         )
@@ -165,7 +165,7 @@ def _held(held: pb.Held) -> HeldMatch | HeldLookAlike:
     holders = tuple(Holder(each.peer, each.video) for each in held.holders)
     if held.HasField("match"):
         return HeldMatch(**vars(convert.match(held.match)), holders=holders)
-    return HeldLookAlike(**vars(_look_alike(held.look_alike)), holders=holders)
+    return HeldLookAlike(**vars(look_alike(held.look_alike)), holders=holders)
 
 
 def _report(message: pb.PeerReport) -> PeerReport:

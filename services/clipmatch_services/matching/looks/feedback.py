@@ -61,7 +61,8 @@ def adaptive_network(liked: Vectors, unliked: Vectors, reach: float) -> Network:
     wanted = np.append(np.ones(len(liked)), np.zeros(len(unliked)))
     network = Network(np.vstack([centres, unliked]), widths, wanted, relevance)
     responses = network.responses(np.vstack([liked, unliked]))
-    return replace(network, heights=np.linalg.lstsq(responses + _RIDGE * np.eye(len(wanted)), wanted)[0])
+    heights = np.linalg.lstsq(responses + _RIDGE * np.eye(len(wanted)), wanted)[0]
+    return replace(network, heights=heights.astype(np.float64))
 
 
 def _deviations(liked: Vectors, reach: float) -> Vector:

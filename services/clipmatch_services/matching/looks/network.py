@@ -23,7 +23,7 @@ def width_of(reach: float) -> float:
 
 def squared_distances(these: Vectors, those: Vectors) -> Scores:
     lengths = np.square(these).sum(axis=1)[:, None] + np.square(those).sum(axis=1)
-    return np.maximum(lengths - 2 * these @ those.T, 0, dtype=np.float64)
+    return np.asarray(np.maximum(lengths - 2 * these @ those.T, 0), np.float64)
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,8 @@ class Network:
         """Of each function, in a column, to each vector."""
         points, centres = vectors * self.relevance, self.centres * self.relevance
         if self.separable:
-            return np.exp(-0.5 * np.square((points - centres[0]) / self.widths[0])).mean(axis=1, keepdims=True)
+            each = np.exp(-0.5 * np.square((points - centres[0]) / self.widths[0]))
+            return np.asarray(each.mean(axis=1, keepdims=True), np.float64)
         return np.exp(-0.5 * squared_distances(points, centres) / np.square(self.widths))
 
     def scores(self, vectors: Vectors) -> Scores:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import compress
 
 import numpy as np
 
@@ -59,9 +60,11 @@ class Ranker:
 
     def kindred(self) -> list[Vectors]:
         """Those of the best results that the tree map puts with the query."""
-        results = [found.vectors for found in self.rank(tree_map.JUDGED)]
-        belong = tree_map.belong_with(unit(self._query.mean(axis=0)), self._pooled(results))
-        return [vectors for vectors, belongs in zip(results, belong, strict=True) if belongs]
+        query, best = unit(self._query.mean(axis=0)), [found.vectors for found in self.rank(2 * tree_map.JUDGED)]
+        is_new = np.linalg.norm(self._pooled(best) - query, axis=1) > tree_map.COPY * self.facet.kind.reach
+        results = list(compress(best, is_new))[: tree_map.JUDGED]
+        belong = tree_map.belong_with(query, self._pooled(results))
+        return list(compress(results, belong))
 
     def _pooled(self, marks: Sequence[Vectors]) -> Vectors:
         means = [vectors.mean(axis=0) for vectors in marks if len(vectors)]

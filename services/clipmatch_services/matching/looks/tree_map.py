@@ -7,6 +7,7 @@ from clipmatch_services.common.looks import Vector, Vectors
 from clipmatch_services.matching.looks.network import squared_distances
 
 JUDGED = 6  # of the best results; further down, too many are wrong
+COPY = 0.3  # of the reach: a nearer result teaches nothing, and would shrink the network to a point
 _PASSES = 3
 _DECAY = 4.0  # of the threshold, in e-foldings over all the passes
 _LAST_THRESHOLD = 0.7  # of the results' median distance from the query

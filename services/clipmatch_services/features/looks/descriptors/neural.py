@@ -7,5 +7,5 @@ DESCRIPTOR = Descriptor(
     version=1,
     size=embedding.SIZE,
     rows=lambda stretch: [stretch.embedder().embed(each) for each in stretch.pictures],
-    reach=1.1,
+    reach=1.15,
 )
