@@ -16,7 +16,8 @@ from typing import Any, NamedTuple, TypeAlias, cast
 import av
 
 from clipmatch_services.segmentation.fresh_starts import FreshStarts
-from clipmatch_services.segmentation.pictures import Display, Shrinker, Shrunk
+from clipmatch_services.segmentation.pictures import Display
+from clipmatch_services.segmentation.shrinking import Sample, Shrinker, Shrunk, shrink
 
 _BATCH_FRAMES = 32  # handed over at once: waking a thread costs more than shrinking a frame
 _BATCH_PACKETS = 256  # of all streams
@@ -41,6 +42,7 @@ class Fault:
 
 Read: TypeAlias = "av.Packet[Any] | Fault"
 Decoded: TypeAlias = "av.Packet[Any] | Fault | Frame"  # the packets of other streams pass through
+_Sampled: TypeAlias = tuple[tuple[int | None, int | None, int, bool, bool], Sample, Display | None]  # a Frame to be
 
 
 @dataclass
@@ -60,31 +62,46 @@ class _Lane:
         self._is_new = True
         self.thread = ThreadPoolExecutor(1)
 
-    def decode(self, reads: Iterable[Read], ends_stretch: bool) -> Iterator[Decoded]:
-        for read in reads:
-            if isinstance(read, Fault) or read.stream_index != self._index:
-                yield read
-            else:
-                yield from self._frames(read)
-        if ends_stretch:
-            yield from self._frames(None)
-            self._codec.flush_buffers()
+    def decode(self, reads: Iterable[Read]) -> Iterator[Decoded]:
+        """Each frame as soon as it can be had."""
+        return map(_finish, self._sample(chain(reads, [None])))
 
-    def _frames(self, packet: av.Packet[Any] | None) -> Iterator[Frame | Fault]:
-        if packet is not None and packet.is_corrupt:
-            yield Fault()
-        try:
-            frames = self._codec.decode(packet)
-        except MemoryError:
-            raise
-        except av.FFmpegError:
-            yield Fault()
-            return
-        for frame in frames:
-            display = Display.of(frame, self._pixel_aspect) if self._is_new else None
-            self._is_new = False
-            shrunk = self._shrinker.shrink(frame)
-            yield Frame(frame.pts, frame.dts, frame.duration, frame.is_corrupt, frame.key_frame, shrunk, display)
+    def decode_batch(self, batch: _Batch) -> list[Decoded]:
+        sampled = list(self._sample([*batch.reads, None] if batch.ends_stretch else batch.reads))
+        return list(map(_finish, sampled))
+
+    def _sample(self, reads: Iterable[Read | None]) -> Iterator[Read | _Sampled]:
+        """None ends a stretch."""
+        for read in reads:
+            if isinstance(read, Fault) or (read is not None and read.stream_index != self._index):
+                yield read
+                continue
+            if read is not None and read.is_corrupt:
+                yield Fault()
+            try:
+                frames = self._codec.decode(read)
+            except MemoryError:
+                raise
+            except av.FFmpegError:
+                frames = []
+                yield Fault()
+            while frames:  # a frame that is let go at once is decoded into again while it is still in the cache
+                yield self._sampled(frames.pop(0))
+            if read is None:
+                self._codec.flush_buffers()
+
+    def _sampled(self, frame: av.VideoFrame) -> _Sampled:
+        display = Display.of(frame, self._pixel_aspect) if self._is_new else None
+        self._is_new = False
+        facts = frame.pts, frame.dts, frame.duration, frame.is_corrupt, frame.key_frame
+        return facts, self._shrinker.sample(frame), display
+
+
+def _finish(item: Read | _Sampled) -> Decoded:
+    if not isinstance(item, tuple):
+        return item
+    facts, sample, display = item
+    return Frame(*facts, shrink(sample), display)
 
 
 def decode_frames(
@@ -100,7 +117,7 @@ def decode_frames(
         codec.options, codec.thread_type, codec.thread_count = dict(options), "AUTO", cores // len(codecs)
     lanes = [_Lane(video, codec, keep_stills) for codec in codecs]
     if cores == 1:
-        yield from lanes[0].decode(reads, ends_stretch=True)
+        yield from lanes[0].decode(reads)
     else:
         yield from _share_out(chain(opening, batches), deque(lanes))
 
@@ -109,7 +126,7 @@ def _share_out(batches: Iterator[_Batch], lanes: deque[_Lane]) -> Iterator[Decod
     in_hand: deque[Future[list[Decoded]]] = deque()
     try:
         for batch in batches:
-            in_hand.append(lanes[0].thread.submit(list, lanes[0].decode(batch.reads, batch.ends_stretch)))
+            in_hand.append(lanes[0].thread.submit(lanes[0].decode_batch, batch))
             lanes.rotate(batch.ends_stretch)
             if len(in_hand) > _BATCHES_A_LANE * len(lanes):
                 yield from in_hand.popleft().result()
