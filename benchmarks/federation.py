@@ -24,6 +24,7 @@ from clipmatch.looks import Profile
 from clipmatch_services.hosting.host import Host
 
 PEERS, CLUSTERS, TOP, TTL = 20, 10, 16, 4
+FLOODS = 15  # each costs nearly the same number of messages
 STRAYS = 0.2
 SIZES = (1, 2, 4, 8)
 
@@ -119,7 +120,7 @@ def main() -> None:
             list(together(query))
         precision, messages = board.row("community", together)
         # A query that flooded is remembered, which would flatter it when it is asked again.
-        every, board.queries = board.queries, [query for query in board.queries if query not in board.flooded]
+        board.queries = [query for query in board.queries if query not in board.flooded]
         print(f"The {len(board.queries)} of them that did not flood")
         board.row("centralised", alone)
         board.row("centralised, --auto", partial(alone, auto=True))
@@ -127,8 +128,8 @@ def main() -> None:
             board.row(f"community of up to {size}", partial(together, community=size))
         board.row("community, feedback at query node", partial(together, auto=True))
         board.row("community, feedback by agent", partial(together, agent=True))
-        print("All of them again")
-        board.queries = every
+        board.queries = board.queries[:FLOODS]
+        print(f"The first {len(board.queries)} of those")
         _, flooding = board.row("flooding", partial(together, flood=True))
     passed = precision >= best - 2 and messages <= flooding / 3
     print(f"Community search: {precision - best:+.1f} points, {messages / flooding:.2f} of flooding's messages.")

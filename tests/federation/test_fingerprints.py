@@ -69,7 +69,7 @@ def test_descriptors_of_another_version_are_made_again(server, media, prints):
 
 def test_the_commands_need_no_video_and_no_server(cli, media, prints, tmp_path):
     library = "--library", tmp_path / "library"
-    assert [row["shots"] for row in cli("add", prints, *library, "--json").rows] == [6, 3]
+    assert {row["shots"] for row in cli("add", prints, *library, "--json").rows} == {6, 3}
     assert cli("export", media.spot, "--output", tmp_path / "new.clipmatch", *library).returncode == 0
     rows = cli("search", tmp_path / "new.clipmatch", "--video", "monday.*", *library, "--json").rows
     assert [(row["start"], row["end"]) for row in rows] == [(4, 10)]

@@ -17,6 +17,7 @@ from clipmatch_services.matching.looks.rankers import Ranker, ShotsRanker
 from clipmatch_services.matching.looks.remote_looks import RemoteLooks
 
 _MOST_EXAMPLES = 64
+_COPY = 0.3  # of the reach; a copy of the query teaches nothing, and would shrink the network to a point
 
 
 def register(server: grpc.Server, wiring: Wiring) -> None:
@@ -41,7 +42,9 @@ class PeerMatchingServicer(peers_pb2_grpc.PeerMatchingServiceServicer):
         ranker = (ShotsRanker if facet.by == BY_SHOTS else Ranker)(facet, looks, feedback.LEARNERS[feedback.DEFAULT])
         query = unit(unpack(b"".join(look.vector for look in facet.looks), facet.kind.dimensions).mean(axis=0))
         pooled = unit([vectors.mean(axis=0) for vectors in examples])
-        kept = np.argsort(-pooled @ query, kind="stable")[: tree_map.JUDGED]
+        distances = np.linalg.norm(pooled - query, axis=1)
+        nearest = np.argsort(distances, kind="stable")
+        kept = nearest[distances[nearest] > _COPY * facet.kind.reach][: tree_map.JUDGED]
         facet.ClearField("network")
         if kindred := [examples[at] for at in kept[tree_map.belong_with(query, pooled[kept])]]:
             ranker.learn(kindred, [])
