@@ -1,7 +1,7 @@
 """Watches many UDP channels in real time: python -m benchmarks.watch_channels VIDEO --channels 24
 
 Each channel loops the video. The library holds a clip of it, which is on air for about a quarter of the time.
-The processor time is that of the server, its workers, the clients and the senders together.
+Processor time is given in milliseconds for a second of one channel. The senders stand in for the broadcaster.
 """
 
 import argparse
@@ -23,7 +23,7 @@ import clipmatch
 from benchmarks.cluster import Server, free_addresses
 from clipmatch.monitoring.records import Airing
 
-_WARM_UP_SECONDS = 20
+_WARM_UP_SECONDS = 10
 
 
 def write_clip(video: Path, path: Path) -> tuple[float, float]:
@@ -61,25 +61,35 @@ def main() -> None:
                 elif measuring.is_set():
                     missed.append(event.query_end - event.query_start)
 
+        senders = []
+
+        def send(address: str) -> None:
+            senders.append(time.pthread_getcpuclockid(threading.get_ident()))
+            play(arguments.video, f"udp://{address}?pkt_size=1316", loops=10**6, stop=stop)
+
+        def cpu_seconds() -> dict[str, float]:
+            sending, own = sum(map(time.clock_gettime, senders)), sum(server.family()[0].cpu_times()[:2])
+            decoding, clients = server.cpu_seconds() - own, time.process_time() - sending
+            return {"decoders": decoding, "services": own, "clients": clients, "senders": sending}
+
         watches = []
         for address in free_addresses(arguments.channels):
             watches.append(threads.submit(watch, f"udp://{address}"))
-            threads.submit(play, arguments.video, f"udp://{address}?pkt_size=1316", loops=10**6, stop=stop)
-            time.sleep(min(length, 24) / arguments.channels)  # so that the channels are not in step
+            threads.submit(send, address)
+            time.sleep(1)
         time.sleep(_WARM_UP_SECONDS)
-        before = server.cpu_seconds(), time.process_time()
+        before = cpu_seconds()
         measuring.set()
         time.sleep(arguments.seconds)
         measuring.clear()
-        used = server.cpu_seconds() - before[0], time.process_time() - before[1]
+        used = {part: seconds - before[part] for part, seconds in cpu_seconds().items()}
         memory = sum(process.memory_full_info().pss for process in server.family())
         failures = [repr(each.exception()) for each in watches if each.done()]
     streamed = arguments.seconds * arguments.channels
     result = {
         "channels": arguments.channels,
         "share_on_air": round(clip_length / length, 2),
-        "server_cpu_ms_per_second": round(1000 * used[0] / streamed, 1),
-        "client_and_sender_cpu_ms_per_second": round(1000 * used[1] / streamed, 1),
+        "cpu_ms_per_second": {part: round(1000 * seconds / streamed, 1) for part, seconds in used.items()},
         "server_megabytes": round(memory / 1e6),
         "airings": len(delays),
         "airings_due": round(streamed / length),

@@ -72,7 +72,7 @@ def test_clips_are_paired_across_videos_and_back_to_back(run, library, media, tm
 @pytest.mark.parametrize(
     "text",
     [
-        '{"query": "a", "video": "b c", "score": 1}\n\n',
+        '# kept\n{"query": "a", "video": "b c", "score": 1}\n\n',
         '[\n {\n  "video": "b c",\n  "query": "a"\n }\n]',
         '\ufeffJudged in March\r\nQuery;Video;note\r\na;"b c";keep\r\n;;\r\n',
     ],

@@ -34,7 +34,7 @@ _OUTPUT = {
     "flush_packets": "1",
     "max_interleave_delta": "200000",
 }
-_PIECE_SECONDS = 0.1  # of the stream in one message
+_PIECE_SECONDS = 0.19  # of the stream in one message: fewer messages cost less, and add to the delay
 _PIECE_BYTES = 1 << 20
 
 

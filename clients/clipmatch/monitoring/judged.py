@@ -13,12 +13,13 @@ from clipmatch.errors import InvalidInputError
 
 _COLUMNS = ("query", "video")
 _TITLE_ROWS = 50
+_REMARK = re.compile(r"^(```\w*|(#|//) .*)$", re.MULTILINE)
 
 
 def judged_pairs(path: Path) -> list[tuple[str, str]]:
     with at(path), uploads.reading():
         try:
-            text = path.read_text("utf-8-sig")
+            text = _REMARK.sub("", path.read_text("utf-8-sig"))
         except UnicodeError:
             raise _refusal("it is not UTF-8 text") from None
         return list(_json_pairs(text) if re.match(r"[\s\[]*(\{|\]|$)", text) else _csv_pairs(text))

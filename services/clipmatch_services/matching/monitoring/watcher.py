@@ -5,6 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
+import numpy as np
+
 from clipmatch.v1 import media_pb2
 from clipmatch_services.matching import candidates, occurrences
 from clipmatch_services.matching.candidates import Edge
@@ -21,6 +23,8 @@ from clipmatch_services.matching.stretch import SLACK, Proof, ShotPair, Stretch,
 _ALL = Span(0, math.inf)
 _WINDOW_SECONDS = 8.0
 _SURE_PAUSE, _FAINT_PAUSE = 1.5, 4.0  # seconds between attempts to prove new keyframes that look like a clip
+_LONGEST_PAUSE = 3.5  # between proofs while a clip plays on; well within the window
+_AS_EXPECTED = 0.8  # the correlation of each thumbnail with the one that is due
 _KEYFRAME_WAIT = 1.0  # for a picture of what follows an airing that is not whole
 _PROOF_WAIT = 3.5  # for the proof of what follows, if that looks like more of the clip
 _BRIDGE_SECONDS = 4.0
@@ -55,6 +59,8 @@ class Watcher:
         self._reported = {clip: end for clip, end in self._reported.items() if end > horizon - _MEMORY_SECONDS}
         if any(keyframe.views for keyframe in chunk.keyframes):
             self._look_up(chunk)
+        if self._plays_on(chunk):
+            return []
         if self._is_due():
             self._prove()
         return self._take(final=False)
@@ -73,9 +79,35 @@ class Watcher:
         for candidate in candidates.similar_keyframes(keyframes, self._library, self._rules):
             self._edges += [(candidate.content.id, edge) for edge in candidate.best_edges]
 
+    def _on_air(self) -> list[Stretch]:
+        return [s for s in self._pending if s.proof != Proof.NONE and s.query.end > self._proved - _KEYFRAME_WAIT]
+
+    def _plays_on(self, chunk: media_pb2.Chunk) -> bool:
+        """Whether each clip on air still looks as it should, so that the proof can wait. That costs far less."""
+        latest = {one.content.id: one for one in sorted(self._on_air(), key=lambda one: one.query.end)}
+        if not latest or self._now - self._proved > _LONGEST_PAUSE:
+            return False
+        stream = Footage.of([chunk], self._header, _ALL)
+        return bool(stream and all(self._continues(stretch, stream) for stretch in latest.values()))
+
+    def _continues(self, stretch: Stretch, stream: Footage) -> bool:
+        due = Span(stretch.video_time(stream.span.start), stretch.video_time(stream.span.end))
+        if due.end + SLACK >= stretch.content.videos[0].summary.duration:
+            return False
+        [read] = self._library.read([(stretch.content, due)])
+        if not (clip := read()):
+            return False
+        times = stream.frame_times
+        sides = stretch.framing.shared(
+            stream.thumbnails(times.tolist()), clip.thumbnails(stretch.video_time(times).tolist())
+        )
+        seen, expected = (side.reshape(len(times), -1) - side.mean(axis=(1, 2))[:, None] for side in sides)
+        scale = np.linalg.norm(seen, axis=1) * np.linalg.norm(expected, axis=1)
+        return bool(((seen * expected).sum(axis=1) > _AS_EXPECTED * scale).all())
+
     def _is_due(self) -> bool:
-        """Proofs are the costly part: each chunk gets one only while a clip is on air."""
-        if any(one.proof != Proof.NONE and one.query.end > self._proved - _KEYFRAME_WAIT for one in self._pending):
+        """Proofs are the costly part, so they run only while a clip is on air or a keyframe looks like one."""
+        if self._on_air():
             return True
         new = [edge.similarity for _, edge in self._edges if edge.query_time >= self._proved - _KEYFRAME_WAIT]
         pause = _SURE_PAUSE if max(new, default=0) >= self._rules.faint_similarity else _FAINT_PAUSE
