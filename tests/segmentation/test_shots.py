@@ -127,6 +127,14 @@ def test_a_wipe_is_named(shown, shape):
     assert 55 < reading.shots[1].first_frame < 75
 
 
+@pytest.mark.parametrize("camera", ["static", "pan"])
+def test_a_very_soft_wipe_is_no_dissolve(shown, camera):
+    x, y = np.meshgrid(np.linspace(-1, 1, 320), np.linspace(-0.56, 0.56, 180))
+    shares = np.clip(3 * ramp(26) - 0.5 - np.hypot(x, y)[..., None], 0, 1)
+    old, new = (footage.shot(seed, 3, camera=camera) for seed in (1, 2))
+    assert shown(blend(old, new, shares**2 * (3 - 2 * shares))).transitions == ["wipe"]
+
+
 def slide(text):
     page = np.full((180, 320, 3), 255, np.uint8)
     return cv2.putText(page, text, (40, 60), cv2.FONT_HERSHEY_SIMPLEX, 0.8, (0, 0, 0), 2)

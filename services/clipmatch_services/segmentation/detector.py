@@ -5,7 +5,8 @@ them at a low one. A verdict depends only on the samples near it, never on when 
 """
 
 import math
-from typing import Any, NamedTuple
+from itertools import count
+from typing import Any, NamedTuple, TypeAlias
 
 import cv2
 import numpy as np
@@ -31,6 +32,8 @@ _FAINT_CUT, _SURE_CUT, _PLAIN_CUT = 0.03, 0.4, 0.98
 _SURE_MIDDLE = 0.4  # the middle of a long transition is hard to place
 _SURE_INSIDE = 0.97  # gradual transitions are far rarer in films than in training
 _CHANCE_SLANT = 1.5  # what motion alone often draws
+_DISSOLVE_SOFT_SLANT, _CHANCE_SOFT_SLANT = 0.5, 0.6  # the most that a dissolve shows, and that motion often does
+_SOFT_SLANT_WEIGHT = 8  # in logits
 _OVER = 0.15  # a gradual transition is over, and another may come, once its score has fallen to this
 _SHORTEST_FADE = 0.3  # seconds that a picture is given to come up
 _SHORTEST_LEAD_IN = 0.7  # seconds: a blend this soon in a shot is its own flourish, such as a title sliding in
@@ -40,10 +43,12 @@ _LONGEST_LEADER = 1.0  # seconds of blank that belong to the shot which fades in
 _STILL_BEFORE, _STILL_AFTER = 40, 32  # samples: more than the tick of a clock
 _STILL_LEVELS, _SLIDE_LEVELS = 5, 16  # the largest change of any pixel of the thumbnail
 
+Kind: TypeAlias = "media_pb2.Transition.ValueType"
+
 
 class Boundary(NamedTuple):
     frame: int  # the first of the new shot
-    transition: "media_pb2.Transition.ValueType"
+    transition: Kind
     clear: float  # the time by which the transition is over
 
 
@@ -55,14 +60,14 @@ class _Sample(NamedTuple):
 
 
 class ShotDetector:
-    def __init__(self) -> None:
+    def __init__(self, first_frame: int = 0) -> None:
         self._samples: list[_Sample] = []  # the undecided, after DELAY_SAMPLES of history
-        self._frames = 0
+        self._frames = first_frame
         self._skipped: list[Picture] = []
         self._sampled_time = -math.inf
         self._armed = True
         self._inside_since: float | None = None
-        self._shot_start = _Sample(0, 0.0, np.zeros(0, np.uint8), 0)
+        self._shot_start = _Sample(first_frame, 0.0, np.zeros(0, np.uint8), 0)
         self._shot_is_blank = True
 
     def add(self, picture: Picture) -> None:
@@ -73,7 +78,7 @@ class ShotDetector:
             return
         self._sampled_time = picture.time
         if not self._samples:
-            self._samples = [_Sample(0, picture.time, picture.thumbnail, 0)] * (DELAY_SAMPLES + 1)
+            self._samples = [_Sample(self._frames - 1, picture.time, picture.thumbnail, 0)] * (DELAY_SAMPLES + 1)
             return
         last = self._samples[-1]
         if gap > 1.9 / _SAMPLE_RATE:
@@ -101,11 +106,11 @@ class ShotDetector:
         scores = classifier.probabilities(logits)
         cuts = _peaks(logits[:, CUT], _CUT_REACH, _SURE_CUT) | _slide_changes(samples)[_SCORE_REACH:-_SCORE_REACH]
         middles = _peaks(logits[:, MIDDLE], _PEAK_REACH, _SURE_MIDDLE) & (_nearby_most(cuts, _PEAK_REACH) == 0)
-        middles[middles] = [_is_sure(samples, logits, row) for row in np.flatnonzero(middles).tolist()]
+        kinds = {row: _gradual_kind(samples, logits, row) for row in np.flatnonzero(middles).tolist()}
         for row in np.flatnonzero(_peaks(logits[:, CUT], _CUT_REACH, _FAINT_CUT) & ~cuts).tolist():
             if _PEAK_REACH <= row < len(cuts) - _PEAK_REACH:
                 cuts[row] = _hides_cut(samples, scores[:, CUT], row)
-        rows = list(zip(samples[_SCORE_REACH:], scores.tolist(), cuts.tolist(), middles.tolist(), strict=False))
+        rows = list(zip(samples[_SCORE_REACH:], scores.tolist(), cuts.tolist(), map(kinds.get, count()), strict=False))
         verdicts = (self._judge(*row) for row in rows[_PEAK_REACH:-_PEAK_REACH])
         return [boundary for boundary in verdicts if boundary]
 
@@ -116,7 +121,7 @@ class ShotDetector:
         index = changes.index(max(changes))
         return self._frames - len(pictures) + index, pictures[index].time
 
-    def _judge(self, sample: _Sample, scores: list[float], is_cut: bool, is_middle: bool) -> Boundary | None:
+    def _judge(self, sample: _Sample, scores: list[float], is_cut: bool, gradual: "Kind | None") -> Boundary | None:
         if scores[INSIDE] < _LIKELY:
             self._inside_since = None
         elif self._inside_since is None:
@@ -124,9 +129,9 @@ class ShotDetector:
         boundary = None
         if is_cut:
             boundary = Boundary(sample.frame, media_pb2.TRANSITION_CUT, sample.time)
-        elif is_middle and self._armed:
+        elif gradual and self._armed:
             self._armed = False
-            boundary = self._gradual(sample, scores[FIRST_KIND:])
+            boundary = self._gradual(sample, gradual)
         self._armed |= scores[MIDDLE] < _OVER
         if boundary and sample.frame > self._shot_start.frame:
             self._shot_start, self._shot_is_blank, self._inside_since = sample, True, None
@@ -134,8 +139,7 @@ class ShotDetector:
         self._shot_is_blank = self._shot_is_blank and (is_blank(sample.thumbnail) or scores[MIDDLE] > _OVER)
         return None
 
-    def _gradual(self, sample: _Sample, kinds: list[float]) -> Boundary | None:
-        kind = KINDS[kinds.index(max(kinds))]
+    def _gradual(self, sample: _Sample, kind: Kind) -> Boundary | None:
         age = sample.time - self._shot_start.time
         if self._shot_is_blank and age < _LONGEST_LEADER:
             return None
@@ -169,14 +173,19 @@ def _hides_cut(samples: list[_Sample], cut_scores: Floats, row: int) -> bool:
     return bool(classifier.probabilities(_logits(joined))[0, CUT] > _PLAIN_CUT)
 
 
-def _is_sure(samples: list[_Sample], logits: Floats, row: int) -> bool:
-    """Whether a likely middle is in a transition. The classifier is shy of wipes, so a clear seam counts too."""
+def _gradual_kind(samples: list[_Sample], logits: Floats, row: int) -> "Kind | None":
+    """Of the transition at a likely middle, if it is sure. The classifier is shy of wipes, so a slant counts too."""
     inside = logits[max(row - _CUT_REACH, 0) : row + _CUT_REACH + 1, INSIDE].max()
-    if KINDS[logits[row, FIRST_KIND:].argmax()] == media_pb2.TRANSITION_WIPE:
-        middle, reach = row + _SCORE_REACH, slices.REACH + 3
-        slant = slices.clearest_slant(_small_frames(samples[middle - reach : middle + reach + 1]))
-        inside += max(slant - _CHANCE_SLANT, 0)
-    return bool(classifier.probabilities(inside) > _SURE_INSIDE)
+    kind = KINDS[logits[row, FIRST_KIND:].argmax()]
+    middle, reach = row + _SCORE_REACH, slices.REACH + 3
+    frames = _small_frames(samples[middle - reach : middle + reach + 1])
+    soft_slant = slices.soft_slant(frames)
+    if kind == media_pb2.TRANSITION_DISSOLVE and soft_slant > _DISSOLVE_SOFT_SLANT:
+        kind = media_pb2.TRANSITION_WIPE
+    if kind == media_pb2.TRANSITION_WIPE:
+        soft_evidence = _SOFT_SLANT_WEIGHT * (soft_slant - _CHANCE_SOFT_SLANT)
+        inside += max(slices.clearest_slant(frames) - _CHANCE_SLANT, soft_evidence, 0)
+    return kind if classifier.probabilities(inside) > _SURE_INSIDE else None
 
 
 def _nearby_most(values: NDArray[Any], reach: int) -> Floats:

@@ -25,18 +25,24 @@ _EACH, _ALL = np.eye(SIDE // 2, dtype=np.float32), np.full((SIDE // 2, 1), 2 / S
 _LINE_MEANS = np.hstack([np.kron(_EACH, _ALL), np.kron(_ALL, _EACH)])
 _BANDS = 8
 _WIPE_LENGTHS = (9, 13, 18, 25, 34, 48)  # frames
+_BLEND_HALF_LENGTHS = (4, 8, 12)
+
+
+def _wipe_orders() -> NDArray[np.float64]:
+    """For each shape of wipe, when its edge crosses each pixel, from 0 to 1."""
+    x, y = np.meshgrid(*[np.linspace(-1, 1, SIDE // 2)] * 2)
+    corners = [np.maximum(across * x, down * y) for across in (-1, 1) for down in (-1, 1)]
+    shapes = [x, y, x + y, x - y, np.abs(x), np.abs(y), np.hypot(1.3 * x, y), np.arctan2(x, y), *corners]
+    return np.array([(shape - shape.min()).ravel() / np.ptp(shape) for shape in shapes])
 
 
 def _band_means() -> Floats:
     """For each shape of wipe, the mean of the pixels that its edge crosses in each eighth of its time."""
-    x, y = np.meshgrid(*[np.linspace(-1, 1, SIDE // 2)] * 2)
-    corners = [np.maximum(across * x, down * y) for across in (-1, 1) for down in (-1, 1)]
-    shapes = [x, y, x + y, x - y, np.abs(x), np.abs(y), np.hypot(1.3 * x, y), np.arctan2(x, y), *corners]
-    orders = np.array([(shape - shape.min()) / np.ptp(shape) for shape in shapes]).reshape(len(shapes), 1, -1)
-    members = np.minimum((orders * _BANDS).astype(int), _BANDS - 1) == np.arange(_BANDS)[:, None]
-    return np.asarray(members / members.sum(axis=2, keepdims=True), np.float32).reshape(len(shapes) * _BANDS, -1)
+    members = np.minimum((_WIPE_ORDERS[:, None] * _BANDS).astype(int), _BANDS - 1) == np.arange(_BANDS)[:, None]
+    return np.asarray(members / members.sum(axis=2, keepdims=True), np.float32).reshape(-1, members.shape[2])
 
 
+_WIPE_ORDERS = _wipe_orders()
 _BAND_MEANS = _band_means()
 
 
@@ -70,6 +76,24 @@ def clearest_slant(frames: NDArray[np.uint8]) -> float:
     """Of any slanted seam whose middle is REACH or more from the ends, as the log of a ratio in its weakest band."""
     weakest_bands = list(_slants(_steps(_coarse(frames.astype(np.float32)))))[1::2]
     return float(np.max(weakest_bands))
+
+
+def soft_slant(frames: NDArray[np.uint8]) -> float:
+    """From 0 to 1: how well some wipe explains which pixels are further along at the middle frame of a blend.
+
+    A wipe with a very soft edge draws no seam, but its pixels still blend in order, while a dissolve's keep in step.
+    """
+    coarse, middle, correlations = _coarse(frames.astype(np.float32)), len(frames) // 2, []
+    for half in _BLEND_HALF_LENGTHS:
+        first = coarse[middle - half]
+        whole = coarse[middle + half] - first
+        so_far = coarse[middle - half // 4 : middle + half // 4 + 1].mean(axis=0) - first
+        changes = np.vstack([so_far, _WIPE_ORDERS * whole])
+        changes -= np.outer(changes @ whole / (whole @ whole + 1), whole)  # less the even blend that fits best
+        lead, wipes = changes[0], changes[1:]
+        energies = ((wipes**2).sum(axis=1) + 1) * (lead @ lead + len(lead))
+        correlations.append(np.max(np.abs(wipes @ lead) / np.sqrt(energies)))
+    return float(np.mean(correlations))
 
 
 def _coarse(fine: Floats) -> Floats:
