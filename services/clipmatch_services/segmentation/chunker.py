@@ -22,14 +22,19 @@ class Chunker:
     """A chunk comes out `detector.DELAY_SECONDS` after its end went in. Its content does not depend on its length."""
 
     def __init__(
-        self, has_pictures: bool, has_sound: bool, shots_only: bool = False, seconds: float = tracks.CHUNK_SECONDS
+        self,
+        has_pictures: bool,
+        has_sound: bool,
+        shots_only: bool = False,
+        seconds: float = tracks.CHUNK_SECONDS,
+        first_frame: int = 0,
     ) -> None:
         self._has_pictures = has_pictures
         self._has_sound = has_sound and not shots_only
         self._shots_only = shots_only
         self._seconds = seconds
-        self._detector = ShotDetector()
-        self._writer = ShotWriter()
+        self._detector = ShotDetector(first_frame)
+        self._writer = ShotWriter(first_frame)
         self._pictures: list[Picture] = []
         self._sounds: list[Sound] = []
         self._start, self._end = 0.0, seconds

@@ -17,6 +17,11 @@ class Clock:
         self.latest = 0.0
         self.end = 0.0
 
+    def resume(self, first: float, last: float) -> None:
+        """As if frames with these stamps, and any between them, had been placed."""
+        self.origin, self.started = first, True
+        self.latest = self.end = round(last - first, 9)
+
     def place(self, stamp: float | None, duration: float) -> float:
         """The time of the next frame of the leading stream."""
         time = self.end

@@ -13,6 +13,7 @@ from clipmatch.v1.media_pb2 import Cue
 from clipmatch_services.segmentation.clock import Clock
 from clipmatch_services.segmentation.damage import Damage, PacketTrail
 from clipmatch_services.segmentation.lanes import Decoded, Fault, Frame, Read, decode_frames
+from clipmatch_services.segmentation.leap import leap
 from clipmatch_services.segmentation.limits import Limits
 from clipmatch_services.segmentation.pictures import Display, Picture
 from clipmatch_services.segmentation.sound import Mixer, Sound
@@ -47,6 +48,14 @@ class Decoder:
         self.display: Display | None = None
         self.damage = Damage()
         self.is_partial = False
+        self._unread: Iterator[Read] = self._reads()
+
+    def pass_over(self, seconds: float) -> int:
+        """Before iterating: leaves out up to that much of the beginning, and returns how many frames it held."""
+        passed, self._unread = leap(self._source, self._unread, seconds)
+        if passed.frames:
+            self._clock.resume(passed.first, passed.last)
+        return passed.frames
 
     @property
     def end(self) -> float:
@@ -78,10 +87,11 @@ class Decoder:
 
     def _decoded(self) -> Generator[Decoded]:
         if not self._source.video:
-            return self._reads()
+            yield from self._unread
+            return
         # The deblocking filter takes a quarter of the time, and what it mends is lost in a thumbnail anyway.
         options = {"skip_loop_filter": "all", "flags2": "+fast", "max_pixels": str(self._limits.pixels)}
-        return decode_frames(self._source.video, self._reads(), options, not self._shots_only, self._cores)
+        yield from decode_frames(self._source.video, self._unread, options, not self._shots_only, self._cores)
 
     def _reads(self) -> Generator[Read]:
         """Every packet of the wanted streams that can be read."""
@@ -146,7 +156,7 @@ class Decoder:
         return time
 
 
-def _without_wild_stamps(items: Iterable[Decoded], leap: float) -> Iterator[Decoded]:
+def _without_wild_stamps(items: Iterable[Decoded], suspect_leap: float) -> Iterator[Decoded]:
     """One damaged timestamp must not move all later frames. A frame that leaps waits for the next to bear it out."""
     last: int | None = None
     suspect: Frame | None = None
@@ -159,7 +169,7 @@ def _without_wild_stamps(items: Iterable[Decoded], leap: float) -> Iterator[Deco
             is_wild = stamps[0] < stamps[-1] and stamps != sorted(stamps)
             yield suspect._replace(pts=None, dts=None) if is_wild else suspect
             last, suspect = last if is_wild else suspect.pts, None
-        if last is not None and item.pts is not None and abs(item.pts - last) > leap:
+        if last is not None and item.pts is not None and abs(item.pts - last) > suspect_leap:
             suspect = item
         else:
             last = item.pts

@@ -23,6 +23,8 @@ from clipmatch_services.segmentation.sound import Sound
 from clipmatch_services.segmentation.source import Source, open_source
 from clipmatch_services.segmentation.spool import open_file
 
+_RUN_UP_SECONDS = SOUND_LAG_SECONDS  # for sound that is stored early; more than the detector looks back
+
 
 def fingerprint(path: str | os.PathLike[str], options: SegmentOptions) -> Iterator[media_pb2.Part]:
     """Decodes in this process. The service does the same in a worker, where a crash harms nothing else."""
@@ -34,15 +36,25 @@ def fingerprint_file(file: FileIO, options: SegmentOptions, limits: Limits, core
     with open_source(file, limits) as source:
         shots_only = options.shots_only and not options.illustrate
         decoder = Decoder(source, limits, shots_only, cores)
+        passed_frames = decoder.pass_over(_unwanted_seconds(options))
         with closing(iter(decoder)) as items:
             opening = _opening(source, items)
-            header = _header(source, decoder.display, is_image=len(opening) == 1 and not source.audio)
+            header = _header(
+                source, decoder.display, is_image=len(opening) == 1 and not (source.audio or passed_frames)
+            )
             header.size_bytes = os.fstat(file.fileno()).st_size
             if options.hash_content:
                 header.content_hash = _sha256(file)
             yield media_pb2.Part(header=header)
-            chunker = Chunker(bool(source.video), bool(source.audio), shots_only)
+            chunker = Chunker(bool(source.video), bool(source.audio), shots_only, first_frame=passed_frames)
             yield from _body(chain(opening, items), decoder, chunker, options)
+
+
+def _unwanted_seconds(options: SegmentOptions) -> float:
+    """Only a range with an end gives up knowing the shots before it, as it gives up those after it."""
+    if options.illustrate or not options.range.end > options.range.start:
+        return 0.0
+    return options.range.start // CHUNK_SECONDS * CHUNK_SECONDS - _RUN_UP_SECONDS
 
 
 def _opening(source: Source, items: Iterator[Picture | Sound]) -> list[Picture | Sound]:

@@ -13,19 +13,21 @@ _PAIR_SECONDS = 0.06  # long enough to span a repeated frame, short enough for a
 
 
 class ShotWriter:
-    def __init__(self) -> None:
-        self.frames = 0
+    def __init__(self, first_frame: int = 0) -> None:
+        self.frames = first_frame
         self.shots = 0
         self._boundaries: deque[Boundary] = deque()
         self._next_measurement = 0.0
         self._pair_start: Picture | None = None
-        self._begin(Boundary(0, media_pb2.TRANSITION_START, 0.0), 0.0)
+        self._begin(Boundary(first_frame, media_pb2.TRANSITION_START, 0.0), 0.0)
 
     def expect(self, boundaries: Iterable[Boundary]) -> None:
         self._boundaries.extend(boundaries)
 
     def write(self, chunk: media_pb2.Chunk, pictures: list[Picture], next_time: float, final: bool) -> None:
         """Adds the keyframes among `pictures`, and the shots that end there. `next_time` is when the last one ends."""
+        if pictures and self.frames == self.opening.frame and not self.shots:  # not at 0 if frames were passed over
+            self._start = pictures[0].time
         speeds = self._measure_camera(pictures)
         for index, picture in enumerate(pictures):
             self.frames += 1
