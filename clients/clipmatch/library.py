@@ -137,8 +137,8 @@ class Library(ConceptMethods, MonitoringMethods, SharingMethods, SimilarMethods)
         options = StoryboardOptions(collection=self._collection, range=convert.range_message(start, end))
         records = self._ask(lambda stub: stub.ReadStoryboard, ReadStoryboardRequest, options, video, None, timeout)
         found: Results[Any] = Results(records)
-        shots, keyframes = (tuple(each for each in found if isinstance(each, kind)) for kind in (Shot, Keyframe))
-        return Storyboard(found.report.query, shots, keyframes)
+        shots = tuple(each for each in found if isinstance(each, Shot))
+        return Storyboard(found.report.query, shots, tuple(each for each in found if isinstance(each, Keyframe)))
 
     def videos(self, where: Filter | None = None, *, timeout: float | None = None) -> Iterator[Video]:
         """The library's videos, by name. The timeout holds for each page."""
