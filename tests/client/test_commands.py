@@ -11,7 +11,7 @@ import pytest
 import typer
 
 from clipmatch.cli.options import parse_seconds
-from clipmatch.cli.output import clock
+from clipmatch.wording import clock
 
 
 def test_help_loads_nothing_heavy():

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Self
 
-from clipmatch.cli.output import printable
+from clipmatch.wording import printable
 
 OnProgress = Callable[[float, float], object]
 

@@ -9,11 +9,12 @@ import typer
 
 from clipmatch.cli.batch import Batch
 from clipmatch.cli.options import Json, Selection, Target
-from clipmatch.cli.output import Table, clock, complain, print_json, printable
+from clipmatch.cli.output import Table, complain, print_json
 from clipmatch.concepts.expression import parse
 from clipmatch.concepts.records import Attachment, ExpressionError
 from clipmatch.concepts.words import SOURCES
 from clipmatch.records import Filter
+from clipmatch.wording import clock, printable
 
 Limit = Annotated[int | None, typer.Option(metavar="N", min=1, help="Print only the first N.")]
 

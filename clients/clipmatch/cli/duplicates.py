@@ -6,13 +6,13 @@ from typing import Annotated
 import typer
 
 from clipmatch.cli.bars import Bars
-from clipmatch.cli.differences import remarks
 from clipmatch.cli.options import Json, Selection, Target
-from clipmatch.cli.output import clock, print_json, printable
+from clipmatch.cli.output import print_json
 from clipmatch.cli.saving import Output
 from clipmatch.exports.answers import by_query
 from clipmatch.monitoring.judged import judged_pairs
 from clipmatch.monitoring.records import Duplicate
+from clipmatch.wording import clock, printable, remarks
 
 _HEADINGS = {
     "identical": "identical files",

@@ -2,7 +2,6 @@
 
 import dataclasses
 import json
-import re
 import sys
 from collections.abc import Sequence
 from datetime import datetime
@@ -11,24 +10,11 @@ from typing import Any
 
 from clipmatch.looks import LookAlike
 from clipmatch.records import Hit, Media, Video
+from clipmatch.wording import clock, printable
 
 
 def complain(message: str) -> None:
     print(f"clipmatch: {printable(message)}", file=sys.stderr)
-
-
-def printable(text: str) -> str:
-    """Spells out control characters, so that a name can neither break a line nor command the terminal."""
-    return re.sub(r"[\x00-\x1f\x7f-\x9f]", lambda found: ascii(found[0])[1:-1], text)
-
-
-def clock(seconds: float) -> str:
-    minutes, milliseconds = divmod(round(max(seconds, 0) * 1000), 60_000)
-    return f"{minutes // 60}:{minutes % 60:02}:{milliseconds / 1000:06.3f}"
-
-
-def local_time(moment: datetime) -> str:
-    return moment.astimezone().isoformat(" ", "seconds")
 
 
 def print_json(record: object, **leading: object) -> None:

@@ -13,9 +13,10 @@ import clipmatch
 from clipmatch.cli.bars import OnProgress
 from clipmatch.cli.batch import Batch
 from clipmatch.cli.options import Exclude, FromLibrary, Json, Target
-from clipmatch.cli.output import complain, print_json, printable, warn_of_damage
+from clipmatch.cli.output import complain, print_json, warn_of_damage
 from clipmatch.exports import Answer
 from clipmatch.records import InLibrary, Report
+from clipmatch.wording import printable
 
 if TYPE_CHECKING:
     from clipmatch.results import Results

@@ -8,14 +8,14 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import typer
 
-from clipmatch.cli.differences import remarks
-from clipmatch.cli.output import Table, clock, local_time, print_json
+from clipmatch.cli.output import Table, print_json
 from clipmatch.cli.watch import extent
 from clipmatch.errors import InvalidInputError
 from clipmatch.monitoring import recordings
 from clipmatch.monitoring.records import CHANNEL, LoggedAiring, NotRecorded
 from clipmatch.records import Report
 from clipmatch.uploads import absolute
+from clipmatch.wording import clock, local_time, remarks
 
 _PANEL = "Recorded channels"
 

@@ -6,15 +6,15 @@ import typer
 
 from clipmatch.cli.bars import OnProgress
 from clipmatch.cli.batch import Batch
-from clipmatch.cli.differences import remarks
 from clipmatch.cli.options import Selection, Stretch, Target
-from clipmatch.cli.output import Table, clock, complain
+from clipmatch.cli.output import Table, complain
 from clipmatch.cli.peers import Peers, WithHolders
 from clipmatch.cli.queries import Queries, Query, Within
 from clipmatch.cli.recordings import LogTable, print_gaps
 from clipmatch.cli.saving import Output
 from clipmatch.monitoring.records import LoggedAiring
 from clipmatch.records import Match, Report
+from clipmatch.wording import clock, remarks
 
 
 def search(

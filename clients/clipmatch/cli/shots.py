@@ -9,10 +9,11 @@ import typer
 from clipmatch.cli.bars import OnProgress
 from clipmatch.cli.batch import Batch
 from clipmatch.cli.options import Exclude, FromLibrary, Json, Target
-from clipmatch.cli.output import Table, clock
+from clipmatch.cli.output import Table
 from clipmatch.cli.queries import Queries, Query
 from clipmatch.cli.saving import Output
 from clipmatch.records import Report, Shot
+from clipmatch.wording import clock
 
 if TYPE_CHECKING:
     from clipmatch.results import Results

@@ -8,11 +8,12 @@ import typer
 from clipmatch.cli.bars import OnProgress
 from clipmatch.cli.batch import Batch
 from clipmatch.cli.options import Selection, Stretch, Target
-from clipmatch.cli.output import Table, clock
+from clipmatch.cli.output import Table
 from clipmatch.cli.peers import LookPeers, WithHolders
 from clipmatch.cli.queries import Queries, Within
 from clipmatch.looks import DEFAULT_TOP, DESCRIPTORS, FEEDBACK, MOST_RESULTS, LookAlike, Mark
 from clipmatch.records import Report
+from clipmatch.wording import clock
 
 _LEARNING = "Feedback"
 _BY_HELP = (

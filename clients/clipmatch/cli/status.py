@@ -3,7 +3,8 @@
 import typer
 
 from clipmatch.cli.options import Json, Target
-from clipmatch.cli.output import Table, clock, print_json
+from clipmatch.cli.output import Table, print_json
+from clipmatch.wording import clock
 
 
 def status(*, as_json: Json = False, target: Target) -> None:

@@ -6,12 +6,12 @@ from typing import Annotated
 import typer
 
 from clipmatch.cli.batch import Batch
-from clipmatch.cli.differences import remarks
 from clipmatch.cli.options import Selection, Stretch, Target
-from clipmatch.cli.output import Table, clock
+from clipmatch.cli.output import Table
 from clipmatch.cli.queries import Queries, Within
 from clipmatch.cli.saving import Output
 from clipmatch.records import Report, Source
+from clipmatch.wording import clock, remarks
 
 _SHORTEST_GAP_SECONDS = 0.005  # less than any frame, so it is rounding
 

@@ -8,9 +8,10 @@ import typer
 
 from clipmatch.cli.batch import Batch
 from clipmatch.cli.options import Json, NewLabels, RecordedAt, Selection, Target, parse_clock_time, parse_labels
-from clipmatch.cli.output import Table, clock, complain, local_time, print_json
+from clipmatch.cli.output import Table, complain, print_json
 from clipmatch.monitoring.records import CHANNEL
 from clipmatch.records import Filter, Video
+from clipmatch.wording import clock, local_time
 
 _NAMES = "Names as `list` prints them, or paths."
 Names = Annotated[list[str], typer.Argument(metavar="VIDEO", help=_NAMES)]

@@ -9,8 +9,9 @@ import typer
 
 from clipmatch.cli.batch import Batch
 from clipmatch.cli.options import Json, RecordedAt, Selection, Target
-from clipmatch.cli.output import Table, clock, complain, local_time, print_json
+from clipmatch.cli.output import Table, complain, print_json
 from clipmatch.monitoring.records import Airing, Missed
+from clipmatch.wording import clock, local_time
 
 
 def watch(

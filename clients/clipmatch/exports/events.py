@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from clipmatch import convert, uploads
-from clipmatch.cli.differences import remarks
 from clipmatch.exports.answers import Answer, Export
 from clipmatch.exports.timecodes import Clock, clock_of
 from clipmatch.records import Hit, InLibrary, Media, Shot, Source
+from clipmatch.wording import remarks
 
 _SLACK_FRAMES = 1.5  # each end of a stretch is rounded to a frame, which is no change of speed
 

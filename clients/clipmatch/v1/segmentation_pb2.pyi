@@ -38,7 +38,9 @@ class SegmentOptions(_message.Message):
     """Whether the upload is a live stream in the NUT container: it is decoded as it comes, into chunks of 0.8 s."""
     @_builtins.property
     def range(self) -> _media_pb2.TimeRange:
-        """The part that is wanted. Chunks that do not touch it may be left out; times still count from the file's start."""
+        """The part that is wanted. Chunks that do not touch it may be left out; times still count from the file's start.
+        If it has an end, decoding may begin shortly before it; shot numbers and damage then count from there.
+        """
 
     def __init__(
         self,

@@ -6,9 +6,9 @@ from pathlib import PurePath
 
 import jinja2
 
-from clipmatch.cli.output import clock
 from clipmatch.records import Source
 from clipmatch.storyboard import Keyframe
+from clipmatch.wording import clock
 
 
 def render(template: str, **values: object) -> str:

@@ -6,7 +6,6 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from clipmatch.cli.differences import remarks
 from clipmatch.errors import NotFoundError
 from clipmatch.exports.answers import Answer
 from clipmatch.exports.timecodes import Clock, clock_of
@@ -14,6 +13,7 @@ from clipmatch.library import Library
 from clipmatch.records import Hit, InLibrary, Match, Shot, ShotPair
 from clipmatch.storyboard import Keyframe, Storyboard
 from clipmatch.web.rows import MOST_TILES, Strips, Tile, pairs_of, pictured_range, strips_of, tiles_of
+from clipmatch.wording import remarks
 
 _FETCHES_AT_ONCE = 4
 

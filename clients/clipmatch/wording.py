@@ -1,14 +1,29 @@
-"""How a result differs from its query, in words."""
+"""Times, names and how a result differs, in words: the same in the terminal, on the page and in files."""
 
+import re
 from collections.abc import Iterator, Sequence
+from datetime import datetime
 
-from clipmatch.cli.output import clock, local_time
 from clipmatch.records import Box, Hit, TimeRange
 
 _WHOLE_FRAME = 0.9  # of the area; registration is not exact enough to speak of less
 _SAME_SPEED = 0.02
 _WHOLE_QUERY = 0.98
 _MOST_LISTED = 3
+
+
+def printable(text: str) -> str:
+    """Spells out control characters, so that a name can neither break a line nor command the terminal."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f]", lambda found: ascii(found[0])[1:-1], text)
+
+
+def clock(seconds: float) -> str:
+    minutes, milliseconds = divmod(round(max(seconds, 0) * 1000), 60_000)
+    return f"{minutes // 60}:{minutes % 60:02}:{milliseconds / 1000:06.3f}"
+
+
+def local_time(moment: datetime) -> str:
+    return moment.astimezone().isoformat(" ", "seconds")
 
 
 def remarks(hit: Hit, partial_is_news: bool = True) -> str:
