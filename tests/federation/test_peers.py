@@ -253,11 +253,12 @@ def test_the_commands_against_a_guarded_server(peers, archive, spot, cli, tmp_pa
         monkeypatch.setenv("CLIPMATCH_TOKEN", "a-token-for-a-user")
         done = cli("search", spot, "--peers", "--server", running.address, "--json")
         table = cli("similar", spot, "--peers", "--agent", "--server", running.address)
+    assert done.returncode == 0, done.stderr
     assert {(Path(row["video"]).stem, row["holders"][0]["peer"]) for row in done.rows} == {
         ("monday", "b"),
         ("tuesday", "c"),
     }
-    assert (done.returncode, done.stderr) == (0, f"clipmatch: {spot}: warning: no answer from d (unreachable).\n")
+    assert done.stderr == f"clipmatch: {spot}: warning: no answer from d (unreachable).\n"
     assert "held by b" in table.stdout
 
 

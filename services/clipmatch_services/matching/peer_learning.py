@@ -17,7 +17,6 @@ from clipmatch_services.matching.looks.rankers import Ranker, ShotsRanker
 from clipmatch_services.matching.looks.remote_looks import RemoteLooks
 
 _MOST_EXAMPLES = 64
-_COPY = 0.3  # of the reach; a copy of the query teaches nothing, and would shrink the network to a point
 
 
 def register(server: grpc.Server, wiring: Wiring) -> None:
@@ -44,7 +43,7 @@ class PeerMatchingServicer(peers_pb2_grpc.PeerMatchingServiceServicer):
         pooled = unit([vectors.mean(axis=0) for vectors in examples])
         distances = np.linalg.norm(pooled - query, axis=1)
         nearest = np.argsort(distances, kind="stable")
-        kept = nearest[distances[nearest] > _COPY * facet.kind.reach][: tree_map.JUDGED]
+        kept = nearest[distances[nearest] > tree_map.COPY * facet.kind.reach][: tree_map.JUDGED]
         facet.ClearField("network")
         if kindred := [examples[at] for at in kept[tree_map.belong_with(query, pooled[kept])]]:
             ranker.learn(kindred, [])
