@@ -24,7 +24,7 @@ lint: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/lint-imports --no-cache
+	$(BIN)/lint-imports --no-cache --no-logo
 	$(BIN)/buf lint protos
 	@rm -rf build/stubs && mkdir -p build/stubs && $(MAKE) --silent stubs STUBS=build/stubs
 	@diff --recursive --brief --exclude='__*' build/stubs/clipmatch/v1 clients/clipmatch/v1 \
