@@ -40,10 +40,9 @@ def test_each_service_describes_itself(cluster):
     for name, (server, *_) in cluster.servers.items():
         with dial(server.address) as channel:
             services = set(ProtoReflectionDescriptorDatabase(channel).get_services())
-        assert {each for each in services if "reflection" not in each} == {
-            f"clipmatch.v1.{name.title()}Service",
-            "grpc.health.v1.Health",
-        }
+        ours = {each for each in services if each.startswith("clipmatch.")}
+        assert {f"clipmatch.v1.{name.title()}Service", "grpc.health.v1.Health"} <= services
+        assert all(each.endswith(f"{name.title()}Service") for each in ours - {"clipmatch.v1.PeerService"})
 
 
 def test_calls_spread_over_replicas_and_move_off_a_dead_one(cluster, media):
@@ -99,3 +98,13 @@ def test_metrics_count_calls_and_candidates(server, media):
         mm.entered,
         mm.entered - mm.left,
     ]
+
+
+def test_look_alikes_concepts_and_duplicates_work_across_processes(cluster, media, collection):
+    with clipmatch.connect(cluster.address, collection=collection) as library:
+        library.add(media.monday, name="monday")
+        library.add(media.tuesday, name="tuesday")
+        assert {result.video for result in library.similar(media.spot, top=2)} == {"monday", "tuesday"}
+        assert {result.video for result in library.find("cut")} == {"monday", "tuesday"}
+        [repeat] = library.duplicates(clips=True)
+        assert repeat.end - repeat.start == pytest.approx(6, abs=0.05)

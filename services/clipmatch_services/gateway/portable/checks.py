@@ -151,7 +151,8 @@ def _is_view(view: View) -> bool:
     inside = -1e-3 <= box.left < box.right <= 1.001 and -1e-3 <= box.top < box.bottom <= 1.001
     if not (inside and 0 <= view.quarter_turns <= 3 * view.query_only and len(view.vector) == 2 * DIMENSIONS):
         return False
-    return bool(abs(np.linalg.norm(np.frombuffer(view.vector, "<f2").astype(np.float32)) - 1) < 0.01)
+    vector = np.frombuffer(view.vector, "<f2")
+    return bool(np.isfinite(vector).all() and abs(np.linalg.norm(vector.astype(np.float32)) - 1) < 0.01)
 
 
 def _check_summary(summary: Summary, at: _Position, whole: bool) -> None:
