@@ -156,7 +156,8 @@ class Footage:
 def _clear_cells(frames: tracks.MotionTrack) -> NDArray[np.float32]:
     """What stays the same while the rest of the picture changes from shot to shot lies over the footage."""
     change = frames[:: 1 + len(frames) // 100].std(axis=0, dtype=np.float32) / tracks.STEPS_PER_GREY
-    usual = np.sort(change, axis=None)[change.size * 3 // 5]
+    changing = np.sort(change[change >= 0.15 * np.sort(change, axis=None)[change.size * 9 // 10]])  # not the borders
+    usual = changing[len(changing) // 2]
     return np.asarray((change / usual * 3 - 1).clip(0, 1) if usual > _SHOT_CHANGE else np.ones_like(change))
 
 

@@ -57,13 +57,14 @@ class Prover:
         faint = edges[0].similarity < self._rules.faint_similarity
         rates = SAME_RATE if faint else ANY_RATE
         found = [] if faint and first is not likely else sightings(first, SAME_RATE)
-        implied = clues[0].framing(turns)
-        if not faint and not _settled(found, edges) and not implied.resembles(first, 0.6) and implied.is_usable:
-            found += sightings(implied, SAME_RATE)
+        for mirrored in () if faint else (False, True):
+            implied = clues[0].framing(turns, mirrored)
+            if implied.is_usable and not implied.resembles(first, 0.6) and not _settled(found, edges):
+                found += sightings(implied, SAME_RATE)
         if _settled(found, edges):
             return found
         framing, resemblance = self._fit_to_keyframes(edges, turns, clues)
-        tried = [framing] if resemblance >= _LEAST_RESEMBLANCE else []
+        tried = [framing] if resemblance >= _LEAST_RESEMBLANCE or not faint else []
         found += sightings(framing, rates) if tried else []
         for _ in range(2):
             best = max(found, key=lambda sighting: sighting.run.significance, default=None)
@@ -86,7 +87,7 @@ class Prover:
         best = fit([edge.time for edge in edges])
         if len(edges) <= _FEW_KEYFRAMES and edges[0].similarity >= self._rules.faint_similarity:
             # Two keyframes of one shot may be a second apart, which among so few does not average out.
-            for framing in (clues[0].framing(turns), best[0]):
+            for framing in (clues[0].framing(turns, best[0].mirrored), best[0]):
                 if framing.is_usable:
                     best = max(best, fit(self._likest_times(edges, framing)), key=lambda fitted: fitted[1])
         return best

@@ -29,15 +29,18 @@ class Clue(NamedTuple):
     query: Box
     video: Box
 
-    def framing(self, turns: int) -> Framing:
+    def framing(self, turns: int, mirrored: bool) -> Framing:
         """The framing under which the two views coincide exactly, as they do where both are a picture's own edges."""
         margins = []
-        for (start, end), (video_start, video_end) in self.axes():
+        for (start, end), (video_start, video_end) in self.seen(mirrored).axes():
             scale = (end - start) / (video_end - video_start)
             beyond = start - video_start * scale, 1 - end - (1 - video_end) * scale
             before, after = (GRID * margin / (1 if margin > 0 else scale) for margin in beyond)
             margins.append((before, after) if max(abs(before), abs(after)) > _SAME_EDGE else (0.0, 0.0))
-        return Framing(turns, False, across=margins[1], down=margins[0])
+        return Framing(turns, mirrored, across=margins[1], down=margins[0])
+
+    def seen(self, mirrored: bool) -> "Clue":
+        return self._replace(query=self.query.mirrored()) if mirrored else self
 
     def axes(self) -> Iterator[tuple[tuple[float, ...], tuple[float, ...]]]:
         """Both views' top and bottom, and then their left and right."""
@@ -69,7 +72,7 @@ def register(query: Floats, video: Floats, turns: int, clues: Sequence[Clue], as
     for mirrored in (False, True):
         allowed = np.zeros((len(bank.margins),) * 2, bool)
         for clue in clues:
-            allowed |= _allowed(bank.margins, clue._replace(query=clue.query.mirrored()) if mirrored else clue, aspects)
+            allowed |= _allowed(bank.margins, clue.seen(mirrored), aspects)
         rows, columns = (np.asarray(allowed.any(axis=axis)) for axis in (1, 0))
         if rows.any():
             fit = _best(moments, _select(bank, columns), _select(bank, rows), mirrored, allowed[rows][:, columns])

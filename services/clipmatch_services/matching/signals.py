@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from clipmatch_services.matching.framing import Floats, detail_filter, resample
+from clipmatch_services.matching.framing import FEWEST_CELLS, Floats, detail_filter, resample
 
 _REACH_SECONDS = 0.08  # change is measured from this long before a frame to this long after it
 _MOTION_FLOOR = 0.15  # grey levels: about what a codec does to a picture that stands still
@@ -69,6 +69,15 @@ class Signals:
         shades = np.sort(self.cells[tick], axis=None)
         half = len(shades) // 2
         return bool((shades[half : 2 * half] - shades[:half]).min() < _PLAIN_SPREAD)
+
+
+def trimmed(frames: Floats, clear: Floats) -> tuple[Floats, Floats]:
+    """The frames and their clear cells, without the borders of either side."""
+    rows, columns = (np.flatnonzero(clear.max(axis=axis) > 0.5) for axis in (1, 0))
+    if min(len(rows), len(columns)) < FEWEST_CELLS:
+        return frames, clear
+    down, across = slice(rows[0], rows[-1] + 1), slice(columns[0], columns[-1] + 1)
+    return np.ascontiguousarray(frames[:, down, across]), clear[down, across]
 
 
 def uncovered(frames: Floats, clear: Floats) -> Floats:

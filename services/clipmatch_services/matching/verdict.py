@@ -39,9 +39,10 @@ def is_still(run: Run) -> bool:
 
 def agreement_needed(run: Run, rules: Rules) -> float:
     """The weaker the motion's evidence, the more the keyframes must agree; infinite if they cannot make up for it."""
-    if (run.likeness < 0.6 or run.retimed) and confidence(run) < rules.least_confidence - 1.5:
+    if (run.likeness < 0.6 or run.retimed) and confidence(run) < rules.least_confidence - 1.8:
         return math.inf
-    needed = rules.still_agreement if is_still(run) else math.inf
+    drowned = run.likeness >= 0.96 and run.significance >= 3  # faint motion under noise still adds up over seconds
+    needed = rules.still_agreement if is_still(run) or drowned else math.inf
     if run.correlation >= rules.least_correlation and confidence(run) >= 1.5 and run.spread >= 0.25 * run.correlation:
         return min(needed, max(0.35, 1.25 - 0.28 * confidence(run)))
     return needed
