@@ -6,6 +6,7 @@ from clipmatch_services.matching.evidence import Run
 from clipmatch_services.matching.rules import Rules
 
 _STILL_ACTIVITY = 0.25
+_LENGTHY_SECONDS = 4.0
 _SHORTEST_SECONDS = 0.3  # a flash or a cut agrees with another for about this long
 
 
@@ -39,9 +40,10 @@ def is_still(run: Run) -> bool:
 
 def agreement_needed(run: Run, rules: Rules) -> float:
     """The weaker the motion's evidence, the more the keyframes must agree; infinite if they cannot make up for it."""
-    if (run.likeness < 0.6 or run.retimed) and confidence(run) < rules.least_confidence - 1.8:
+    lengthy = run.seconds >= _LENGTHY_SECONDS
+    if (run.likeness < 0.6 or run.retimed) and confidence(run) < rules.least_confidence - (1.8 if lengthy else 1.0):
         return math.inf
-    drowned = run.likeness >= 0.96 and run.significance >= 3  # faint motion under noise still adds up over seconds
+    drowned = lengthy and run.likeness >= 0.96 and run.significance >= 3  # faint motion under noise adds up
     needed = rules.still_agreement if is_still(run) or drowned else math.inf
     if run.correlation >= rules.least_correlation and confidence(run) >= 1.5 and run.spread >= 0.25 * run.correlation:
         return min(needed, max(0.35, 1.25 - 0.28 * confidence(run)))
