@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import io
 import math
 import os
@@ -10,6 +11,7 @@ import time
 from collections import deque
 from collections.abc import Iterator
 from contextlib import ExitStack, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, cast
 
@@ -97,9 +99,15 @@ class Feed:
 
     def pieces(self) -> Iterator[bytes]:
         """The picture and one sound track in the NUT container, until the source ends or drops."""
-        with self._reading:
-            if not self._stopped.is_set():
-                yield from self._repacked()
+        # A thread that FFmpeg wakes while Python shuts down crashes the process, so the exit waits for its time-out.
+        wait = partial(self.close, patience=QUIET_SECONDS + 1 if self.is_network else 0)
+        atexit.register(wait)
+        try:
+            with self._reading:
+                if not self._stopped.is_set():
+                    yield from self._repacked()
+        finally:
+            atexit.unregister(wait)
 
     def _repacked(self) -> Iterator[bytes]:
         buffer, sent = io.BytesIO(), 0.0
