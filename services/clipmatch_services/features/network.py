@@ -1,6 +1,8 @@
 """Runs the network on pictures, and pools its feature maps."""
 
+import os
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
 
@@ -14,6 +16,7 @@ from clipmatch_services.features.weights import model
 
 SIDE = 128  # 160 costs half as much again, and finds edited copies no better
 _BATCH = 4  # larger batches fall out of the processor's cache
+_FEW_BATCHES = 9  # as in a stored chunk; a query's has more, and someone is waiting for it
 _LEAST_CONTRAST = 2.0  # grey levels; stretching a flatter picture only shows its noise
 
 
@@ -22,6 +25,7 @@ class Network:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1  # calls run side by side instead, which wastes no time spinning
         self._session = onnxruntime.InferenceSession(model(weights), options, ["CPUExecutionProvider"])
+        self._threads = ThreadPoolExecutor(os.cpu_count())
 
     def feature_maps(self, batch: NDArray[np.float32]) -> list[NDArray[np.float32]]:
         """The last four stages' outputs for a (pictures, 3, height, width) batch."""
@@ -33,12 +37,14 @@ class Network:
 
     def pools(self, pictures: Sequence[Picture]) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
         """The features, and from the same run the last stage's plain means, which the classifier takes."""
-        features, means = [], []
-        for first in range(0, len(pictures), _BATCH):
-            maps = self.feature_maps(_prepare(pictures[first : first + _BATCH]))
-            features.append(_pool(maps))
-            means.append(_weighted(maps[-1], 1)[:, :, 0])
+        batches = [pictures[first : first + _BATCH] for first in range(0, len(pictures), _BATCH)]
+        pooled = self._threads.map(self._pools, batches) if len(batches) > _FEW_BATCHES else map(self._pools, batches)
+        features, means = zip(*pooled, strict=True)
         return np.vstack(features), np.vstack(means)
+
+    def _pools(self, batch: Sequence[Picture]) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+        maps = self.feature_maps(_prepare(batch))
+        return _pool(maps), _weighted(maps[-1], 1)[:, :, 0]
 
 
 def _prepare(pictures: Sequence[Picture]) -> NDArray[np.float32]:
