@@ -45,8 +45,6 @@ def agreement_needed(run: Run, rules: Rules) -> float:
         return math.inf
     drowned = lengthy and run.likeness >= 0.96 and run.significance >= 3  # faint motion under noise adds up
     needed = rules.still_agreement if is_still(run) or drowned else math.inf
-    # Another take on the same set has agreeing pictures too, so motion that shows plainly has to agree fairly well.
-    least = max(rules.least_correlation, 0 if lengthy else min(0.6, run.activity))
-    if run.correlation >= least and confidence(run) >= 1.5 and run.spread >= 0.25 * run.correlation:
+    if run.correlation >= rules.least_correlation and confidence(run) >= 1.5 and run.spread >= 0.25 * run.correlation:
         return min(needed, max(0.35, 1.25 - 0.28 * confidence(run)))
     return needed
