@@ -56,6 +56,10 @@ class Candidate:
         """By how much its keyframes are more alike than chance makes them."""
         return sum((edge.similarity - 0.45) ** 2 for edge in self.best_edges)
 
+    def pairs_at_least(self, required: int) -> bool:
+        """MM's test. Counting the edges first spares most candidates the graph."""
+        return len(self.edges) >= required and self.matching_size() >= required
+
     def matching_size(self) -> int:
         rows = np.unique([edge.query_time for edge in self.edges], return_inverse=True)[1]
         columns = np.unique([edge.time for edge in self.edges], return_inverse=True)[1]

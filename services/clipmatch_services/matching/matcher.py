@@ -134,7 +134,7 @@ class Matcher:
         for whole in candidates.similar_keyframes(voting, self._library, self._rules):
             split = [part for one in candidates.split_at_gaps(whole, self._rules) for part in candidates.in_parts(one)]
             required = candidates.required_matches(len(voting), whole, self._rules)
-            kept = [(one, required) for one in split if len(one.edges) >= required <= one.matching_size()]
+            kept = [(one, required) for one in split if one.pairs_at_least(required)]
             self.tally.count("gap_rule", len(whole.edges), len(split))
             self.tally.count("mm", len(split), len(kept))
             survivors += kept

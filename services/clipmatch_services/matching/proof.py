@@ -40,7 +40,7 @@ class Prover:
             spans = [stretch.video for stretch in found if stretch.proof == Proof.MOTION]
             left = [edge for edge in candidate.edges if not any(s.start <= edge.time < s.end for s in spans)]
             candidate = Candidate(candidate.content, left)
-            if not spans or len(left) < required or candidate.matching_size() < required:
+            if not spans or not candidate.pairs_at_least(required):
                 break
         return consolidated(stretches)
 
