@@ -121,14 +121,19 @@ def test_a_live_playlist_is_followed_to_its_end(library, media, channel, threads
     assert airing.started_at
 
 
-def test_a_growing_file_gives_an_airing_within_three_seconds_of_stream(library, media, tmp_path, monkeypatch):
+@pytest.mark.parametrize(
+    ("aired", "next_shot"), [(6, 6), (3.52, 6), (3.52, None)], ids=["complete", "cut short", "cut to black"]
+)
+def test_a_growing_file_gives_an_airing_within_three_seconds(library, media, tmp_path, monkeypatch, aired, next_shot):
     monkeypatch.setattr(feed, "_GROWTH_SECONDS", 60)
     library.add(media.spot)
-    growing = footage.write(tmp_path / "growing.ts", footage.clip([4, 5, 1, 2, 3, 6, 7])[: round(12.8 * 25)])
+    after = footage.shot(next_shot or 6, 2.8) * bool(next_shot)
+    frames = np.concatenate([footage.clip([4, 5]), footage.clip([1, 2, 3])[: round(aired * 25)], after])
+    growing = footage.write(tmp_path / "growing.ts", frames)
     with closing(library.watch(growing, timeout=50)) as events:  # before the file could be taken for finished
         airing = next(events)
     assert isinstance(airing, Airing)
-    assert places([airing]) == [(4, 10, True)]
+    assert places([airing]) == [pytest.approx((4, 4 + aired, aired == 6), abs=0.021)]
 
 
 def test_the_command_watches_a_pipe(run, library, media, tmp_path):

@@ -8,6 +8,7 @@ from contextlib import closing, contextmanager
 from dataclasses import replace
 
 import grpc
+import psutil
 import pytest
 
 from clipmatch.errors import ClipmatchError
@@ -15,6 +16,7 @@ from clipmatch.v1 import media_pb2, segmentation_pb2_grpc
 from clipmatch.v1.segmentation_pb2 import SegmentOptions, SegmentRequest
 from clipmatch_services.segmentation.fingerprint import fingerprint
 from clipmatch_services.segmentation.limits import LIMITS
+from clipmatch_services.segmentation.live import follow
 from clipmatch_services.segmentation.pool import Pool
 from clipmatch_services.segmentation.servicer import SegmentationServicer
 from clipmatch_services.segmentation.spool import Spool, open_file
@@ -119,6 +121,25 @@ def test_a_hang_fails_its_file_and_ends_the_worker(clip):
         with pytest.raises(grpc.RpcError, match="hung"):
             parts(send(stub, clip.read_bytes()))
         assert process.poll() == -signal.SIGKILL
+
+
+def test_a_stream_may_pause_but_its_decoder_may_not_hang(tmp_path):
+    data = footage.write(tmp_path / "stream.nut", footage.clip([1, 2, 3])).read_bytes()
+    limits, others = replace(LIMITS, stall_seconds=1), set(psutil.Process().children())
+
+    def pieces(interruption):
+        yield data[: len(data) // 2]
+        interruption()
+        yield data[len(data) // 2 :]
+
+    def freeze():
+        [worker] = set(psutil.Process().children()) - others
+        worker.suspend()
+
+    patient = replace(limits, stall_seconds=2)
+    assert list(follow(pieces(lambda: time.sleep(4)), patient, lambda: True))[-1].chunk.end == 6
+    with pytest.raises(ClipmatchError, match="hung"):
+        list(follow(pieces(freeze), limits, lambda: True))
 
 
 @pytest.mark.parametrize("timeout", [None, 1.0], ids=["cancelled", "deadline"])

@@ -9,7 +9,7 @@ import pytest
 from clipmatch.v1 import media_pb2
 from clipmatch_services.segmentation.chunker import Chunker
 from clipmatch_services.segmentation.decoder import Decoder
-from clipmatch_services.segmentation.detector import DELAY_SECONDS
+from clipmatch_services.segmentation.detector import REACH
 from clipmatch_services.segmentation.limits import LIMITS
 from clipmatch_services.segmentation.source import open_source
 from clipmatch_services.segmentation.spool import open_file
@@ -182,9 +182,10 @@ def test_two_airings_choose_the_same_keyframes(shown, frames):
     assert chosen(1.0) == chosen(7.32)
 
 
-def test_short_chunks_say_the_same_and_come_within_the_declared_delay(clip):
+@pytest.mark.parametrize("delay", [REACH, REACH // 2])
+def test_short_chunks_say_the_same_and_come_within_the_declared_delay(clip, delay):
     parts, lateness = [], []
-    chunker = Chunker(has_pictures=True, has_sound=True, seconds=0.4)
+    chunker = Chunker(has_pictures=True, has_sound=True, seconds=0.4, delay=delay)
     with open_file(clip) as file, open_source(file, LIMITS) as source:
         decoder = Decoder(source, LIMITS)
         for item in decoder:
@@ -196,7 +197,7 @@ def test_short_chunks_say_the_same_and_come_within_the_declared_delay(clip):
     assert (live.shots, live.keyframes) == (whole.shots, whole.keyframes)
     assert np.array_equal(live.motion, whole.motion)
     assert np.array_equal(live.sound, whole.sound)
-    assert max(lateness) <= DELAY_SECONDS < 2
+    assert max(lateness) <= max(delay + 1, 28) / 25  # sound comes a second at a time
 
 
 def test_illustrations_show_each_shot_and_mark_its_boundary(clip):

@@ -84,7 +84,7 @@ def _may_join(stretch: Stretch, seed: Stretch, gap: float) -> bool:
 
 def _is_enough(members: list[Stretch], outline: Outline, rules: Rules) -> bool:
     """Most of the query will do however it was proven; a smaller part needs motion that plainly agrees."""
-    shorter_side = min(outline.voting_seconds(outline.span), members[0].content.videos[0].summary.duration)
+    shorter_side = min(outline.voting_seconds(outline.span), members[0].content.duration)
     found = sum(outline.voting_seconds(member.query) for member in members)
     convincing = any(member.proof == Proof.MOTION and member.similarity >= _CONVINCING for member in members)
     return found >= min((rules.least_coverage if convincing else _MOST_OF_IT) * shorter_side, rules.enough_seconds)

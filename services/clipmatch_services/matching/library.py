@@ -22,6 +22,10 @@ class Content:
     id: str
     videos: Sequence[video_pb2.Video]
 
+    @property
+    def duration(self) -> float:
+        return self.videos[0].summary.duration
+
 
 class Hit(NamedTuple):
     """A stored keyframe that is like one of the vectors looked up."""

@@ -8,7 +8,7 @@ import numpy as np
 from clipmatch.errors import InvalidInputError
 from clipmatch.v1 import media_pb2
 from clipmatch_services.common import tracks
-from clipmatch_services.segmentation.detector import Boundary, ShotDetector
+from clipmatch_services.segmentation.detector import REACH, Boundary, ShotDetector
 from clipmatch_services.segmentation.limits import LIMITS
 from clipmatch_services.segmentation.pictures import Picture
 from clipmatch_services.segmentation.shots import ShotWriter
@@ -19,7 +19,7 @@ _LONGEST_WAIT_SECONDS = 1800.0  # of sound kept for a next frame that may never 
 
 
 class Chunker:
-    """A chunk comes out `detector.DELAY_SECONDS` after its end went in. Its content does not depend on its length."""
+    """A chunk comes out the detector's `delay` after its end went in."""
 
     def __init__(
         self,
@@ -28,12 +28,13 @@ class Chunker:
         shots_only: bool = False,
         seconds: float = tracks.CHUNK_SECONDS,
         first_frame: int = 0,
+        delay: int = REACH,
     ) -> None:
         self._has_pictures = has_pictures
         self._has_sound = has_sound and not shots_only
         self._shots_only = shots_only
         self._seconds = seconds
-        self._detector = ShotDetector(first_frame)
+        self._detector = ShotDetector(first_frame, delay)
         self._writer = ShotWriter(first_frame)
         self._pictures: list[Picture] = []
         self._sounds: list[Sound] = []

@@ -24,8 +24,7 @@ _SHORTEST_STEP = 0.03  # seconds: 30 frames a second are all kept, 50 and 60 are
 _PEAK_REACH = 8  # samples on either side that the middle of a gradual transition must top
 _CUT_REACH = 2
 _SCORE_REACH = slices.REACH + classifier.REACH
-DELAY_SAMPLES = _SCORE_REACH + _PEAK_REACH
-DELAY_SECONDS = (DELAY_SAMPLES + 1) / _SAMPLE_RATE  # how late a verdict comes, at 25 frames a second
+REACH = _SCORE_REACH + _PEAK_REACH  # samples on either side that a verdict depends on
 
 _LIKELY = 0.5
 _FAINT_CUT, _SURE_CUT, _PLAIN_CUT = 0.03, 0.4, 0.98
@@ -60,8 +59,10 @@ class _Sample(NamedTuple):
 
 
 class ShotDetector:
-    def __init__(self, first_frame: int = 0) -> None:
-        self._samples: list[_Sample] = []  # the undecided, after DELAY_SAMPLES of history
+    def __init__(self, first_frame: int = 0, delay: int = REACH) -> None:
+        """A verdict waits for `delay` more samples. The picture is taken to freeze for the rest of its reach."""
+        self._delay = delay
+        self._samples: list[_Sample] = []  # the undecided, after REACH of history
         self._frames = first_frame
         self._skipped: list[Picture] = []
         self._sampled_time = -math.inf
@@ -78,11 +79,11 @@ class ShotDetector:
             return
         self._sampled_time = picture.time
         if not self._samples:
-            self._samples = [_Sample(self._frames - 1, picture.time, picture.thumbnail, 0)] * (DELAY_SAMPLES + 1)
+            self._samples = [_Sample(self._frames - 1, picture.time, picture.thumbnail, 0)] * (REACH + 1)
             return
         last = self._samples[-1]
         if gap > 1.9 / _SAMPLE_RATE:
-            self._samples += [last._replace(stir=0)] * min(int(gap * _SAMPLE_RATE - 0.9), DELAY_SAMPLES)
+            self._samples += [last._replace(stir=0)] * min(int(gap * _SAMPLE_RATE - 0.9), REACH)
         frame, time = (
             self._sharpest_change(last.thumbnail, picture) if self._skipped else (self._frames - 1, picture.time)
         )
@@ -92,16 +93,15 @@ class ShotDetector:
     @property
     def decidable(self) -> int:
         """How many frames, from the first, `decide` has or would have a verdict on."""
-        return self._samples[-DELAY_SAMPLES - 1].frame + 1 if self._samples else 0
+        return self._samples[-self._delay - 1].frame + 1 if self._samples else 0
 
     def decide(self, final: bool = False) -> list[Boundary]:
         """The boundaries that have not been returned yet. `final` says that no more frames will come."""
-        if final and self._samples:
-            self._samples += [self._samples[-1]._replace(stir=0)] * DELAY_SAMPLES
-        samples = self._samples
-        if len(samples) <= 2 * DELAY_SAMPLES:
+        delay = 0 if final else self._delay
+        if len(self._samples) <= REACH + delay:
             return []
-        self._samples = samples[-2 * DELAY_SAMPLES :]
+        samples = self._samples + [self._samples[-1]._replace(stir=0)] * (REACH - delay)
+        self._samples = self._samples[-REACH - delay :]
         logits = _logits(samples)
         scores = classifier.probabilities(logits)
         cuts = _peaks(logits[:, CUT], _CUT_REACH, _SURE_CUT) | _slide_changes(samples)[_SCORE_REACH:-_SCORE_REACH]

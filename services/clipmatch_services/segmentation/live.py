@@ -10,21 +10,22 @@ from dataclasses import replace
 import grpc
 
 from clipmatch.v1.media_pb2 import Part
-from clipmatch.v1.segmentation_pb2 import SegmentOptions
-from clipmatch_services.segmentation.limits import LIMITS
+from clipmatch_services.segmentation.limits import Limits
 from clipmatch_services.segmentation.pool import Job, Worker
 
-_LIMITS = replace(LIMITS, seconds=math.inf, stall_seconds=math.inf)  # a stream may last, and pause, for any time
+_NICENESS = 5  # the services take turns in one process, so every stream is late if they wait for the decoders
 
 
-def follow(pieces: Iterable[bytes], options: SegmentOptions, is_wanted: Callable[[], bool]) -> Generator[Part]:
+def follow(pieces: Iterable[bytes], limits: Limits, is_wanted: Callable[[], bool]) -> Generator[Part]:
+    job = Job(b"", replace(limits, seconds=math.inf), cores=1, is_live=True)
     with ExitStack() as cleanup:
         worker = Worker()
         cleanup.callback(worker.stop)
+        os.setpriority(os.PRIO_PROCESS, worker.process.pid, os.nice(0) + _NICENESS)
         outlet, inlet = os.pipe()
         cleanup.callback(os.close, outlet)
         threading.Thread(target=_feed, args=(pieces, inlet), name="clipmatch-feed", daemon=True).start()
-        yield from worker.run(outlet, Job(options.SerializeToString(), _LIMITS, cores=1), is_wanted)
+        yield from worker.run(outlet, job, is_wanted)
 
 
 def _feed(pieces: Iterable[bytes], inlet: int) -> None:

@@ -1,10 +1,11 @@
 """Decodes in worker processes, so that a decoder that crashes or hangs fails its own file alone."""
 
-import math
+import fcntl
 import os
 import socket
 import subprocess
 import sys
+import termios
 import threading
 from collections import Counter
 from collections.abc import Callable, Generator, Iterator
@@ -18,6 +19,7 @@ from clipmatch.v1.segmentation_pb2 import SegmentOptions
 from clipmatch_services.segmentation.limits import Limits
 
 _GLANCE_SECONDS = 0.1  # between looks at whether the caller still waits
+_LIVE_GLANCE_SECONDS = 1.0  # there are dozens of streams, and each mostly waits
 _MOST_CORES = 8  # each holds frames of its own, and more add little
 _LARGE_BYTES = 16 * 2**20
 _ENVIRONMENT = {
@@ -39,6 +41,7 @@ class Job:
     options: bytes
     limits: Limits
     cores: int
+    is_live: bool = False
 
 
 class Worker:
@@ -51,7 +54,9 @@ class Worker:
                 stdout=subprocess.DEVNULL,
                 pass_fds=[far_end.fileno()],
                 env=os.environ | _ENVIRONMENT,
-                start_new_session=True,  # Ctrl-C is for the parent to handle
+                # Ctrl-C is for the parent to handle. In a session of its own, Linux would give each worker as large a
+                # share of the processor as all the services together.
+                process_group=0,
             )
         self._connection = Connection(os.dup(self._link.fileno()))
         self.is_idle = True
@@ -61,7 +66,7 @@ class Worker:
         try:
             socket.send_fds(self._link, [b"."], [descriptor])
             self._connection.send(job)
-            while isinstance(answer := self._receive(descriptor, job.limits.stall_seconds, is_wanted), bytes):
+            while isinstance(answer := self._receive(descriptor, job, is_wanted), bytes):
                 yield media_pb2.Part.FromString(answer)
         except (EOFError, OSError) as error:
             raise InvalidInputError("the decoder crashed on it; it may be damaged", "DECODER_CRASHED") from error
@@ -69,18 +74,15 @@ class Worker:
         if answer:
             raise answer
 
-    def _receive(
-        self, descriptor: int, patience: float, is_wanted: Callable[[], bool]
-    ) -> bytes | ClipmatchError | None:
-        position, glances = -1, 0
-        while not self._connection.poll(_GLANCE_SECONDS):
+    def _receive(self, descriptor: int, job: Job, is_wanted: Callable[[], bool]) -> bytes | ClipmatchError | None:
+        glance, patience = _LIVE_GLANCE_SECONDS if job.is_live else _GLANCE_SECONDS, job.limits.stall_seconds
+        position, glances = None, 0
+        while not self._connection.poll(glance):
             _check_wanted(is_wanted)
-            if math.isinf(patience):  # a live stream comes through a pipe, which has no position
-                continue
-            # The worker shares the file's position with us: while that moves, it is at work.
-            before, position = position, os.lseek(descriptor, 0, os.SEEK_CUR)
-            glances = glances + 1 if position == before else 0
-            if glances * _GLANCE_SECONDS >= patience:
+            # The worker is at work while the position that it shares with us moves, or while it keeps a pipe empty.
+            before, position = position, _unread(descriptor) if job.is_live else os.lseek(descriptor, 0, os.SEEK_CUR)
+            glances = glances + 1 if position == before and (position or not job.is_live) else 0
+            if glances * glance >= patience:
                 raise InvalidInputError(f"the decoder hung on it for {patience:g} s; it may be damaged", "DECODER_HUNG")
         answer: bytes | ClipmatchError | None = self._connection.recv()
         return answer
@@ -162,6 +164,10 @@ class Pool:
             else:
                 worker.stop()
             self._changed.notify_all()
+
+
+def _unread(pipe: int) -> int:
+    return int.from_bytes(fcntl.ioctl(pipe, termios.FIONREAD, bytes(4)), sys.byteorder)
 
 
 def _check_wanted(is_wanted: Callable[[], bool]) -> None:

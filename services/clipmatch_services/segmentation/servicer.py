@@ -33,7 +33,7 @@ class SegmentationServicer(segmentation_pb2_grpc.SegmentationServiceServicer):
             raise InvalidInputError("the first message must hold the options", "BAD_REQUEST")
         if first.options.live:
             pieces = (request.upload.data for request in request_iterator)
-            with closing(follow(pieces, first.options, context.is_active)) as parts:
+            with closing(follow(pieces, LIMITS, context.is_active)) as parts:
                 yield from (SegmentResponse(part=part) for part in parts)
             return
         lane = scope.lane if (scope := current_scope.get()) else ""

@@ -15,6 +15,7 @@ from clipmatch_services.segmentation.limits import Limits
 from clipmatch_services.segmentation.source import Source
 
 CHUNK_SECONDS = 0.8  # a whole number of the sound track's rows
+_DELAY_SAMPLES = 20  # half of what a file waits: enough for any cut, though a long dissolve may be misplaced
 _OPTIONS = {"protocol_whitelist": "none", "analyzeduration": "500000"}
 
 
@@ -32,7 +33,7 @@ def fingerprint_stream(pipe: FileIO, limits: Limits) -> Iterator[media_pb2.Part]
                 raise InvalidInputError("none of its picture can be decoded: it is damaged or encrypted", "DAMAGED")
             header = media_pb2.Header(kind=media_pb2.MEDIA_KIND_VIDEO, width=display.width, height=display.height)
             yield media_pb2.Part(header=header)
-            chunker = Chunker(has_pictures=True, has_sound=bool(audio), seconds=CHUNK_SECONDS)
+            chunker = Chunker(has_pictures=True, has_sound=bool(audio), seconds=CHUNK_SECONDS, delay=_DELAY_SAMPLES)
             for item in chain(first, items):
                 yield from (media_pb2.Part(chunk=chunk) for chunk in chunker.add(item))
             yield from (media_pb2.Part(chunk=chunk) for chunk in chunker.finish(decoder.end))

@@ -30,7 +30,7 @@ def serve(link: socket.socket) -> None:
 def _answer(job: Job, file: FileIO, connection: Connection) -> ClipmatchError | None:
     try:
         options, limits = SegmentOptions.FromString(job.options), job.limits
-        parts = fingerprint_stream(file, limits) if options.live else fingerprint_file(file, options, limits, job.cores)
+        parts = fingerprint_stream(file, limits) if job.is_live else fingerprint_file(file, options, limits, job.cores)
         for part in parts:
             connection.send(part.SerializeToString())
     except ClipmatchError as error:

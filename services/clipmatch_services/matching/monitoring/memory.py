@@ -40,7 +40,7 @@ class RememberingLibrary:
 
     def read(self, places: Sequence[tuple[Content, Span]], pictures: bool = False) -> Iterator[Reading]:
         for (content, span), read in zip(places, self._library.read(places, pictures), strict=True):
-            is_short = content.videos[0].summary.duration <= _LONGEST_CLIP_SECONDS
+            is_short = content.duration <= _LONGEST_CLIP_SECONDS
             yield partial(self._part, content, span) if is_short else read
 
     def _part(self, content: Content, span: Span) -> Footage | None:

@@ -29,7 +29,7 @@ def shared_footage(windows: Iterable[Footage], own: str, library: Library, rules
         for stretch in stretches:
             if not any(_clash(stretch, member) for member in members):
                 members.append(stretch)
-        shorter = min(outline.voting_seconds(outline.span), members[0].content.videos[0].summary.duration)
+        shorter = min(outline.voting_seconds(outline.span), members[0].content.duration)
         if sum(member.query.duration for member in members if member.proof != Proof.NONE) >= _LEAST_SHARE * shorter:
             yield occurrences.score(sorted(members, key=lambda member: member.video), outline, rules)
 

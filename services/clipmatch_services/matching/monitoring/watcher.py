@@ -12,7 +12,7 @@ from clipmatch_services.matching import candidates, occurrences
 from clipmatch_services.matching.candidates import Edge
 from clipmatch_services.matching.footage import Footage
 from clipmatch_services.matching.gathering import Outline, gather
-from clipmatch_services.matching.library import Library
+from clipmatch_services.matching.library import Content, Library
 from clipmatch_services.matching.matcher import Matcher
 from clipmatch_services.matching.monitoring.memory import RememberingLibrary
 from clipmatch_services.matching.occurrences import Occurrence
@@ -22,8 +22,7 @@ from clipmatch_services.matching.stretch import SLACK, Proof, ShotPair, Stretch,
 
 _ALL = Span(0, math.inf)
 _WINDOW_SECONDS = 8.0
-_SURE_PAUSE, _FAINT_PAUSE = 1.5, 4.0  # seconds between attempts to prove new keyframes that look like a clip
-_LONGEST_PAUSE = 3.5  # between proofs while a clip plays on; well within the window
+_LONGEST_PAUSE = 3.5  # that footage like a clip waits for its proof; well within the window
 _AS_EXPECTED = 0.8  # the correlation of each thumbnail with the one that is due
 _KEYFRAME_WAIT = 1.0  # for a picture of what follows an airing that is not whole
 _PROOF_WAIT = 3.5  # for the proof of what follows, if that looks like more of the clip
@@ -41,7 +40,7 @@ class Watcher:
         self._proving = replace(self._rules, bridge_seconds=rules.bridge_seconds)
         self._matcher = Matcher(self._library, self._proving)
         self._chunks: list[media_pb2.Chunk] = []
-        self._edges: list[tuple[str, Edge]] = []  # of the window's keyframes, with the clip that each leads to
+        self._edges: list[tuple[Content, Edge]] = []  # of the window's keyframes, with the clip that each leads to
         self._pending: list[Stretch] = []
         self._reported: dict[str, float] = {}  # the end of each clip's latest airing
         self._now = self._proved = self._last_picture = 0.0
@@ -77,7 +76,7 @@ class Watcher:
             self._library.forget(keyframe.vectors)
             self._last_picture = keyframe.time
         for candidate in candidates.similar_keyframes(keyframes, self._library, self._rules):
-            self._edges += [(candidate.content.id, edge) for edge in candidate.best_edges]
+            self._edges += [(candidate.content, edge) for edge in candidate.best_edges]
 
     def _on_air(self) -> list[Stretch]:
         return [s for s in self._pending if s.proof != Proof.NONE and s.query.end > self._proved - _KEYFRAME_WAIT]
@@ -92,7 +91,7 @@ class Watcher:
 
     def _continues(self, stretch: Stretch, stream: Footage) -> bool:
         due = Span(stretch.video_time(stream.span.start), stretch.video_time(stream.span.end))
-        if due.end + SLACK >= stretch.content.videos[0].summary.duration:
+        if due.end + SLACK >= stretch.content.duration:
             return False
         [read] = self._library.read([(stretch.content, due)])
         if not (clip := read()):
@@ -106,12 +105,19 @@ class Watcher:
         return bool(((seen * expected).sum(axis=1) > _AS_EXPECTED * scale).all())
 
     def _is_due(self) -> bool:
-        """Proofs are the costly part, so they run only while a clip is on air or a keyframe looks like one."""
-        if self._on_air():
+        """Proofs are the costly part, so they wait until an airing may be over, or would soon leave the window."""
+        waiting = [edge.query_time for _, edge in self._edges if edge.query_time >= self._proved]
+        if self._on_air() or min(waiting, default=math.inf) <= self._now - _LONGEST_PAUSE:
             return True
-        new = [edge.similarity for _, edge in self._edges if edge.query_time >= self._proved - _KEYFRAME_WAIT]
-        pause = _SURE_PAUSE if max(new, default=0) >= self._rules.faint_similarity else _FAINT_PAUSE
-        return bool(new) and self._now - self._proved >= pause
+        latest = {clip.id: (clip, edge) for clip, edge in sorted(self._edges, key=lambda pair: pair[1].query_time)}
+        return any(self._may_have_ended(clip, edge) for clip, edge in latest.values())
+
+    def _may_have_ended(self, clip: Content, latest: Edge) -> bool:
+        """Whether, since the last proof, the clip has run out or the pictures have stopped looking like it."""
+        if latest.similarity < self._rules.faint_similarity or latest.query_time < self._proved - _KEYFRAME_WAIT:
+            return False
+        end = latest.query_time + clip.duration - latest.time
+        return self._proved < end <= self._now or self._last_picture > max(latest.query_time, self._proved)
 
     def _prove(self) -> None:
         self._proved = self._now
@@ -142,20 +148,20 @@ class Watcher:
 
     def _airings(self, stretches: list[Stretch]) -> Iterator[Occurrence]:
         cuts = sorted(frozenset().union(*(stretch.nearby_cuts for stretch in stretches)))
-        outline = Outline(Span(0, stretches[0].content.videos[0].summary.duration), cuts, [])
+        outline = Outline(Span(0, stretches[0].content.duration), cuts, [])
         for members in gather(map(_from_the_clips_side, stretches), outline, self._rules):
             yield occurrences.score(members, outline, self._rules)
 
     def _is_over(self, clip: str, airing: Occurrence) -> bool:
         end = airing.video.end
         waited = self._now - end
-        if not airing.missing and airing.query.end >= airing.stretches[0].content.videos[0].summary.duration - 1e-3:
+        if not airing.missing and airing.query.end >= airing.stretches[0].content.duration - 1e-3:
             return True
         if waited < LEAST_GAP or not airing.missing:
             return waited >= LEAST_GAP
         if self._last_picture < end:
             return waited >= _KEYFRAME_WAIT
-        later = [edge for other, edge in self._edges if other == clip and edge.query_time >= end]
+        later = [edge for other, edge in self._edges if other.id == clip and edge.query_time >= end]
         goes_on = any(gap.start <= edge.time < gap.end for edge in later for gap in airing.missing)
         return waited >= _PROOF_WAIT or not goes_on
 
