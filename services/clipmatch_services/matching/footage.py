@@ -99,6 +99,11 @@ class Footage:
         shot = np.searchsorted(self.cuts, time, "right")
         return next((key.shot for key in self.keyframes if np.searchsorted(self.cuts, key.time, "right") == shot), None)
 
+    def shot_around(self, time: float) -> Span:
+        """As much of the shot as is here."""
+        before, after = self.cuts[self.cuts <= time], self.cuts[self.cuts > time]
+        return Span(float(before.max(initial=self.span.start)), float(after.min(initial=self.span.end)))
+
     def frozen_around(self, time: float) -> Span:
         """For how long the picture that is on show at this time stays."""
         changed = np.flatnonzero(np.abs(self.track - self.thumbnails([time])).mean(axis=(1, 2)) > _FROZEN)
@@ -148,9 +153,10 @@ class Footage:
         nearest = float(edges[np.abs(edges - time).argmin()])
         return nearest if abs(nearest - time) < 2 * self.step or not self.span.start < time < self.span.end else time
 
-    def frame_at(self, time: float) -> int:
-        """The number, in the whole video, of the frame on show."""
-        return self.first_frame + max(0, int(np.searchsorted(self.frame_times, time + 1e-6)) - 1)
+    def frames_in(self, span: Span) -> range:
+        """The numbers, in the whole video, of the frames on show."""
+        first, last = np.searchsorted(self.frame_times, (span.start + 1e-6, span.end - 1e-4)).clip(1).tolist()
+        return range(self.first_frame + first - 1, self.first_frame + last)
 
 
 def _clear_cells(frames: tracks.MotionTrack) -> NDArray[np.float32]:

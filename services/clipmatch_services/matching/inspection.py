@@ -6,6 +6,7 @@ from dataclasses import replace
 from clipmatch_services.matching.footage import Footage
 from clipmatch_services.matching.framing import Floats
 from clipmatch_services.matching.pictures import Comparison, KeyframePair, keyframe_pairs
+from clipmatch_services.matching.placement import placed
 from clipmatch_services.matching.sound import compare_sound
 from clipmatch_services.matching.stretch import PictureChange, Proof, Stretch
 
@@ -21,7 +22,8 @@ def inspect(stretches: list[Stretch], query: Footage, video: Footage) -> Iterato
         pairs = keyframe_pairs(stretch, query, video)
         clear = stretch.framing.clear(query.clear, video.clear)
         if stretch.proof == Proof.NONE and _pictures_agree(stretch, pairs, clear):
-            stretch = replace(stretch, proof=Proof.PICTURE)
+            stretch = placed(replace(stretch, proof=Proof.PICTURE), query, video)
+            pairs = keyframe_pairs(stretch, query, video)
         if stretch.proof != Proof.NONE and stretch.similarity >= _FAITHFUL_MOTION:
             stretch = replace(stretch, changes=tuple(_changes(stretch, pairs, clear)))
         if len(query.frame_times) == 1:
@@ -51,5 +53,4 @@ def _changes(stretch: Stretch, pairs: list[KeyframePair], clear: Floats) -> Iter
 
 def _for_as_long_as_it_shows(stretch: Stretch, video: Footage) -> Stretch:
     shown = video.frozen_around(stretch.video.start)
-    frames = range(video.frame_at(shown.start), video.frame_at(shown.end - 1e-4) + 1)
-    return replace(stretch, pairs=[stretch.pairs[0]._replace(video=shown)], frames=frames)
+    return stretch.moved_to(shown, video.frames_in(shown))

@@ -16,7 +16,7 @@ from clipmatch_services.matching.framing import Framing
 from clipmatch_services.matching.library import Content
 from clipmatch_services.matching.pieces import Pairing
 from clipmatch_services.matching.rules import Rules
-from clipmatch_services.matching.signals import Signals, trimmed, uncovered
+from clipmatch_services.matching.signals import Signals, on_one_grid
 from clipmatch_services.matching.spans import Span
 from clipmatch_services.matching.stretch import SLACK, Proof, ShotPair, Stretch
 
@@ -41,7 +41,7 @@ class Overlay:
     def __init__(self, query: Footage, video: Footage, content: Content, framing: Framing, rules: Rules) -> None:
         self._query, self._video, self._content, self._framing, self._rules = query, video, content, framing, rules
         clear = framing.clear(query.clear, video.clear)
-        own, theirs = (uncovered(*trimmed(side, clear)) for side in framing.shared(query.track, video.track))
+        own, theirs = on_one_grid(framing, query.track, video.track, clear)
         self._signals = Signals(own, query.step), Signals(theirs, video.step)
         self._slowed = [replace(side, pace=0.5) for side in self._signals]
         self._cuts = [np.array([side.tick_at(cut) for cut in side.cuts], np.intp) for side in (query, video)]
@@ -152,7 +152,7 @@ class Overlay:
         return Stretch(
             content=self._content,
             pairs=pairs,
-            frames=range(video.frame_at(pairs[0].video.start), video.frame_at(pairs[-1].video.end - 1e-4) + 1),
+            frames=video.frames_in(Span(pairs[0].video.start, pairs[-1].video.end)),
             shot=video.shot_at(pairs[0].video.middle) if len(pairs) == 1 else None,
             speed=query.step / (line.slope * video.step),
             framing=self._framing,

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from clipmatch_services.matching.framing import FEWEST_CELLS, Floats, detail_filter, resample
+from clipmatch_services.matching.framing import FEWEST_CELLS, Floats, Framing, detail_filter, resample
 
 _REACH_SECONDS = 0.08  # change is measured from this long before a frame to this long after it
 _MOTION_FLOOR = 0.15  # grey levels: about what a codec does to a picture that stands still
@@ -33,7 +33,7 @@ class Signals:
         """Without what a fade does: any fade darkens like any other, and hides the motion under it."""
         rows = self.cells.reshape(len(self), -1)
         rows = rows - rows.mean(axis=1, keepdims=True)
-        padded = np.pad(rows, ((self.reach, self.reach), (0, 0)), "edge")
+        padded = rows.take(np.arange(-self.reach, len(rows) + self.reach), axis=0, mode="clip")
         before, after = padded[: -2 * self.reach], padded[2 * self.reach :]
         change, picture = after - before, after + before
         gain = np.einsum("tc,tc->t", change, picture) / (np.einsum("tc,tc->t", picture, picture) + rows.shape[1])
@@ -71,7 +71,13 @@ class Signals:
         return bool((shades[half : 2 * half] - shades[:half]).min() < _PLAIN_SPREAD)
 
 
-def trimmed(frames: Floats, clear: Floats) -> tuple[Floats, Floats]:
+def on_one_grid(framing: Framing, query: Floats, video: Floats, clear: Floats) -> tuple[Floats, Floats]:
+    """The cells that two tracks share, without what lies over or around the footage on either side."""
+    own, theirs = (uncovered(*_trimmed(side, clear)) for side in framing.shared(query, video))
+    return own, theirs
+
+
+def _trimmed(frames: Floats, clear: Floats) -> tuple[Floats, Floats]:
     """The frames and their clear cells, without the borders of either side."""
     rows, columns = (np.flatnonzero(clear.max(axis=axis) > 0.5) for axis in (1, 0))
     if min(len(rows), len(columns)) < FEWEST_CELLS:

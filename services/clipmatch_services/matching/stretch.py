@@ -93,6 +93,10 @@ class Stretch:
         )
         return replace(self, pairs=pairs, frames=self.frames[first : max(stop, first + 1)] or self.frames[-1:])
 
+    def moved_to(self, video: Span, frames: range) -> "Stretch":
+        """For a stretch of one shot."""
+        return replace(self, pairs=[self.pairs[0]._replace(video=video)], frames=frames)
+
     def rivals(self, other: "Stretch") -> bool:
         """Whether the two give one part of the query two places in one part of the video."""
         return self.content.id == other.content.id and all(
