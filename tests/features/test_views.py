@@ -22,18 +22,18 @@ def grey_between_bars():
 
 @pytest.mark.parametrize("picture", [np.zeros((144, 256, 3), np.uint8), colour_bars(), grey_between_bars()])
 def test_blank_pictures_have_no_views(picture):
-    assert choose_views([picture], as_query=True) == [[]]
+    assert choose_views([picture], [0], as_query=True) == [[]]
 
 
 def test_a_dark_picture_is_not_blank():
-    [views] = choose_views([scene(1) // 8], as_query=False)
+    [views] = choose_views([scene(1) // 8], [0], as_query=False)
     assert views[0].region == Box()
 
 
 @pytest.mark.parametrize("shade", [0, 255])
 def test_the_first_view_leaves_out_borders(shade):
     boxed = np.pad(scene(1, (192, 108)), ((18, 18), (32, 32), (0, 0)), constant_values=shade)
-    [views] = choose_views([boxed], as_query=False)
+    [views] = choose_views([boxed], [0], as_query=False)
     assert views[0].region == pytest.approx((0.125, 0.125, 0.875, 0.875))
 
 
@@ -42,12 +42,12 @@ def test_an_inset_gets_a_view_of_its_own():
     inset = Box(0.125, 0.25, 0.625, 0.75)
     for seed, picture in enumerate(pictures):
         inset.cut(picture)[:] = scene(10 + seed, (128, 72))
-    for views in choose_views(pictures, as_query=False):
+    for views in choose_views(pictures, [0] * len(pictures), as_query=False):
         assert any(view.region == pytest.approx(inset, abs=0.02) for view in views)
 
 
 def test_only_a_query_has_turned_views():
-    [stored], [queried] = (choose_views([scene(1)], as_query) for as_query in (False, True))
+    [stored], [queried] = (choose_views([scene(1)], [0], as_query) for as_query in (False, True))
     assert stored == [view for view in queried if not view.query_only]
     assert {view.quarter_turns for view in stored} == {0}
     assert {view.quarter_turns for view in queried} == {0, 1, 2, 3}

@@ -17,8 +17,10 @@ class Descriptor:
         with np.load(io.BytesIO(projection_bytes())) as projection:
             self._matrix, self._offset = (projection[name].astype(np.float32) for name in ("matrix", "offset"))
 
-    def describe(self, pictures: Sequence[Picture]) -> tuple[NDArray[np.float16], NDArray[np.float32]]:
+    def describe(
+        self, pictures: Sequence[Picture], hurry: bool = False
+    ) -> tuple[NDArray[np.float16], NDArray[np.float32]]:
         """The descriptors of one or more pictures, and the means of the network's last stage."""
-        features, means = self._network.pools(pictures)
+        features, means = self._network.pools(pictures, hurry)
         vectors = features @ self._matrix + self._offset
         return np.asarray(vectors / np.linalg.norm(vectors, axis=1, keepdims=True), "<f2"), means

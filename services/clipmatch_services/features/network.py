@@ -16,7 +16,6 @@ from clipmatch_services.features.weights import model
 
 SIDE = 128  # 160 costs half as much again, and finds edited copies no better
 _BATCH = 4  # larger batches fall out of the processor's cache
-_FEW_BATCHES = 9  # as in a stored chunk; a query's has more, and someone is waiting for it
 _LEAST_CONTRAST = 2.0  # grey levels; stretching a flatter picture only shows its noise
 
 
@@ -35,10 +34,15 @@ class Network:
         """A row of pooled features for each picture. No pool tells left from right, so a mirror changes little."""
         return self.pools(pictures)[0]
 
-    def pools(self, pictures: Sequence[Picture]) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
-        """The features, and from the same run the last stage's plain means, which the classifier takes."""
+    def pools(
+        self, pictures: Sequence[Picture], hurry: bool = False
+    ) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+        """The features, and from the same run the last stage's plain means, which the classifier takes.
+
+        `hurry` uses every core, at the cost of a little more processor time.
+        """
         batches = [pictures[first : first + _BATCH] for first in range(0, len(pictures), _BATCH)]
-        pooled = self._threads.map(self._pools, batches) if len(batches) > _FEW_BATCHES else map(self._pools, batches)
+        pooled = self._threads.map(self._pools, batches) if hurry else map(self._pools, batches)
         features, means = zip(*pooled, strict=True)
         return np.vstack(features), np.vstack(means)
 

@@ -58,7 +58,7 @@ def describe(
 ) -> None:
     """Sets the views and the concepts of some keyframes."""
     pictures = [decode_jpeg(keyframe.jpeg) for keyframe in keyframes]
-    chosen = choose_views(pictures, as_query)
+    chosen = choose_views(pictures, [keyframe.shot for keyframe in keyframes], as_query)
     lights = light([views[0].of(each) if views else each for each, views in zip(pictures, chosen, strict=True)])
     for keyframe, facts in zip(keyframes, lights, strict=True):
         keyframe.ClearField("views")
@@ -66,7 +66,7 @@ def describe(
     parts = [(number, view) for number, views in enumerate(chosen) for view in views]
     if not parts:
         return
-    vectors, means = descriptor.describe([view.of(pictures[number]) for number, view in parts])
+    vectors, means = descriptor.describe([view.of(pictures[number]) for number, view in parts], hurry=as_query)
     stored: dict[int, list[int]] = {}
     for row, ((number, view), vector) in enumerate(zip(parts, vectors, strict=True)):
         keyframes[number].views.add(

@@ -13,6 +13,7 @@ from clipmatch_services.features.insets import find_insets
 _UPRIGHT_ASPECT = 9 / 16
 _ZOOM_MARGIN = 0.13  # the middle of the picture is what a crop keeps, and what banners leave free
 _INSET_KEYFRAMES = 5  # enough to tell an inset's edges from the scene's, few enough to catch a brief inset
+_MANY_KEYFRAMES = 7  # of so many, turned views of every other one in a shot are enough for MM
 _SAME_EDGE = 0.05
 
 
@@ -26,7 +27,7 @@ class View:
         return np.rot90(self.region.cut(picture), self.quarter_turns)
 
 
-def choose_views(pictures: Sequence[Picture], as_query: bool) -> list[list[View]]:
+def choose_views(pictures: Sequence[Picture], shots: Sequence[int], as_query: bool) -> list[list[View]]:
     """The views of each of a run of keyframes; none for a blank one."""
     greys = [np.asarray(cv2.cvtColor(picture, cv2.COLOR_BGR2GRAY), np.uint8) for picture in pictures]
     wholes = {index: without_borders(grey) for index, grey in enumerate(greys) if not is_blank(grey)}
@@ -39,6 +40,8 @@ def choose_views(pictures: Sequence[Picture], as_query: bool) -> list[list[View]
         insets = [inside.part(inset) for inset in find_insets(alike, most=2 if as_query else 1)]
         for index in group:
             chosen = _views(greys[index], wholes[index], insets, index)
+            if len(wholes) >= _MANY_KEYFRAMES and index % 2 and shots[index] == shots[index - 1]:
+                chosen = [view for view in chosen if not view.quarter_turns]
             views[index] = [view for view in chosen if as_query or not view.query_only]
     return views
 
@@ -53,9 +56,8 @@ def _views(grey: Picture, whole: Box, insets: list[Box], index: int) -> list[Vie
             left = position * (1 - share)
             views.append(View(whole.part(Box(left, 0, left + share, 1)), query_only))
     elif (share := width * _UPRIGHT_ASPECT / height) < 0.5:
-        views.append(
-            View(whole.part(Box(0, (1 - share) / 2, 1, (1 + share) / 2)))
-        )  # a wide picture on a blur of itself
+        # A wide picture on a blur of itself.
+        views.append(View(whole.part(Box(0, (1 - share) / 2, 1, (1 + share) / 2))))
     for rank, inset in enumerate(insets):
         if all(np.abs(np.subtract(inset, view.region)).max() > _SAME_EDGE for view in views if not view.query_only):
             views += [] if is_blank(inset.cut(grey)) else [View(inset, query_only=rank > 0)]

@@ -90,9 +90,12 @@ class Proposals:
     def _along_lines(self, gains: Floats) -> Floats:
         """Sums of `gains` over blocks of rows, as (blocks, rates, offsets)."""
         spare_rows = -len(gains) % _ROWS_A_BLOCK
-        padded = np.pad(gains, ((0, 0), (self._lead, self._lead + 1)), constant_values=-_TOLL)
-        shifted = sliding_window_view(np.pad(padded, ((0, spare_rows), (0, 0))), self._lead + gains.shape[1], axis=1)
-        rows, ticks = np.arange(len(shifted)), np.pad(self._ticks, (0, spare_rows), "edge")
+        padded = np.zeros((len(gains) + spare_rows, gains.shape[1] + 2 * self._lead + 1), np.float32)
+        padded[: len(gains)] = -_TOLL
+        padded[: len(gains), self._lead : -self._lead - 1] = gains
+        shifted = sliding_window_view(padded, self._lead + gains.shape[1], axis=1)
+        rows = np.arange(len(shifted))
+        ticks = self._ticks.take(rows, mode="clip")
         sums = np.empty((len(rows) // _ROWS_A_BLOCK, len(self._slopes), shifted.shape[2]), np.float32)
         for index, slope in enumerate(self._slopes):
             sheared = shifted[rows, Line(0, slope).video_ticks(ticks)]

@@ -16,6 +16,7 @@ from clipmatch_services.matching.library import Content, Hit, Library
 from clipmatch_services.matching.rules import Rules
 from clipmatch_services.matching.spans import Span
 
+_CHANCE_SIMILARITY = 0.45
 _WIDENING = 8
 _LONGEST_SECONDS = 60.0  # a longer candidate, such as airings back to back, is proved in parts
 _SAME_OFFSET_SECONDS = 2.0
@@ -54,11 +55,14 @@ class Candidate:
     @property
     def strength(self) -> float:
         """By how much its keyframes are more alike than chance makes them."""
-        return sum((edge.similarity - 0.45) ** 2 for edge in self.best_edges)
+        return sum((edge.similarity - _CHANCE_SIMILARITY) ** 2 for edge in self.best_edges)
+
+    def is_faint(self, rules: Rules) -> bool:
+        return self.best_edges[0].similarity < rules.faint_similarity
 
     def pairs_at_least(self, required: int) -> bool:
         """MM's test. Counting the edges first spares most candidates the graph."""
-        return len(self.edges) >= required and self.matching_size() >= required
+        return len(self.edges) >= required and (required <= 1 or self.matching_size() >= required)
 
     def matching_size(self) -> int:
         rows = np.unique([edge.query_time for edge in self.edges], return_inverse=True)[1]
@@ -77,15 +81,15 @@ def similar_keyframes(keyframes: Sequence[Keyframe], library: Library, rules: Ru
     floor = 1 - (1 - rules.edge_threshold) / scale
     contents: dict[str, Content] = {}
     edges: defaultdict[str, dict[tuple[float, float], Edge]] = defaultdict(dict)
-    for hit in sorted(_widened(keyframes, library, floor, rules), key=lambda hit: hit.cosine):
-        query_time, view = views[hit.vector]
+    for vector, hit in sorted(_widened(keyframes, library, floor, rules), key=lambda pair: pair[1].cosine):
+        query_time, view = views[vector]
         similarity = min(1.0, 1 - (1 - hit.cosine) * scale)
         contents[hit.content.id] = hit.content
         edges[hit.content.id][hit.time, query_time] = Edge(query_time, hit.time, hit.shot, similarity, view, hit.region)
     return [Candidate(contents[key], [found[pair] for pair in sorted(found)]) for key, found in edges.items()]
 
 
-def _widened(keyframes: Sequence[Keyframe], library: Library, floor: float, rules: Rules) -> Iterator[Hit]:
+def _widened(keyframes: Sequence[Keyframe], library: Library, floor: float, rules: Rules) -> Iterator[tuple[int, Hit]]:
     """Asks again for longer lists until the similarity falls off: a spot may have aired thousands of times."""
     vectors = np.concatenate([keyframe.vectors for keyframe in keyframes])
     pending, count = list(range(len(vectors))), rules.neighbours
@@ -96,10 +100,10 @@ def _widened(keyframes: Sequence[Keyframe], library: Library, floor: float, rule
         pending = []
         for vector, hits in lists.items():
             weakest = min(hit.cosine for hit in hits)
-            if count <= len(hits) and count < rules.most_neighbours and weakest > floor + 0.2:
+            if count <= len(hits) and count < rules.most_neighbours and weakest > floor + rules.clear_margin:
                 pending.append(vector)
             else:
-                yield from (hit._replace(vector=vector) for hit in hits)
+                yield from ((vector, hit) for hit in hits)
         count = min(count * _WIDENING, rules.most_neighbours)
 
 

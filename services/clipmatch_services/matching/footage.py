@@ -177,4 +177,4 @@ def _sound(chunk: media_pb2.Chunk) -> tracks.SoundTrack:
     """A chunk's sound, filled up with silence so that the next one's starts on time."""
     rows = round((chunk.end - chunk.start) * tracks.SOUND_RATE)
     sound = tracks.unpack_sound(chunk.sound_track)[:rows]
-    return np.pad(sound, ((0, rows - len(sound)), (0, 0)))
+    return np.concatenate([sound, np.zeros((rows - len(sound), tracks.SOUND_BANDS), np.int16)])

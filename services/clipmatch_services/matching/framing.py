@@ -5,7 +5,7 @@ the picture that both show, negative where the video's does.
 """
 
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -37,12 +37,9 @@ class Framing:
 
     def shared(self, query: Floats, video: Floats) -> tuple[Floats, Floats]:
         """Both tracks on one grid over the picture that they share."""
-        across, down = axis_maps(np.array([self.across])), axis_maps(np.array([self.down]))
-        columns, rows = int(across.cells[0]), int(down.cells[0])
-        return (
-            resample(np.asarray(self.orient(query), np.float32), down.query[0, :rows], across.query[0, :columns]),
-            resample(video, down.video[0, :rows], across.video[0, :columns]),
-        )
+        across, down = _axis_map(self.across), _axis_map(self.down)
+        oriented = np.asarray(self.orient(query), np.float32)
+        return resample(oriented, down[0], across[0]), resample(video, down[1], across[1])
 
     def clear(self, query: Floats, video: Floats) -> Floats:
         """The shared cells that show the footage on both sides, from those of each side."""
@@ -98,6 +95,12 @@ class AxisMaps(NamedTuple):
     cells: NDArray[np.intp]
     query: Floats
     video: Floats
+
+
+@lru_cache(256)
+def _axis_map(margins: Margins) -> tuple[Floats, Floats]:
+    [cells], [query], [video] = axis_maps(np.array([margins]))
+    return query[:cells], video[:cells]
 
 
 def axis_maps(margins: NDArray[np.float64]) -> AxisMaps:

@@ -1,9 +1,9 @@
 """Gathers proven stretches into occurrences: each airing of the query is a group of its own."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from itertools import groupby, takewhile
 
+from clipmatch_services.matching.outline import Outline
 from clipmatch_services.matching.rules import Rules
 from clipmatch_services.matching.spans import LEAST_GAP, Span, hull
 from clipmatch_services.matching.stretch import Proof, Stretch
@@ -11,19 +11,6 @@ from clipmatch_services.matching.stretch import Proof, Stretch
 _BESIDE_SECONDS = 4.0
 _REPEAT_SECONDS = 3.0  # footage that comes again for this long is another airing, not a shot that the clip uses twice
 _MOST_OF_IT = 0.7
-_CONVINCING = 0.7
-
-
-@dataclass(frozen=True)
-class Outline:
-    """What is kept of the whole query."""
-
-    span: Span
-    cuts: list[float]
-    blank: list[Span]  # these have no vote, so they count only where they are matched
-
-    def voting_seconds(self, span: Span) -> float:
-        return span.duration - sum(max(0.0, span.overlap(blank)) for blank in self.blank)
 
 
 def gather(stretches: Iterable[Stretch], outline: Outline, rules: Rules) -> Iterator[list[Stretch]]:
@@ -34,7 +21,7 @@ def gather(stretches: Iterable[Stretch], outline: Outline, rules: Rules) -> Iter
         row = list(group)
         taken = [False] * len(row)
         for seed in sorted(range(len(row)), key=lambda index: -row[index].weight):
-            if not taken[seed] and row[seed].proof != Proof.NONE:
+            if not taken[seed] and row[seed].is_proven:
                 members = _grow(row, taken, seed, rules.bridge_seconds, repeat)
                 _take_within(row, taken, seed, hull([member.video for member in members]))
                 if _is_enough(members, outline, rules):
@@ -52,8 +39,8 @@ def _grow(row: list[Stretch], taken: list[bool], seed: int, bridge: float, repea
         frontier[side] += side
         if gap > bridge or (taken[index] and gap > -LEAST_GAP):
             del frontier[side]
-        elif any(_clash(stretch, member) for member in members):
-            repeated[side] += stretch.query.duration * (stretch.proof != Proof.NONE and gap > -LEAST_GAP)
+        elif any(stretch.clashes(member) for member in members):
+            repeated[side] += stretch.query.duration * (stretch.is_proven and gap > -LEAST_GAP)
         elif not taken[index] and _may_join(stretch, row[seed], gap):
             members.append(stretch)
             span, taken[index] = hull([span, stretch.video]), True
@@ -65,13 +52,6 @@ def _take_within(row: list[Stretch], taken: list[bool], seed: int, span: Span) -
     for outwards in range(seed - 1, -1, -1), range(seed + 1, len(row)):
         for index in takewhile(lambda other: row[other].video.overlap(span) > 0, outwards):
             taken[index] |= span.start <= row[index].video.middle < span.end
-
-
-def _clash(one: Stretch, other: Stretch) -> bool:
-    return any(
-        a.overlap(b) > min(1.0, a.duration / 2, b.duration / 2)
-        for a, b in ((one.query, other.query), (one.video, other.video))
-    )
 
 
 def _may_join(stretch: Stretch, seed: Stretch, gap: float) -> bool:
@@ -86,5 +66,5 @@ def _is_enough(members: list[Stretch], outline: Outline, rules: Rules) -> bool:
     """Most of the query will do however it was proven; a smaller part needs motion that plainly agrees."""
     shorter_side = min(outline.voting_seconds(outline.span), members[0].content.duration)
     found = sum(outline.voting_seconds(member.query) for member in members)
-    convincing = any(member.proof == Proof.MOTION and member.similarity >= _CONVINCING for member in members)
+    convincing = any(member.is_convincing for member in members)
     return found >= min((rules.least_coverage if convincing else _MOST_OF_IT) * shorter_side, rules.enough_seconds)

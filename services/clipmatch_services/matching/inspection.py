@@ -21,10 +21,10 @@ def inspect(stretches: list[Stretch], query: Footage, video: Footage) -> Iterato
     for stretch in stretches:
         pairs = keyframe_pairs(stretch, query, video)
         clear = stretch.framing.clear(query.clear, video.clear)
-        if stretch.proof == Proof.NONE and _pictures_agree(stretch, pairs, clear):
+        if not stretch.is_proven and _pictures_agree(stretch, pairs, clear):
             stretch = placed(replace(stretch, proof=Proof.PICTURE), query, video)
             pairs = keyframe_pairs(stretch, query, video)
-        if stretch.proof != Proof.NONE and stretch.similarity >= _FAITHFUL_MOTION:
+        if stretch.is_proven and stretch.similarity >= _FAITHFUL_MOTION:
             stretch = replace(stretch, changes=tuple(_changes(stretch, pairs, clear)))
         if len(query.frame_times) == 1:
             stretch = _for_as_long_as_it_shows(stretch, video)
@@ -32,7 +32,7 @@ def inspect(stretches: list[Stretch], query: Footage, video: Footage) -> Iterato
 
 
 def _pictures_agree(stretch: Stretch, pairs: list[KeyframePair], clear: Floats) -> bool:
-    for pair in pairs[:_PICTURES_TO_PROVE] if stretch.agreement_needed <= 1 else []:
+    for pair in pairs[:_PICTURES_TO_PROVE] if stretch.is_provable else []:
         # An image may be a frame of moving footage, of which the library keeps only a nearby one.
         allowed = stretch.still and stretch.similarity >= _FAITHFUL
         allowance = min(_MOST_DRIFT_ALLOWANCE, 0.05 * float(pair.drift.mean())) if allowed else 0

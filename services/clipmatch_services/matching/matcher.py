@@ -5,22 +5,22 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from statistics import median
 
-import numpy as np
-
 from clipmatch_services.matching import candidates, occurrences
 from clipmatch_services.matching.candidates import Candidate
+from clipmatch_services.matching.completion import completed, surroundings
+from clipmatch_services.matching.consolidation import consolidated
 from clipmatch_services.matching.footage import Footage
 from clipmatch_services.matching.framing import Framing
-from clipmatch_services.matching.gathering import Outline, gather
+from clipmatch_services.matching.gathering import gather
 from clipmatch_services.matching.inspection import inspect
 from clipmatch_services.matching.library import Content, Library
 from clipmatch_services.matching.occurrences import Occurrence
+from clipmatch_services.matching.outline import Outline
 from clipmatch_services.matching.proof import Prover
 from clipmatch_services.matching.rules import Rules
-from clipmatch_services.matching.sightings import Overlay
 from clipmatch_services.matching.sources import Source, choose_sources
-from clipmatch_services.matching.spans import Span, gaps, hull, union
-from clipmatch_services.matching.stretch import Proof, Stretch, consolidated
+from clipmatch_services.matching.spans import hull
+from clipmatch_services.matching.stretch import Stretch
 
 STAGES = ("gap_rule", "mm", "proof", "om", "dp")
 
@@ -50,15 +50,10 @@ class Matcher:
     def search(self, windows: Iterable[Footage]) -> list[Occurrence]:
         """Every occurrence, best first."""
         stretches: list[Stretch] = []
-        spans, cuts, blank = [], set(), set()
+        outline = Outline()
         for window in windows:
             stretches += self.stretches(window)
-            spans.append(window.span)
-            cuts.update(window.cuts.tolist())
-            blank.update(window.blank_shots())
-        if not stretches:
-            return []
-        outline = Outline(Span(spans[0].start, spans[-1].end), sorted(cuts), union(blank))
+            outline.add(window)
         groups = list(gather(consolidated(stretches), outline, self._rules))
         found = [occurrences.score(group, outline, self._rules) for group in groups]
         self.tally.count("om", len(groups), len(found))
@@ -83,41 +78,31 @@ class Matcher:
         places = [(candidate.content, candidate.span.widened(self._rules.margin_seconds)) for candidate, _ in survivors]
         failures: Counter[float] = Counter()
         for (candidate, required), read in zip(survivors, self._library.read(places), strict=True):
-            faint = candidate.best_edges[0].similarity < self._rules.faint_similarity
-            times = [edge.query_time for edge in candidate.best_edges]
-            hopeless = faint and median(failures[time] for time in times) >= self._rules.faint_failures
-            found = self._prove(window, candidate, video, required) if not hopeless and (video := read()) else []
-            proven = [stretch for stretch in found if stretch.proof != Proof.NONE]
+            is_faint, times = candidate.is_faint(self._rules), [edge.query_time for edge in candidate.best_edges]
+            if is_faint and median(failures[time] for time in times) >= self._rules.faint_failures:
+                continue
+            found = self._prove(window, candidate, video, required) if (video := read()) else []
+            proven = [stretch for stretch in found if stretch.is_proven]
             self.tally.count("proof", 1, bool(proven))
             for stretch in proven:
                 self._framings[stretch.framing] += stretch.weight
-            if faint and not proven:
+            if is_faint and not proven:
                 failures.update(times)
             yield from filter(None, map(self._without_itself, found))
 
     def _prove(self, window: Footage, candidate: Candidate, video: Footage, required: int) -> list[Stretch]:
+        """By motion; and only if that comes to something, with the surroundings, the pictures and the sound."""
         rules, query = self._rules, window.part(candidate.query_span.widened(self._rules.margin_seconds))
         likely = max(self._framings, key=self._framings.__getitem__, default=None)
         found = Prover(query, video, rules).prove(candidate, likely, required)
-        if not any(stretch.proof != Proof.NONE or stretch.agreement_needed <= 1 for stretch in found):
+        if not any(stretch.is_provable for stretch in found):
             return found
-        # The rest of the query may lie nearby, in shots whose keyframes were not found.
-        moving = [stretch for stretch in found if stretch.proof == Proof.MOTION]
-        unexplained = sum(gap.duration for gap in gaps(window.span, [one.query for one in moving]))
-        reach = min(rules.bridge_seconds, 3 * unexplained) if moving else 0
-        place = hull([video.span, *(stretch.video.widened(reach) for stretch in moving)])
-        [read] = self._library.read([(candidate.content, place)], pictures=True)
+        around = surroundings(found, window, rules)
+        [read] = self._library.read([(candidate.content, hull([video.span, *around]))], pictures=True)
         if not (pictured := read()):
             return []
-        if reach:
-            main = max(moving, key=lambda stretch: stretch.weight)
-            overlay = Overlay(window, pictured, candidate.content, main.framing, rules)
-            if (pictured.span, window.span) != (video.span, query.span):
-                rates = np.array([1.0 if abs(main.speed - 1) < 0.01 else 1 / main.speed])
-                found = consolidated(found + [sighting.stretch for sighting in overlay.sightings(rates)])
-            moving = sorted((one for one in found if one.proof == Proof.MOTION), key=lambda stretch: -stretch.weight)
-            unfound = gaps(window.span, [stretch.query for stretch in moving])
-            found = consolidated(found + list(overlay.adjoining(moving, unfound) if moving else []))
+        if around:
+            found = completed(found, window, pictured, rules, (window.span, pictured.span) != (query.span, video.span))
         return list(inspect(found, window, pictured))
 
     def _without_itself(self, stretch: Stretch) -> Stretch | None:

@@ -7,8 +7,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from clipmatch_services.matching.gathering import Outline
 from clipmatch_services.matching.graph import Similarity, clip_similarity
+from clipmatch_services.matching.outline import Outline
 from clipmatch_services.matching.rules import Rules
 from clipmatch_services.matching.spans import LEAST_GAP, Span, gaps, hull
 from clipmatch_services.matching.stretch import SLACK, PictureChange, ShotPair, Sound, Stretch
@@ -59,7 +59,7 @@ def score(members: list[Stretch], outline: Outline, rules: Rules) -> Occurrence:
     pairs = [edges[voting[row], column] for row, column in similarity.pairs]
 
     missing = [gap for gap in gaps(outline.span, [p.query for p in pairs]) if outline.voting_seconds(gap) >= LEAST_GAP]
-    sound = max((member.sound for member in members), key=lambda sound: sound.value)
+    sound = max(member.sound for member in members)
     changes = _distinct([change for member in members for change in member.changes])
     return Occurrence(
         stretches=members,

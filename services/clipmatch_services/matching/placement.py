@@ -13,6 +13,7 @@ from clipmatch_services.matching.stretch import Stretch
 
 _FURTHEST_SECONDS = 2.0
 _FEWEST_FRAMES, _MOST_FRAMES = 5, 48
+_CLEAR_GAIN = 0.15  # a codec's noise makes a place fit this much better than the true one
 _LOOK_WEIGHT = 0.25  # the pictures themselves count for little: a slight error in the framing passes for a drift
 
 
@@ -33,7 +34,8 @@ def placed(stretch: Stretch, query: Footage, video: Footage) -> Stretch:
     clear = stretch.framing.clear(query.clear, video.clear)
     sides = query.thumbnails(times.tolist()), video.track[ticks.min() : ticks.max() + 1]
     own, theirs = map(_detail, on_one_grid(stretch.framing, *sides, clear))
-    shift = int(shifts[_fits(own, theirs[ticks - ticks.min()]).argmax()])
+    fits = _fits(own, theirs[ticks - ticks.min()]) - _CLEAR_GAIN * (shifts != 0)
+    shift = int(shifts[fits.argmax()])
     span = Span(*(video.time_at(video.tick_at(edge) + shift) for edge in stretch.video))
     return stretch.moved_to(span, video.frames_in(span)) if shift else stretch
 

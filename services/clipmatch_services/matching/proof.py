@@ -8,13 +8,14 @@ from numpy.typing import NDArray
 
 from clipmatch_services.matching.alignment import ANY_RATE, SAME_RATE
 from clipmatch_services.matching.candidates import Candidate, Edge
+from clipmatch_services.matching.consolidation import consolidated
 from clipmatch_services.matching.footage import Footage
 from clipmatch_services.matching.framing import Floats, Framing
 from clipmatch_services.matching.registration import Clue, register
 from clipmatch_services.matching.rules import Rules
 from clipmatch_services.matching.sightings import PLAINLY_THE_SAME, Overlay, Sighting
 from clipmatch_services.matching.signals import Signals, uncovered
-from clipmatch_services.matching.stretch import Proof, Stretch, consolidated
+from clipmatch_services.matching.stretch import Stretch
 
 _MOST_FRAMINGS = 3  # in one candidate
 _SETTLING = (PLAINLY_THE_SAME, 0.8), (0.96, 0.4)  # a correlation, and the share of the keyframes that reach it
@@ -37,7 +38,7 @@ class Prover:
         for _ in range(_MOST_FRAMINGS):
             found = [sighting.stretch for sighting in self._explain(candidate, likely)]
             stretches += found
-            spans = [stretch.video for stretch in found if stretch.proof == Proof.MOTION]
+            spans = [stretch.video for stretch in found if stretch.moves_alike]
             left = [edge for edge in candidate.edges if not any(s.start <= edge.time < s.end for s in spans)]
             candidate = Candidate(candidate.content, left)
             if not spans or not candidate.pairs_at_least(required):
@@ -117,7 +118,7 @@ class Prover:
 def _settled(sightings: list[Sighting], edges: list[Edge]) -> bool:
     """Whether so much is so plainly explained that no other framing or speed needs trying."""
     for correlation, share in _SETTLING:
-        proven = (sighting for sighting in sightings if sighting.stretch.proof == Proof.MOTION)
+        proven = (sighting for sighting in sightings if sighting.stretch.moves_alike)
         spans = [sighting.stretch.query for sighting in proven if sighting.run.correlation >= correlation]
         if sum(any(span.start <= edge.query_time < span.end for span in spans) for edge in edges) >= share * len(edges):
             return True

@@ -16,6 +16,7 @@ class Rules:
 
     # Finding.
     cosine_at_half: float = 0.37  # the cosine that counts as similarity 0.5: few unrelated pictures reach it
+    clear_margin: float = 0.2  # a cosine this much higher is no chance likeness
     neighbours: int = 10  # for each view, unless its list is full of equally good ones
     most_neighbours: int = 100_000
     counted_keyframes: int = 6  # MM asks for its share of at most this many, so that a part of a long query is found

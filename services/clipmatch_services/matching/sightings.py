@@ -54,7 +54,7 @@ class Overlay:
             rough, ticks = proposal
             found = self._follow(rough, ticks)
             yield from found
-            proven = [sighting for sighting in found if sighting.stretch.proof == Proof.MOTION]
+            proven = [sighting for sighting in found if sighting.stretch.moves_alike]
             if not proven and explained[ticks].mean() > 0.7:
                 proposals.exclude(ticks, rough, math.inf)  # its best other place is no match, so it has none
                 continue

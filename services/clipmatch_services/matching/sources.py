@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from clipmatch_services.matching.spans import gaps
-from clipmatch_services.matching.stretch import Proof, Stretch
+from clipmatch_services.matching.stretch import Stretch
 
 _MOST_ALTERNATIVES = 20
 
@@ -17,13 +17,13 @@ class Source:
 
 def choose_sources(stretches: Iterable[Stretch]) -> list[Source]:
     """In the query's order, with no two over the same moment."""
-    proven = sorted((stretch for stretch in stretches if stretch.proof != Proof.NONE), key=_merit, reverse=True)
+    proven = sorted((stretch for stretch in stretches if stretch.is_proven), key=_merit, reverse=True)
     chosen: list[Stretch] = []
     for stretch in proven:
         taken = [other.query for other in chosen if other.query.overlap(stretch.query) > 0]
         if not taken:
             chosen.append(stretch)
-        elif stretch.proof == Proof.MOTION:
+        elif stretch.moves_alike:
             free = gaps(stretch.query, taken)
             chosen += (stretch.part(span) for span in free if span.duration >= min(1.0, stretch.query.duration / 2))
     chosen.sort(key=lambda stretch: stretch.query)

@@ -8,12 +8,17 @@ from clipmatch_services.matching.rules import Rules
 _STILL_ACTIVITY = 0.25
 _LENGTHY_SECONDS = 4.0
 _SHORTEST_SECONDS = 0.3  # a flash or a cut agrees with another for about this long
+_BRIEF_SECONDS = 0.8
+_USUAL_LIKENESS, _POOR_LIKENESS, _PLAIN_LIKENESS = 0.7, 0.6, 0.96  # of a true copy
+_LEAST_SPREAD = 0.25  # of the correlation; a ticker moves alike over different footage
+_ADJOINING_CORRELATION = 0.6
+_LEAST_CONFIDENCE_FOR_PICTURES = 1.5
 
 
 def confidence(run: Run) -> float:
-    """Significance, less what makes a chance agreement likelier: brevity, another speed, a weak or unlike match."""
-    brevity = max(0.0, 0.8 / run.seconds - 1)
-    unlikeness = max(0.0, 0.7 - run.likeness)
+    """Significance, less what makes a chance agreement likelier. The weights were fitted on the trial's seeds 1, 2."""
+    brevity = max(0.0, _BRIEF_SECONDS / run.seconds - 1)
+    unlikeness = max(0.0, _USUAL_LIKENESS - run.likeness)
     # Where little moves, a codec's noise holds even a true copy's correlation down.
     surplus = run.correlation - min(0.7, 0.4 + 0.5 * run.activity)
     return run.significance + 4 * surplus - 3 * unlikeness - 1.5 * brevity - 1.5 * run.retimed
@@ -22,16 +27,15 @@ def confidence(run: Run) -> float:
 def moves_alike(run: Run, rules: Rules) -> bool:
     return (
         run.seconds >= _SHORTEST_SECONDS
-        and run.correlation >= rules.least_correlation
+        and _correlates(run, rules)
         and confidence(run) >= rules.least_confidence
         and run.lead >= rules.least_lead  # a loop or a steady pan fits at many offsets
-        and run.spread >= 0.25 * run.correlation  # a ticker moves alike over different footage
     )
 
 
 def fits_its_place(run: Run) -> bool:
     """For a run that follows on from proven footage in the video."""
-    return is_still(run) or run.correlation >= 0.6
+    return is_still(run) or run.correlation >= _ADJOINING_CORRELATION
 
 
 def is_still(run: Run) -> bool:
@@ -41,10 +45,15 @@ def is_still(run: Run) -> bool:
 def agreement_needed(run: Run, rules: Rules) -> float:
     """The weaker the motion's evidence, the more the keyframes must agree; infinite if they cannot make up for it."""
     lengthy = run.seconds >= _LENGTHY_SECONDS
-    if (run.likeness < 0.6 or run.retimed) and confidence(run) < rules.least_confidence - (1.8 if lengthy else 1.0):
+    shortfall = rules.least_confidence - confidence(run)
+    if (run.likeness < _POOR_LIKENESS or run.retimed) and shortfall > (1.8 if lengthy else 1.0):
         return math.inf
-    drowned = lengthy and run.likeness >= 0.96 and run.significance >= 3  # faint motion under noise adds up
+    drowned = lengthy and run.likeness >= _PLAIN_LIKENESS and run.significance >= 3  # faint motion under noise adds up
     needed = rules.still_agreement if is_still(run) or drowned else math.inf
-    if run.correlation >= rules.least_correlation and confidence(run) >= 1.5 and run.spread >= 0.25 * run.correlation:
+    if _correlates(run, rules) and confidence(run) >= _LEAST_CONFIDENCE_FOR_PICTURES:
         return min(needed, max(0.35, 1.25 - 0.28 * confidence(run)))
     return needed
+
+
+def _correlates(run: Run, rules: Rules) -> bool:
+    return run.correlation >= rules.least_correlation and run.spread >= _LEAST_SPREAD * run.correlation

@@ -14,7 +14,6 @@ from clipmatch_services.matching.spans import Span
 
 _COUNTS = (64, 512, 4096)  # a list is asked for again while the video's own keyframes crowd the others out
 _MOST_PARTNERS = 48  # for one view: an intro of n episodes costs n times this, not n squared
-_CLEAR_MARGIN = 0.2  # above the cosine that makes an edge
 
 
 @dataclass(frozen=True)
@@ -41,7 +40,7 @@ class Neighbourhood:
         self._later: dict[bytes, list[Hit]] = {}
         self._returns: list[tuple[float, float]] = []  # a keyframe's time, and when its picture comes again
         views = [(keyframe, vector) for keyframe in window.keyframes for vector in keyframe.vectors]
-        clear = rules.cosine_at_half + _CLEAR_MARGIN
+        clear = rules.cosine_at_half + rules.clear_margin
         for row, hits in _lists(library, np.array([vector for _, vector in views]), own, rules):
             keyframe, vector = views[row]
             others = [hit for hit in hits if hit.content.id != own]

@@ -1,23 +1,22 @@
 """What a library video has in common with the other videos, and with its own later parts."""
 
-import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from clipmatch_services.matching import occurrences
+from clipmatch_services.matching.consolidation import consolidated
 from clipmatch_services.matching.footage import Footage
-from clipmatch_services.matching.gathering import Outline
 from clipmatch_services.matching.library import Library
 from clipmatch_services.matching.matcher import Matcher
 from clipmatch_services.matching.monitoring.neighbourhood import Neighbourhood
 from clipmatch_services.matching.occurrences import Occurrence
+from clipmatch_services.matching.outline import Outline
 from clipmatch_services.matching.rules import Rules
-from clipmatch_services.matching.spans import LEAST_GAP, Span, hull, union
-from clipmatch_services.matching.stretch import Proof, Stretch, consolidated
+from clipmatch_services.matching.spans import LEAST_GAP, Span, hull
+from clipmatch_services.matching.stretch import Stretch
 
 _SHORTEST_CLIP_SECONDS = 3.0
-_CONVINCING = 0.7  # motion that agrees less well is not enough to call a part of a video repeated
 _LEAST_SHARE = 0.5  # of the shorter video; less is not worth sending
 
 
@@ -27,10 +26,10 @@ def shared_footage(windows: Iterable[Footage], own: str, library: Library, rules
     for stretches in by_content:
         members: list[Stretch] = []
         for stretch in stretches:
-            if not any(_clash(stretch, member) for member in members):
+            if not any(stretch.clashes(member) for member in members):
                 members.append(stretch)
         shorter = min(outline.voting_seconds(outline.span), members[0].content.duration)
-        if sum(member.query.duration for member in members if member.proof != Proof.NONE) >= _LEAST_SHARE * shorter:
+        if sum(member.query.duration for member in members if member.is_proven) >= _LEAST_SHARE * shorter:
             yield occurrences.score(sorted(members, key=lambda member: member.video), outline, rules)
 
 
@@ -38,8 +37,8 @@ def repeated_clips(windows: Iterable[Footage], own: str, library: Library, rules
     """One occurrence for each range that comes again, here or in another video."""
     outline, by_content = _compare(windows, own, library, rules, with_itself=True)
     for stretches in by_content:
-        left = [stretch for stretch in stretches if stretch.proof != Proof.NONE]
-        while seed := next((one for one in left if one.proof == Proof.MOTION and one.similarity >= _CONVINCING), None):
+        left = [stretch for stretch in stretches if stretch.is_proven]
+        while seed := next((one for one in left if one.is_convincing), None):
             members = _clip_around(seed, left, rules)
             span, place = hull([one.query for one in members]), hull([one.video for one in members])
             left = [one for one in left if not (_holds(span, one.query) and _holds(place, one.video))]
@@ -53,19 +52,17 @@ def _compare(
     """The video's outline, and its stretches in each content, heaviest first."""
     rules = replace(rules, most_neighbours=0)  # a neighbourhood widens its own lists
     found: list[Stretch] = []
-    spans, cuts, blank = [], set(), set()
+    outline = Outline()
     for window in windows:
         near = Neighbourhood(library, window, own, rules)
         found += Matcher(near.elsewhere(), rules).stretches(window)
         for section in near.sections() if with_itself else ():
             found += Matcher(near.after(section), rules.for_single_shots()).stretches(window.part(section))
-        spans.append(window.span)
-        cuts.update(window.cuts.tolist())
-        blank.update(window.blank_shots())
+        outline.add(window)
     by_content = defaultdict(list)
-    for stretch in sorted(consolidated(found), key=lambda one: (one.proof == Proof.NONE, -one.weight)):
+    for stretch in sorted(consolidated(found), key=lambda one: (not one.is_proven, -one.weight)):
         by_content[stretch.content.id].append(stretch)
-    return Outline(hull(spans or [Span(0, math.inf)]), sorted(cuts), union(blank)), list(by_content.values())
+    return outline, list(by_content.values())
 
 
 def _clip_around(seed: Stretch, stretches: list[Stretch], rules: Rules) -> list[Stretch]:
@@ -76,16 +73,11 @@ def _clip_around(seed: Stretch, stretches: list[Stretch], rules: Rules) -> list[
         for stretch in stretches:
             nearer, further = sorted((-span.overlap(stretch.query), -place.overlap(stretch.video)))
             is_near = nearer <= LEAST_GAP and further <= rules.bridge_seconds / 2
-            if is_near and not any(_clash(stretch, member) for member in members):
+            if is_near and not any(stretch.clashes(member) for member in members):
                 members.append(stretch)
                 break
         else:
             return sorted(members, key=lambda member: member.video)
-
-
-def _clash(one: Stretch, other: Stretch) -> bool:
-    sides = (one.query, other.query), (one.video, other.video)
-    return any(a.overlap(b) >= min(1.0, a.duration / 2, b.duration / 2) for a, b in sides)
 
 
 def _holds(whole: Span, part: Span) -> bool:

@@ -10,15 +10,17 @@ import numpy as np
 from clipmatch.v1 import media_pb2
 from clipmatch_services.matching import candidates, occurrences
 from clipmatch_services.matching.candidates import Edge
+from clipmatch_services.matching.consolidation import consolidated
 from clipmatch_services.matching.footage import Footage
-from clipmatch_services.matching.gathering import Outline, gather
+from clipmatch_services.matching.gathering import gather
 from clipmatch_services.matching.library import Content, Library
 from clipmatch_services.matching.matcher import Matcher
 from clipmatch_services.matching.monitoring.memory import RememberingLibrary
 from clipmatch_services.matching.occurrences import Occurrence
+from clipmatch_services.matching.outline import Outline
 from clipmatch_services.matching.rules import Rules
 from clipmatch_services.matching.spans import LEAST_GAP, Span
-from clipmatch_services.matching.stretch import SLACK, Proof, ShotPair, Stretch, consolidated
+from clipmatch_services.matching.stretch import SLACK, ShotPair, Stretch
 
 _ALL = Span(0, math.inf)
 _WINDOW_SECONDS = 8.0
@@ -48,7 +50,7 @@ class Watcher:
     @property
     def settled(self) -> float:
         """The time before which no airing that is still to be given starts, as far as is known."""
-        return min((one.query.start for one in self._pending if one.proof != Proof.NONE), default=self._now)
+        return min((one.query.start for one in self._pending if one.is_proven), default=self._now)
 
     def add(self, chunk: media_pb2.Chunk) -> list[Occurrence]:
         self._now = chunk.end
@@ -79,7 +81,7 @@ class Watcher:
             self._edges += [(candidate.content, edge) for edge in candidate.best_edges]
 
     def _on_air(self) -> list[Stretch]:
-        return [s for s in self._pending if s.proof != Proof.NONE and s.query.end > self._proved - _KEYFRAME_WAIT]
+        return [s for s in self._pending if s.is_proven and s.query.end > self._proved - _KEYFRAME_WAIT]
 
     def _plays_on(self, chunk: media_pb2.Chunk) -> bool:
         """Whether each clip on air still looks as it should, so that the proof can wait. That costs far less."""
@@ -147,8 +149,8 @@ class Watcher:
         return sorted(over, key=lambda airing: (airing.video.end, -airing.score))
 
     def _airings(self, stretches: list[Stretch]) -> Iterator[Occurrence]:
-        cuts = sorted(frozenset().union(*(stretch.nearby_cuts for stretch in stretches)))
-        outline = Outline(Span(0, stretches[0].content.duration), cuts, [])
+        cuts = {cut for stretch in stretches for cut in stretch.nearby_cuts}
+        outline = Outline(Span(0, stretches[0].content.duration), cuts)
         for members in gather(map(_from_the_clips_side, stretches), outline, self._rules):
             yield occurrences.score(members, outline, self._rules)
 
@@ -171,7 +173,7 @@ def _giving_way(old: Stretch, found: list[Stretch]) -> Stretch:
     last = old.pairs[-1]
     if not any(
         new.rivals(old)
-        and new.proof != Proof.NONE
+        and new.is_proven
         and 0 < new.query.end - old.query.end <= SLACK
         and abs(old.video_time(new.query.start) - new.video.start) <= SLACK
         for new in found
