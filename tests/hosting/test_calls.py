@@ -14,6 +14,7 @@ from benchmarks.cluster import Server
 import clipmatch
 from clipmatch import errors
 from clipmatch.rpc.scope import current_scope
+from clipmatch.v1.gateway_pb2 import ListVideosResponse
 from clipmatch.v1.media_pb2 import Part, Summary
 from clipmatch.v1.segmentation_pb2 import SegmentResponse
 from tests.hosting.scripted import scripted
@@ -41,6 +42,16 @@ def stalled(tmp_path):
                     library=library, gateway=gateway, finish=finish, next_call=lambda: calls.get(timeout=PATIENCE)
                 )
             finish.set()
+
+
+def test_no_call_fails_while_a_server_renews_its_connections():
+    renewing = [("grpc.max_connection_age_ms", 5)]
+    with (
+        scripted("gateway", renewing, ListVideos=lambda *_: ListVideosResponse()) as address,
+        clipmatch.connect(address, retries=0) as library,
+        ThreadPoolExecutor(16) as callers,
+    ):
+        assert not any(callers.map(lambda _: list(library.videos()), range(5000)))
 
 
 def test_a_deadline_and_a_request_id_reach_the_decoder(stalled):
@@ -75,7 +86,7 @@ def test_a_full_lane_refuses_at_once_and_leaves_the_others_open(stalled):
         except errors.ExhaustedError as error:
             return error.reason
 
-    with ThreadPoolExecutor(8) as callers:
+    with ThreadPoolExecutor(16) as callers:
         outcomes = as_completed([callers.submit(attempt) for _ in range(8)], PATIENCE)
         try:
             assert [next(outcomes).result() for _ in range(3)] == ["OVERLOADED"] * 3

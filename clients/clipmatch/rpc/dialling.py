@@ -19,7 +19,8 @@ _OPTIONS: list[tuple[str, int | str]] = [
     ("grpc.dns_min_time_between_resolutions_ms", 1000),
     ("grpc.keepalive_time_ms", KEEPALIVE_MS),
     ("grpc.http2.max_pings_without_data", 0),
-    ("grpc.enable_retries", 0),  # they would buffer uploads; the SDK retries whole calls
+    # gRPC sends a call again if it began just as the server renewed the connection, but only while it holds all of it.
+    ("grpc.per_rpc_retry_buffer_size", 4 << 20),
 ]
 
 
