@@ -86,8 +86,8 @@ def corel(footage: Path, work: Path) -> None:
         heading(f"{title}; every photograph", *ROUNDS[:2])
         row("neural, arbfn", *precision(neural.ask, classes, everyone, TOP, rounds=2))
         row("neural, --auto", *precision(partial(neural.ask, auto=True), classes, everyone, TOP, rounds=1))
-        heading(f"{title}; every fourth photograph", *ROUNDS)
-        score = partial(precision, classes=classes, queries=everyone[::4], top=TOP)
+        heading(f"{title}; every second photograph", *ROUNDS)
+        score = partial(precision, classes=classes, queries=everyone[::2], top=TOP)
         for method in FEEDBACK:
             row(f"classic, {method}", *score(partial(classic.ask, feedback=method)))
         row("classic, --auto", *score(partial(classic.ask, auto=True), rounds=1))

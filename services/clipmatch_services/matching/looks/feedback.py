@@ -14,6 +14,8 @@ _REPULSION = 1.5  # Rocchio's weight for the unliked, if all the marks were such
 _PRIOR_MARKS = 4  # a few marks say little of each dimension's spread, so it is drawn toward that of all dimensions
 _RBF_DEVIATIONS = 3.0  # the single-class RBF's width
 _PUSHES = (0.05, 0.033, 0.017)  # the anti-reinforced learning rate of each pass, which falls to zero
+_OVERLAP = 0.85  # a width, as a share of the distance to the next centre
+_UNLIKED_SCORE = -0.25  # below that of what is merely far from every mark
 _OWN_WIDTH = 0.3  # how far a centre's width is its own, and not the median of all
 _NARROWEST = 0.1  # of the reach; two liked copies of one picture are no distance apart
 _RIDGE = 0.003  # keeps the heights sane where centres nearly coincide
@@ -43,7 +45,7 @@ def adaptive_network(liked: Vectors, unliked: Vectors, reach: float) -> Network:
     """The ARBFN: an elliptic function on each liked item, as wide as the next is far, pushed away by the unliked.
 
     The chapter gives each function the height 1. Here the unliked get functions too, and the heights are fitted so
-    that the liked score 1 and the unliked 0, which measures better.
+    that the liked score 1 and the unliked below 0, which measures better.
     """
     relevance = _deviations(liked, reach) ** -0.5
     relevance /= np.sqrt(np.mean(np.square(relevance)))
@@ -57,8 +59,8 @@ def adaptive_network(liked: Vectors, unliked: Vectors, reach: float) -> Network:
     np.fill_diagonal(apart, np.inf)
     nearest = np.clip(apart.min(axis=1), _NARROWEST * reach, 2)
     usual = np.median(nearest)
-    widths = np.append(usual + _OWN_WIDTH * (nearest - usual), np.full(len(unliked), usual))
-    wanted = np.append(np.ones(len(liked)), np.zeros(len(unliked)))
+    widths = _OVERLAP * np.append(usual + _OWN_WIDTH * (nearest - usual), np.full(len(unliked), usual))
+    wanted = np.append(np.ones(len(liked)), np.full(len(unliked), _UNLIKED_SCORE))
     network = Network(np.vstack([centres, unliked]), widths, wanted, relevance)
     responses = network.responses(np.vstack([liked, unliked]))
     heights = np.linalg.lstsq(responses + _RIDGE * np.eye(len(wanted)), wanted)[0]
