@@ -54,6 +54,18 @@ def test_another_price_is_told_apart(bench):
     assert dearer.score < same.score
 
 
+def test_a_channels_logo_is_no_change_to_the_clip(bench):
+    def aired(price):
+        return written_on(join(4, 5, 11, 12, written_on(shot(13), price), 14, 6), "TV9", (250, 30))
+
+    bench.add("dearer", aired("NOW $29"))
+    bench.add("same", aired("NOW $15"))
+    same, dearer = bench.search(join(11, 12, written_on(shot(13), "NOW $15"), 14))
+    assert (same.video, same.differences.picture_changes) == ("same", ())
+    [change] = dearer.differences.picture_changes
+    assert change.region.top > 0.3
+
+
 def test_another_voice_over_is_told_apart(bench):
     music, aired = footage.tune(1, 8), join(4, *SPOT)
     voiced, lead_in = music.copy(), footage.tune(2, 2)

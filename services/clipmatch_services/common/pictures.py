@@ -1,6 +1,6 @@
 """Keyframe pictures and the rectangles in them."""
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import cv2
 import numpy as np
@@ -10,6 +10,7 @@ from clipmatch.errors import InvalidInputError
 from clipmatch.v1 import media_pb2
 
 Picture = NDArray[np.uint8]  # (height, width, 3) in OpenCV's blue, green, red; or (height, width) grey
+Pixel = TypeVar("Pixel", bound=np.generic)
 
 
 class Box(NamedTuple):
@@ -49,7 +50,7 @@ class Box(NamedTuple):
         across = max(self.left, other.left) <= min(self.right, other.right)
         return across and max(self.top, other.top) <= min(self.bottom, other.bottom)
 
-    def cut(self, picture: Picture) -> Picture:
+    def cut(self, picture: NDArray[Pixel]) -> NDArray[Pixel]:
         height, width = picture.shape[:2]
         rows = slice(round(self.top * height), round(self.bottom * height))
         return picture[rows, round(self.left * width) : round(self.right * width)]

@@ -4,10 +4,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from clipmatch_services.matching.footage import Footage
-from clipmatch_services.matching.framing import Floats
+from clipmatch_services.matching.framing import Floats, Framing
+from clipmatch_services.matching.logos import Logos
 from clipmatch_services.matching.pictures import Comparison, KeyframePair, keyframe_pairs
 from clipmatch_services.matching.placement import placed
 from clipmatch_services.matching.sound import compare_sound
+from clipmatch_services.matching.spans import hull
 from clipmatch_services.matching.stretch import PictureChange, Proof, Stretch
 
 _PICTURES_TO_PROVE = 2
@@ -18,6 +20,9 @@ _MOST_DRIFT_ALLOWANCE = 0.3
 
 def inspect(stretches: list[Stretch], query: Footage, video: Footage) -> Iterator[Stretch]:
     """Settles what motion could not, and notes how each stretch differs. `video` must hold its keyframes' pictures."""
+    proven = [stretch for stretch in stretches if stretch.is_proven] or stretches
+    query_logos = Logos(query, hull([stretch.query for stretch in proven]))  # as when it is a stream
+    video_logos = Logos(video, hull([stretch.video for stretch in proven]))
     for stretch in stretches:
         pairs = keyframe_pairs(stretch, query, video)
         clear = stretch.framing.clear(query.clear, video.clear)
@@ -25,7 +30,9 @@ def inspect(stretches: list[Stretch], query: Footage, video: Footage) -> Iterato
             stretch = placed(replace(stretch, proof=Proof.PICTURE), query, video)
             pairs = keyframe_pairs(stretch, query, video)
         if stretch.is_proven and stretch.similarity >= _FAITHFUL_MOTION:
-            stretch = replace(stretch, changes=tuple(_changes(stretch, pairs, clear)))
+            logos = [video_logos, query_logos] if stretch.framing == Framing() else [video_logos]
+            changes = _changes(stretch, pairs, clear)
+            stretch = replace(stretch, changes=tuple(c for c in changes if not any(on.cover(c.region) for on in logos)))
         if len(query.frame_times) == 1:
             stretch = _for_as_long_as_it_shows(stretch, video)
         yield replace(stretch, sound=compare_sound(stretch, query, video))

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from clipmatch_services.common.pictures import Box, decode_jpeg
+from clipmatch_services.common.pictures import Box, Picture, decode_jpeg
 from clipmatch_services.common.tracks import GRID
 from clipmatch_services.matching.footage import Footage, Keyframe
 from clipmatch_services.matching.framing import Framing
@@ -54,15 +54,15 @@ class Comparison:
     """Two keyframes, registered on the part of the picture that they share."""
 
     def __init__(self, pair: KeyframePair, framing: Framing, clear: NDArray[np.float32]) -> None:
-        own = np.ascontiguousarray(framing.orient(decode_jpeg(pair.query.jpeg, cv2.IMREAD_GRAYSCALE)), np.uint8)
+        own = np.ascontiguousarray(framing.orient(grey(pair.query)), np.uint8)
         own = framing.oriented_query_region.cut(own)
         self._time, self._region = pair.video.time, framing.video_region
-        theirs = self._region.cut(decode_jpeg(pair.video.jpeg, cv2.IMREAD_GRAYSCALE))
+        theirs = self._region.cut(grey(pair.video))
         size = np.maximum(np.minimum(own.shape, theirs.shape), 8)[::-1].tolist()
         first, second = (cv2.resize(p, size, interpolation=cv2.INTER_AREA).astype(np.float32) for p in (own, theirs))
         if framing.is_reframed or pair.drift.mean() > _STEADY:
             first = _registered(first, second)
-        first, second = _detail(first), _detail(second)
+        first, second = detail(first), detail(second)
         first *= np.clip((np.abs(second).mean() + 0.1) / (np.abs(first).mean() + 0.1), 0.3, 3)
         self._energy = cv2.blur(first * first + second * second, (5, 5)) / 2
         self._agreement = (cv2.blur(first * second, (5, 5)) + _NOISE**2) / (self._energy + _NOISE**2)
@@ -89,8 +89,13 @@ class Comparison:
             yield PictureChange(self._time, self._region.part(place))
 
 
-def _detail(picture: Grey) -> Grey:
-    return np.asarray(cv2.GaussianBlur(picture, (0, 0), 0.7) - cv2.blur(picture, (7, 7)), np.float32)
+def grey(keyframe: Keyframe) -> Picture:
+    return decode_jpeg(keyframe.jpeg, cv2.IMREAD_GRAYSCALE)
+
+
+def detail(picture: Picture | Grey) -> Grey:
+    shades = picture.astype(np.float32, copy=False)
+    return np.asarray(cv2.GaussianBlur(shades, (0, 0), 0.7) - cv2.blur(shades, (7, 7)), np.float32)
 
 
 def _registered(picture: Grey, target: Grey) -> Grey:
