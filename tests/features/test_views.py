@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 
 from clipmatch_services.common.pictures import Box
+from clipmatch_services.features.overlays import find_overlay
 from clipmatch_services.features.views import choose_views
 from tests import footage
 
@@ -51,3 +52,24 @@ def test_only_a_query_has_turned_views():
     assert stored == [view for view in queried if not view.query_only]
     assert {view.quarter_turns for view in stored} == {0}
     assert {view.quarter_turns for view in queried} == {0, 1, 2, 3}
+
+
+def captioned(picture):
+    picture[116:] = (20, 40, 160)
+    for row in (40, 136):
+        cv2.putText(picture, "BREAKING NEWS TODAY", (8, row), cv2.FONT_HERSHEY_SIMPLEX, 0.7, (255, 255, 255), 2)
+    return picture
+
+
+def test_captions_that_outlast_the_shots_are_painted_over():
+    pictures = [captioned(scene(seed)) for seed in range(6)]
+    overlay = find_overlay([cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY) for picture in pictures], Box())
+    assert overlay.free.bottom == pytest.approx(116 / 144, abs=0.02)
+    painted, letters = overlay.removed_from(pictures[0]), (pictures[0][:60] == 255).all(axis=2)
+    assert not (painted[:60][letters] == 255).all(axis=1).any()
+    assert np.array_equal(painted[60:100], pictures[0][60:100])
+
+
+@pytest.mark.parametrize("seeds", [range(6), [1] * 6], ids=["six shots", "one still"])
+def test_clean_pictures_have_no_overlay(seeds):
+    assert find_overlay([cv2.cvtColor(scene(seed), cv2.COLOR_RGB2GRAY) for seed in seeds], Box()) is None

@@ -9,6 +9,7 @@ import numpy as np
 from clipmatch_services.common.pictures import Box, Picture
 from clipmatch_services.features.borders import is_blank, without_borders
 from clipmatch_services.features.insets import find_insets
+from clipmatch_services.features.overlays import Overlay, find_overlay
 
 _UPRIGHT_ASPECT = 9 / 16
 _ZOOM_MARGIN = 0.13  # the middle of the picture is what a crop keeps, and what banners leave free
@@ -22,9 +23,11 @@ class View:
     region: Box
     query_only: bool = False
     quarter_turns: int = 0
+    without: Overlay | None = None
 
     def of(self, picture: Picture) -> Picture:
-        return np.rot90(self.region.cut(picture), self.quarter_turns)
+        shown = self.without.removed_from(picture) if self.without else picture
+        return np.rot90(self.region.cut(shown), self.quarter_turns)
 
 
 def choose_views(pictures: Sequence[Picture], shots: Sequence[int], as_query: bool) -> list[list[View]]:
@@ -32,18 +35,30 @@ def choose_views(pictures: Sequence[Picture], shots: Sequence[int], as_query: bo
     greys = [np.asarray(cv2.cvtColor(picture, cv2.COLOR_BGR2GRAY), np.uint8) for picture in pictures]
     wholes = {index: without_borders(grey) for index, grey in enumerate(greys) if not is_blank(grey)}
     views: list[list[View]] = [[] for _ in pictures]
+    overlay = _overlay(greys, wholes) if len({shots[index] for index in wholes}) > 1 else None
     for group in np.array_split(list(wholes), max(1, round(len(wholes) / _INSET_KEYFRAMES))) if wholes else []:
         # Borders have straight edges too, and clearer ones: look inside them.
-        lefts, tops, rights, bottoms = zip(*(wholes[index] for index in group), strict=True)
-        inside = Box(min(lefts), min(tops), max(rights), max(bottoms))
+        inside = _hull([wholes[index] for index in group])
         alike = [inside.cut(greys[index]) for index in group if greys[index].shape == greys[group[0]].shape]
         insets = [inside.part(inset) for inset in find_insets(alike, most=2 if as_query else 1)]
         for index in group:
             chosen = _views(greys[index], wholes[index], insets, index)
             if len(wholes) >= _MANY_KEYFRAMES and index % 2 and shots[index] == shots[index - 1]:
                 chosen = [view for view in chosen if not view.quarter_turns]
+            chosen += [View(overlay.free, without=overlay)] if overlay else []
             views[index] = [view for view in chosen if as_query or not view.query_only]
     return views
+
+
+def _hull(boxes: Sequence[Box]) -> Box:
+    lefts, tops, rights, bottoms = zip(*boxes, strict=True)
+    return Box(min(lefts), min(tops), max(rights), max(bottoms))
+
+
+def _overlay(greys: Sequence[Picture], wholes: dict[int, Box]) -> Overlay | None:
+    pictures = [greys[index] for index in wholes]
+    is_one_size = len({picture.shape for picture in pictures}) == 1
+    return find_overlay(pictures, _hull(list(wholes.values()))) if is_one_size else None
 
 
 def _views(grey: Picture, whole: Box, insets: list[Box], index: int) -> list[View]:
