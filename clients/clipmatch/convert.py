@@ -11,7 +11,9 @@ from google.protobuf.message import Message
 
 from clipmatch import records
 from clipmatch.errors import InvalidInputError
-from clipmatch.v1 import gateway_pb2, match_pb2, media_pb2, video_pb2
+from clipmatch.looks import LookAlike
+from clipmatch.v1 import gateway_pb2, looks_pb2, match_pb2, media_pb2, video_pb2
+from clipmatch.wording import enum_word
 
 R = TypeVar("R")
 
@@ -60,8 +62,8 @@ def shot(message: media_pb2.Shot) -> records.Shot:
     return _record(
         records.Shot,
         message,
-        transition=_word(media_pb2.Transition.Name(message.transition)),
-        motion=_word(media_pb2.CameraMotion.Name(message.motion)),
+        transition=enum_word(media_pb2.Transition.Name(message.transition)),
+        motion=enum_word(media_pb2.CameraMotion.Name(message.motion)),
     )
 
 
@@ -72,6 +74,13 @@ def match(message: match_pb2.Match) -> records.Match:
 
 def source(message: match_pb2.Source) -> records.Source:
     return _record(records.Source, message, alternatives=tuple(map(source, message.alternatives)), **_hit(message))
+
+
+def look_alike(message: looks_pb2.LookAlike) -> LookAlike:
+    info = video(message.video)
+    pairs = tuple(_record(records.ShotPair, pair) for pair in message.pairs)
+    parts = (message.vision, message.order, message.interference, pairs) if pairs else ()
+    return LookAlike(info.name, message.start, message.end, message.score, info, *parts)
 
 
 def report(message: match_pb2.MatchReport) -> records.Report:
@@ -94,16 +103,12 @@ def _labels(labels: Mapping[str, str]) -> dict[str, str]:
     return {text(key): text(value) for key, value in labels.items()}
 
 
-def _word(enum_name: str) -> str:
-    return enum_name.rpartition("_")[2].lower()
-
-
 def _media(header: media_pb2.Header, summary: media_pb2.Summary) -> records.Media:
     numerator, denominator = header.frame_rate_numerator, header.frame_rate_denominator
     return _record(
         records.Media,
         header,
-        kind=_word(media_pb2.MediaKind.Name(header.kind)),
+        kind=enum_word(media_pb2.MediaKind.Name(header.kind)),
         frame_rate=Fraction(numerator, denominator) if numerator and denominator else None,
         duration=summary.duration,
         frames=summary.frames,
@@ -126,7 +131,7 @@ def _differences(message: match_pb2.Differences) -> records.Differences:
         inserted=tuple(_record(records.TimeRange, stretch) for stretch in message.inserted),
         region=_box(message.region),
         query_region=_box(message.query_region),
-        sound=_word(match_pb2.SoundVerdict.Name(message.sound)) if message.sound else None,
+        sound=enum_word(match_pb2.SoundVerdict.Name(message.sound)) if message.sound else None,
         picture_changes=tuple(records.PictureChange(each.time, _box(each.region)) for each in message.picture_changes),
     )
 

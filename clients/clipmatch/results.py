@@ -1,11 +1,13 @@
 """The answers to a query, which can be used while they arrive."""
 
-from collections.abc import Callable, Generator, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Hashable, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing
 from pathlib import Path
 from typing import Any, TypeVar, overload
 
 from clipmatch import convert
 from clipmatch.errors import ClipmatchError, InvalidInputError
+from clipmatch.looks import LookAlike, Profile
 from clipmatch.records import Hit, Report, Shot
 from clipmatch.storyboard import Keyframe
 from clipmatch.v1.media_pb2 import Illustration
@@ -14,34 +16,41 @@ OnProgress = Callable[[float, float], object]  # seconds done, and seconds in al
 
 T = TypeVar("T")
 
-_CONVERTERS: dict[str, Callable[[Any], object]] = {
+Converters = Mapping[str, Callable[[Any], object]]  # by the field of a response
+
+_CONVERTERS: Converters = {
     "match": convert.match,
     "source": convert.source,
     "shot": convert.shot,
     "illustration": lambda illustration: illustration,
     "keyframe": lambda keyframe: Keyframe(keyframe.time, keyframe.jpeg),
+    "look_alike": convert.look_alike,
+    "profile": lambda profile: Profile(profile.SerializeToString()),
     "report": convert.report,
     "video": convert.video,
 }
 
 
-def records_of(responses: Iterable[Any], on_progress: OnProgress | None) -> Iterator[Any]:
+def records_of(
+    responses: Generator[Any], on_progress: OnProgress | None = None, converters: Converters = _CONVERTERS
+) -> Generator[Any]:
     """The record in each of the gateway's responses, but for those that a retry sends a second time."""
     seen: set[Hashable] = set()
-    for response in responses:
-        kind = response.WhichOneof("kind")
-        if kind == "progress" and on_progress:
-            on_progress(response.progress.done, response.progress.total)
-        elif kind in _CONVERTERS:
-            record = _CONVERTERS[kind](getattr(response, kind))
-            if (identity := _identity(record)) not in seen:
-                seen.add(identity)
-                yield record
+    with closing(responses):
+        for response in responses:
+            kind = response.WhichOneof("kind")
+            if kind == "progress" and on_progress:
+                on_progress(response.progress.done, response.progress.total)
+            elif kind in converters:
+                record = converters[kind](getattr(response, kind))
+                if (identity := _identity(record)) not in seen:
+                    seen.add(identity)
+                    yield record
 
 
 def _identity(record: object) -> Hashable:
-    if isinstance(record, Hit):
-        return record.video, record.start, record.query_start
+    if isinstance(record, Hit | LookAlike):
+        return record.video, record.start, record.end, getattr(record, "query_start", 0), getattr(record, "holders", ())
     if isinstance(record, Illustration):
         return Illustration.__name__, record.name
     return record if isinstance(record, Shot | Keyframe) else type(record).__name__

@@ -1,17 +1,15 @@
 """The SDK's look-alike search."""
 
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, closing, nullcontext
-from typing import Any
+from collections.abc import Generator, Iterable, Iterator, Sequence
 
 from google.protobuf.message import DecodeError
 
-from clipmatch import convert, uploads
+from clipmatch import convert
 from clipmatch.errors import InvalidInputError, NotFoundError
 from clipmatch.looks import DEFAULT_TOP, MOST_RESULTS, LookAlike, Mark, Profile
-from clipmatch.records import Filter, InLibrary, Report, ShotPair, Video
-from clipmatch.results import OnProgress, Results
-from clipmatch.rpc.connection import Connection
+from clipmatch.queries import QueryMethods
+from clipmatch.records import Filter, InLibrary, Report
+from clipmatch.results import OnProgress, Results, records_of
 from clipmatch.uploads import File
 from clipmatch.v1 import looks_pb2
 from clipmatch.v1.gateway_pb2 import FindSimilarRequest
@@ -37,15 +35,7 @@ class LookAlikes(Results[LookAlike]):
         return self._profile
 
 
-class SimilarMethods:
-    """A part of `Library`."""
-
-    _connection: Connection
-    _collection: str
-    _limit: Callable[[float | None], float | None]
-    _pieces: Callable[[File | InLibrary], AbstractContextManager[uploads.Pieces]]
-    get: Callable[..., Video]
-
+class SimilarMethods(QueryMethods):
     def similar(
         self,
         query: File | InLibrary | Profile,
@@ -68,21 +58,10 @@ class SimilarMethods:
         `by` names one or more of `clipmatch.looks.DESCRIPTORS`; the first query by one has the library described.
         `like` and `unlike` are all the marks so far: results, stretches or names. `auto` learns with no marks.
         """
-        if not 1 <= top <= MOST_RESULTS:
-            raise InvalidInputError(f"Ask for 1 to {MOST_RESULTS} results.", "BAD_TOP")
-        options = looks_pb2.SimilarOptions(
-            collection=self._collection,
-            filter=convert.filter_message(where),
-            query_range=convert.range_message(start, end),
-            by=map(convert.text, [by] if isinstance(by, str) else by),
-            top=top,
-            whole=whole,
-            feedback=convert.text(feedback),
-            auto=auto,
-        )
-        return LookAlikes(
-            self._ask_similar(options, query, listed_marks(like), listed_marks(unlike), on_progress, timeout)
-        )
+        options = similar_options(query, by, top, whole, feedback, auto, start, end)
+        if chosen := convert.filter_message(where):
+            options.filter.CopyFrom(chosen)
+        return LookAlikes(self._ask_similar(options, query, _listed(like), _listed(unlike), on_progress, timeout))
 
     def _ask_similar(
         self,
@@ -93,19 +72,13 @@ class SimilarMethods:
         on_progress: OnProgress | None,
         timeout: float | None,
     ) -> Iterator[LookAlike | Profile | Report]:
-        options.liked.extend(self._mark(each, timeout) for each in like)
-        options.unliked.extend(self._mark(each, timeout) for each in unlike)
-        if isinstance(query, InLibrary):
-            options.query_video = self.get(query.name, timeout=timeout).name
-        elif isinstance(query, Profile):
-            options.profile.CopyFrom(profile_message(query))
-        with nullcontext(lambda: iter(())) if isinstance(query, Profile) else self._pieces(query) as pieces:
-            responses = self._connection.stream(
-                lambda stub: stub.FindSimilar(uploads.requests(FindSimilarRequest, options, pieces)),
-                self._limit(timeout),
-            )
-            with closing(responses):
-                yield from _records(responses, on_progress)
+        self._set_marks(options, like, unlike, timeout)
+        upload = None if isinstance(query, Profile) else query
+        yield from records_of(self._ask("FindSimilar", FindSimilarRequest, options, upload, timeout), on_progress)
+
+    def _set_marks(self, options: looks_pb2.SimilarOptions, like: Marks, unlike: Marks, timeout: float | None) -> None:
+        options.liked.extend(self._mark(each, timeout) for each in _listed(like))
+        options.unliked.extend(self._mark(each, timeout) for each in _listed(unlike))
 
     def _mark(self, mark: LookAlike | Mark | str, timeout: float | None) -> looks_pb2.Mark:
         if isinstance(mark, LookAlike):
@@ -118,34 +91,32 @@ class SimilarMethods:
             raise type(error)(f"the mark {mark}: {error}", error.reason) from None
 
 
-def listed_marks(marks: Marks | LookAlike | Mark) -> Marks:
-    return [marks] if isinstance(marks, LookAlike | Mark | str) else list(marks)
-
-
-def profile_message(profile: Profile) -> looks_pb2.Profile:
+def similar_options(
+    query: File | InLibrary | Profile,
+    by: str | Sequence[str],
+    top: int,
+    whole: bool,
+    feedback: str,
+    auto: bool,
+    start: float,
+    end: float | None,
+) -> looks_pb2.SimilarOptions:
+    if not 1 <= top <= MOST_RESULTS:
+        raise InvalidInputError(f"Ask for 1 to {MOST_RESULTS} results.", "BAD_TOP")
     try:
-        return looks_pb2.Profile.FromString(profile.data)
+        profile = looks_pb2.Profile.FromString(query.data) if isinstance(query, Profile) else None
     except DecodeError:
         raise InvalidInputError("The profile is damaged. Give the query itself.", "BAD_PROFILE") from None
+    return looks_pb2.SimilarOptions(
+        profile=profile,
+        query_range=convert.range_message(start, end),
+        by=map(convert.text, [by] if isinstance(by, str) else dict.fromkeys(by)),
+        top=top,
+        whole=whole,
+        feedback=convert.text(feedback),
+        auto=auto,
+    )
 
 
-def _records(responses: Iterable[Any], on_progress: OnProgress | None) -> Iterator[LookAlike | Profile | Report]:
-    seen = set()  # a retry starts again from the first
-    for response in responses:
-        match response.WhichOneof("kind"):
-            case "progress" if on_progress:
-                on_progress(response.progress.done, response.progress.total)
-            case "look_alike" if (found := look_alike(response.look_alike)).mark not in seen:
-                seen.add(found.mark)
-                yield found
-            case "profile":
-                yield Profile(response.profile.SerializeToString())
-            case "report":
-                yield convert.report(response.report)
-
-
-def look_alike(message: looks_pb2.LookAlike) -> LookAlike:
-    video = convert.video(message.video)
-    pairs = tuple(ShotPair(p.query_start, p.query_end, p.start, p.end, p.similarity) for p in message.pairs)
-    parts = (message.vision, message.order, message.interference, pairs) if pairs else ()
-    return LookAlike(video.name, message.start, message.end, message.score, video, *parts)
+def _listed(marks: Marks | LookAlike | Mark) -> Marks:
+    return [marks] if isinstance(marks, LookAlike | Mark | str) else list(marks)

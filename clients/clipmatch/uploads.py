@@ -5,7 +5,7 @@ import os
 import shutil
 import tempfile
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO, TypeVar
@@ -17,7 +17,7 @@ from clipmatch.v1.media_pb2 import Upload
 PIECE_BYTES = 1 << 20
 
 File = str | os.PathLike[str] | bytes | IO[bytes]
-Pieces = Callable[[], Iterator[Upload]]
+Pieces = Callable[[], Iterable[Upload]]
 Request = TypeVar("Request")
 
 

@@ -17,6 +17,11 @@ def printable(text: str) -> str:
     return re.sub(r"[\x00-\x1f\x7f-\x9f]", lambda found: ascii(found[0])[1:-1], text)
 
 
+def enum_word(name: str) -> str:
+    """Such as pan for CAMERA_MOTION_PAN."""
+    return name.rpartition("_")[2].lower()
+
+
 def clock(seconds: float) -> str:
     minutes, milliseconds = divmod(round(max(seconds, 0) * 1000), 60_000)
     return f"{minutes // 60}:{minutes % 60:02}:{milliseconds / 1000:06.3f}"

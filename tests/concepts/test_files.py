@@ -5,7 +5,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from clipmatch.concepts import subtitles, texts
+from clipmatch import texts
+from clipmatch.concepts import subtitles
 from clipmatch.concepts.annotations import read_annotations
 from clipmatch.concepts.records import Annotation
 from clipmatch.concepts.times import seconds

@@ -10,8 +10,8 @@ from clipmatch.errors import InvalidInputError
 from clipmatch.v1 import gateway_pb2 as pb
 from clipmatch.v1 import index_pb2
 from clipmatch.v1.media_pb2 import Upload
+from clipmatch_services.common.streams import split
 from clipmatch_services.common.wiring import Wiring
-from clipmatch_services.gateway.fingerprints import split
 from clipmatch_services.gateway.servicer import GatewayServicer
 
 GATEWAY = pb.DESCRIPTOR.services_by_name["GatewayService"]

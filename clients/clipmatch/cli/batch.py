@@ -1,7 +1,6 @@
 """Works on several inputs at once, and hands their results to the main thread."""
 
 import os
-import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
@@ -15,6 +14,7 @@ import typer
 from clipmatch import errors
 from clipmatch.cli.bars import Bars, OnProgress
 from clipmatch.cli.output import complain
+from clipmatch.cores import usable_cores
 from clipmatch.folders import media_files
 
 T = TypeVar("T")
@@ -34,8 +34,7 @@ class Batch:
 
     def __init__(self) -> None:
         self._failed = False
-        cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-        self._workers = ThreadPoolExecutor(min(cores + 1, _MOST_AT_ONCE))  # one more, to cover the others' waits
+        self._workers = ThreadPoolExecutor(min(usable_cores() + 1, _MOST_AT_ONCE))  # one more covers the waits
 
     def __enter__(self) -> Self:
         return self

@@ -8,18 +8,18 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache
 from itertools import chain, repeat
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
-from clipmatch import convert, uploads
-from clipmatch.concepts import subtitles, texts
+from clipmatch import convert, texts, uploads
+from clipmatch.concepts import subtitles
 from clipmatch.concepts.annotations import read_annotations
 from clipmatch.concepts.expression import parse
 from clipmatch.concepts.records import Annotation, Attachment, Concept, Finding, Findings, UnknownConcept
 from clipmatch.errors import InvalidInputError, NotFoundError
 from clipmatch.records import Filter, Video
-from clipmatch.rpc.connection import Connection
 from clipmatch.v1 import concepts_pb2 as pb
 from clipmatch.v1.gateway_pb2_grpc import GatewayServiceStub
+from clipmatch.videos import VideoMethods
 
 T = TypeVar("T")
 Name = str | os.PathLike[str]
@@ -27,15 +27,7 @@ Name = str | os.PathLike[str]
 _logger = logging.getLogger("clipmatch")
 
 
-class ConceptMethods:
-    _connection: Connection
-    _collection: str
-
-    if TYPE_CHECKING:
-
-        def _limit(self, timeout: float | None) -> float | None: ...
-        def get(self, name: Name, *, timeout: float | None = None) -> Video: ...
-
+class ConceptMethods(VideoMethods):
     def find(
         self, expression: str, *, where: Filter | None = None, limit: int | None = None, timeout: float | None = None
     ) -> Findings:
@@ -167,11 +159,11 @@ class ConceptMethods:
         request = pb.AttachRequest(
             collection=self._collection, video=video, name=name, annotations=map(_message, annotations)
         )
-        return _attachment(self._connection.call(lambda stub: stub.Attach(request), self._limit(timeout)).attachment)
+        return _attachment(self._call(lambda stub: stub.Attach(request), timeout).attachment)
 
     def _gather(self, start: Callable[[GatewayServiceStub], Iterable[T]], timeout: float | None) -> list[T]:
         """A whole stream, so that a retry replaces what came before it."""
-        return self._connection.call(lambda stub: list(start(stub)), self._limit(timeout))
+        return self._call(lambda stub: list(start(stub)), timeout)
 
 
 def _most(limit: int | None) -> int:

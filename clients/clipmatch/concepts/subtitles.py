@@ -7,9 +7,9 @@ from functools import lru_cache
 from pathlib import Path
 
 from clipmatch.concepts.records import Annotation
-from clipmatch.concepts.texts import at, refusal
 from clipmatch.concepts.times import seconds
 from clipmatch.folders import MEDIA_SUFFIXES
+from clipmatch.texts import at, refusal
 
 SUFFIXES = (".srt", ".vtt")
 

@@ -2,11 +2,12 @@
 
 import re
 
-from clipmatch.concepts.texts import refusal
 from clipmatch.concepts.words import folded
 from clipmatch.exports import timecodes
 from clipmatch.records import Media
+from clipmatch.texts import refusal
 
+_LONGEST = 40  # characters
 _NUMBER = r"(\d+(?:[.,]\d*)?|[.,]\d+)"
 _CLOCK = re.compile(r"(?:(\d+):(?=[0-5]?\d:))?(\d+):([0-5]?\d(?:[.,]\d*)?)")
 _UNITS = re.compile(rf"(?:{_NUMBER}h)?(?:{_NUMBER}m(?:in)?)?(?:{_NUMBER}s(?:ec(?:ond)?s?)?)?(?:{_NUMBER}ms)?")
@@ -17,7 +18,7 @@ _GROUPED = re.compile(r"[1-9]\d{0,2}([.,'])\d{3}(\1\d{3})*(?!\1)[.,]\d+")  # 1,2
 
 def seconds(text: str, media: Media | None = None, *, unit: float = 1.0, is_length: bool = False) -> float:
     """A bare number counts in `unit` seconds. A timecode needs the `media`, for its rate and its start timecode."""
-    plain = folded(text).replace(" ", "")
+    plain = folded(text).replace(" ", "") if len(text) <= _LONGEST else ""
     if grouped := _GROUPED.fullmatch(plain):
         plain = plain.replace(grouped[1], "").replace(",", ".")
     if _AMBIGUOUS.fullmatch(plain):
@@ -34,7 +35,7 @@ def seconds(text: str, media: Media | None = None, *, unit: float = 1.0, is_leng
         if frames < 0:
             raise refusal(f"{text} is before the video's first frame, which is {media.start_timecode}")
         return float(frames / clock.rate)
-    raise refusal(f"{text[:40]!r} is not a time; write seconds or H:MM:SS, such as 75.5 or 0:01:15.5")
+    raise refusal(f"{text[:_LONGEST]!r} is not a time; write seconds or H:MM:SS, such as 75.5 or 0:01:15.5")
 
 
 def _number(text: str) -> float:

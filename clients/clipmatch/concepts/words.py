@@ -14,7 +14,7 @@ _INDIC = "\u0900-\u0963\u0966-\u0dff"  # \w would break their words at each vowe
 _WORD = re.compile(rf"[{_UNSPACED}]|(?:[^\W_{_UNSPACED}]|[{_INDIC}])+")
 # Latin and Greek accents, Hebrew and Arabic vowel points, and characters without width.
 _IGNORED = re.compile("[\u00ad\u0300-\u036f\u0591-\u05bd\u064b-\u065f\u200b-\u200f\u202a-\u202e\ufeff]")
-_MARKUP = re.compile(r"</?[a-zA-Z\d][^<>\n]*>|\{\\[^{}]*\}")
+_MARKUP = re.compile(r"</?[a-zA-Z\d][^<>\n]*>|\{\\[^{}]*\}|&#\d{8,};?")  # no character has so long a number
 _LINE_BREAK = re.compile(r"<br\s*/?>|\\[Nnh]", re.IGNORECASE)
 
 

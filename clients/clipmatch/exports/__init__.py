@@ -6,6 +6,7 @@ from importlib import import_module
 from pathlib import Path
 
 import clipmatch
+from clipmatch.drafts import replacing
 from clipmatch.errors import InvalidInputError
 from clipmatch.exports.answers import Answer, Export
 
@@ -27,17 +28,8 @@ def save(
     path = Path(path)
     check_destination(path)
     data = render(path.suffix.lower(), Export(library, kind, answers, record_start))
-    target = path.resolve()
-    draft = target.with_name(f".clipmatch-{os.urandom(4).hex()}")
-    try:
-        draft.write_bytes(data)
-        if target.exists():
-            draft.chmod(target.stat().st_mode)
-        draft.replace(target)
-    except OSError as error:
-        raise InvalidInputError(f"Cannot write {path}: {error.strerror}.", "UNWRITABLE") from None
-    finally:
-        draft.unlink(missing_ok=True)
+    with replacing(path) as file:
+        file.write(data)
 
 
 def render(extension: str, export: Export) -> bytes:

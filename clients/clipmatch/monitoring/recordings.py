@@ -47,9 +47,9 @@ def time_in_name(path: str, pattern: str, zone: tzinfo | None = None) -> datetim
             return datetime.fromtimestamp(int(re.findall(_FIELDS["s"], text)[-1]), UTC)
         try:
             moment = datetime.strptime(text, pattern)
-        except ValueError:
+            first, second = (moment.replace(tzinfo=moment.tzinfo or zone, fold=n).astimezone(UTC) for n in (0, 1))
+        except (ValueError, OverflowError):
             continue
-        first, second = (moment.replace(tzinfo=moment.tzinfo or zone, fold=fold).astimezone(UTC) for fold in (0, 1))
         if first != second:
             raise InvalidInputError(
                 f"The clocks changed at {moment}, so that time came twice or never; give --recorded-at with an offset.",

@@ -2,7 +2,7 @@
 
 import glob
 import os
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from contextvars import copy_context
@@ -14,9 +14,9 @@ from clipmatch import convert
 from clipmatch.errors import NotFoundError, PreconditionError
 from clipmatch.monitoring import duplicates, recordings
 from clipmatch.monitoring.records import CHANNEL, Airing, Duplicate, LoggedAiring, Missed, NotRecorded
+from clipmatch.queries import QueryMethods
 from clipmatch.records import Filter, InLibrary, Match, Report, Video
 from clipmatch.results import OnProgress, Results
-from clipmatch.rpc.connection import Connection
 from clipmatch.uploads import File
 from clipmatch.v1.match_pb2 import MatchOptions
 from clipmatch.v1.monitoring_pb2 import FindRepeatsRequest
@@ -24,15 +24,7 @@ from clipmatch.v1.monitoring_pb2 import FindRepeatsRequest
 _COMPARED_AT_ONCE = 2
 
 
-class MonitoringMethods:
-    """A part of `Library`."""
-
-    _connection: Connection
-    _collection: str
-    _limit: Callable[[float | None], float | None]
-    search: Callable[..., Results[Match]]
-    videos: Callable[..., Iterator[Video]]
-
+class MonitoringMethods(QueryMethods):
     def watch(
         self,
         source: str | os.PathLike[str],
@@ -130,7 +122,7 @@ class MonitoringMethods:
             )
             found = []
             with suppress(NotFoundError):  # it has been removed meanwhile
-                for response in self._connection.stream(lambda stub: stub.FindRepeats(request), self._limit(timeout)):
+                for response in self._stream(lambda stub: stub.FindRepeats(request), timeout):
                     match = convert.match(response.match)
                     other = first_name.get(match.video_info.content_hash, match.video_info)
                     if frozenset((video.content_hash, other.content_hash)) not in ignored:

@@ -12,6 +12,7 @@ from pathlib import Path
 import grpc
 
 SERVICES = ("gateway", "segmentation", "features", "index", "matching")
+DEFAULT_COLLECTION = "default"
 
 
 @dataclass(frozen=True)

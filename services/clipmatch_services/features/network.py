@@ -1,6 +1,5 @@
 """Runs the network on pictures, and pools its feature maps."""
 
-import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
@@ -11,6 +10,7 @@ import numpy as np
 import onnxruntime
 from numpy.typing import NDArray
 
+from clipmatch.cores import usable_cores
 from clipmatch_services.common.pictures import Picture
 from clipmatch_services.features.weights import model
 
@@ -24,7 +24,7 @@ class Network:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1  # calls run side by side instead, which wastes no time spinning
         self._session = onnxruntime.InferenceSession(model(weights), options, ["CPUExecutionProvider"])
-        self._threads = ThreadPoolExecutor(os.cpu_count())
+        self._threads = ThreadPoolExecutor(usable_cores())
 
     def feature_maps(self, batch: NDArray[np.float32]) -> list[NDArray[np.float32]]:
         """The last four stages' outputs for a (pictures, 3, height, width) batch."""

@@ -1,15 +1,14 @@
 """Fetches the network's weights and checks them, and keeps the model that is built from them."""
 
 import hashlib
-import os
-import uuid
 from contextlib import suppress
 from importlib.resources import files
 from pathlib import Path
 
 from safetensors.numpy import load_file
 
-from clipmatch.errors import PreconditionError
+from clipmatch.drafts import replacing
+from clipmatch.errors import InvalidInputError, PreconditionError
 
 REPOSITORY = "timm/mobilenetv3_small_100.lamb_in1k"
 FILE_NAME = "model.safetensors"
@@ -39,21 +38,9 @@ def model(weights: Path) -> bytes:
     from clipmatch_services.features import graph  # onnx takes half a second to import
 
     built = graph.build(load_file(weights))
-    with suppress(OSError):  # in a folder that cannot be written, each start builds it again
-        _write_whole(path, built)
+    with suppress(InvalidInputError), replacing(path) as file:  # in a read-only folder, each start builds it again
+        file.write(built)
     return built
-
-
-def _write_whole(path: Path, content: bytes) -> None:
-    draft = path.with_suffix(f".{uuid.uuid4().hex}")
-    try:
-        with draft.open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def _download(folder: Path) -> None:

@@ -1,12 +1,9 @@
 """Streams of a fingerprint's parts. Each function starts its call at once, on the RPC's own thread."""
 
-import tempfile
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
 from itertools import chain
-from typing import Any, TypeVar
 
-from clipmatch.errors import InvalidInputError, NotFoundError
+from clipmatch.errors import NotFoundError
 from clipmatch.v1 import features_pb2, index_pb2, segmentation_pb2
 from clipmatch.v1.features_pb2_grpc import FeaturesServiceStub
 from clipmatch.v1.index_pb2_grpc import IndexServiceStub
@@ -15,20 +12,6 @@ from clipmatch.v1.segmentation_pb2_grpc import SegmentationServiceStub
 from clipmatch.v1.video_pb2 import Video
 from clipmatch_services.common.wiring import Wiring
 from clipmatch_services.gateway.portable import files
-
-Request = TypeVar("Request")
-
-
-def split(requests: Iterator[Any]) -> tuple[Any, Iterator[Upload]]:
-    """The options that open a stream of requests, and the upload that follows them."""
-    first = next(requests, None)
-    if first is None or not first.HasField("options"):
-        raise InvalidInputError("The first message must hold the options.", "PROTOCOL")
-    return first.options, (request.upload for request in requests)
-
-
-def after(options: object, parts: Iterable[Part], kind: Callable[..., Request]) -> Iterator[Request]:
-    return chain([kind(options=options)], (kind(part=part) for part in parts))
 
 
 class Fingerprints:
@@ -65,20 +48,3 @@ class Fingerprints:
         ).videos:
             return video
         raise NotFoundError(f"The library has no video named {name}.")
-
-
-@contextmanager
-def spool() -> Iterator[tuple[Callable[[Iterable[Part]], None], Callable[[], Iterator[Part]]]]:
-    """Functions that write parts to disk and read them back, so that one decode serves two calls in bounded memory."""
-    with tempfile.NamedTemporaryFile(prefix="clipmatch-") as file:
-        sizes: list[int] = []
-
-        def write(parts: Iterable[Part]) -> None:
-            sizes.extend(file.write(part.SerializeToString()) for part in parts)
-            file.flush()
-
-        def read() -> Iterator[Part]:
-            with open(file.name, "rb") as reader:  # noqa: PTH123
-                yield from (Part.FromString(reader.read(size)) for size in sizes)
-
-        yield write, read

@@ -8,8 +8,9 @@ import grpc
 from clipmatch.v1 import monitoring_pb2 as pb
 from clipmatch.v1.monitoring_pb2_grpc import MonitorMatchingServiceStub
 from clipmatch.v1.segmentation_pb2 import SegmentOptions
+from clipmatch_services.common.streams import after, split
 from clipmatch_services.common.wiring import Wiring
-from clipmatch_services.gateway.fingerprints import Fingerprints, after, split
+from clipmatch_services.gateway.fingerprints import Fingerprints
 
 Context = grpc.ServicerContext
 

@@ -14,13 +14,15 @@ from clipmatch.v1.matching_pb2_grpc import MatchingServiceStub
 from clipmatch.v1.media_pb2 import Part, Upload
 from clipmatch.v1.segmentation_pb2 import SegmentOptions
 from clipmatch.v1.storyboard_pb2 import ReadStoryboardRequest, ReadStoryboardResponse
+from clipmatch_services.common.streams import after, split
 from clipmatch_services.common.wiring import Wiring
 from clipmatch_services.gateway.concepts import ConceptCalls
-from clipmatch_services.gateway.fingerprints import Fingerprints, after, split, spool
+from clipmatch_services.gateway.fingerprints import Fingerprints
 from clipmatch_services.gateway.monitoring import MonitoringCalls
 from clipmatch_services.gateway.peers.calls import SharingCalls
 from clipmatch_services.gateway.progress import Meter
 from clipmatch_services.gateway.similar import SimilarSearch
+from clipmatch_services.gateway.spool import spool
 from clipmatch_services.gateway.status import status
 from clipmatch_services.gateway.storyboard import storyboard
 

@@ -1,21 +1,17 @@
 """Who may call: users' tokens at the gateway, and one token between the services."""
 
 import hashlib
-import re
-import tomllib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from clipmatch.errors import InvalidInputError, PermissionDeniedError, UnauthenticatedError
-from clipmatch.rpc.dialling import read_setting
+from clipmatch.errors import PermissionDeniedError, UnauthenticatedError
+from clipmatch_services.common.settings import checked_token, tables, text_of
+from clipmatch_services.common.wiring import DEFAULT_COLLECTION
 from clipmatch_services.hosting import policy
 from clipmatch_services.hosting.calls import Call
-
-SHORTEST_TOKEN = 16
-DEFAULT_COLLECTION = "default"
 
 
 @dataclass(frozen=True)
@@ -25,19 +21,17 @@ class Grant:
 
 
 def read_service_token(path: Path) -> str:
-    return _checked(_read_text(path).strip(), str(path))
+    with text_of(path) as text:
+        return checked_token(text.strip())
 
 
 def read_grants(path: Path) -> dict[str, Grant]:
     """The grant of each token in a TOML file with one table for each caller."""
-    try:
-        tables = tomllib.loads(_read_text(path))
-    except tomllib.TOMLDecodeError as error:
-        raise _refusal(str(path), f"not TOML: {error}") from None
-    grants = dict(_grant(table, f"{path}: [{caller}]") for caller, table in tables.items())
-    if not grants or len(grants) < len(tables):
-        raise _refusal(str(path), "it needs one table for each caller, each with a token of its own")
-    return grants
+    with text_of(path) as text:
+        grants = [_grant(table, f"[{caller}]") for caller, table in tables(text).items()]
+        if not grants or len(dict(grants)) < len(grants):
+            raise ValueError("it needs one table for each caller, each with a token of its own")
+    return dict(grants)
 
 
 class Guard:
@@ -76,29 +70,12 @@ class Guard:
             raise PermissionDeniedError(f"This token is for other collections; name one of: {allowed}.", "COLLECTION")
 
 
-def _read_text(path: Path) -> str:
-    try:
-        return read_setting(path).decode("utf-8-sig")
-    except UnicodeDecodeError:
-        raise _refusal(str(path), "save it as UTF-8") from None
-
-
 def _grant(table: Any, place: str) -> tuple[str, Grant]:
     match table:
         case {"token": str(token), "access": "read" | "write" as access, "collections": [_, *_] as names, **rest}:
             if not rest and all(isinstance(name, str) for name in names):
-                return _checked(token, place), Grant(access == "write", frozenset(names))
-    raise _refusal(place, 'write just token = "...", access = "read" or "write", and collections = ["default"]')
-
-
-def _checked(token: str, place: str) -> str:
-    if not re.fullmatch(f"[!-~]{{{SHORTEST_TOKEN},}}", token):
-        raise _refusal(place, f"a token needs {SHORTEST_TOKEN} or more ASCII characters; try `openssl rand -hex 32`")
-    return token
-
-
-def _refusal(place: str, cause: str) -> InvalidInputError:
-    return InvalidInputError(f"{place}: {cause}.", "TOKENS")
+                return checked_token(token, place), Grant(access == "write", frozenset(names))
+    raise ValueError(f'{place}: write just token = "...", access = "read" or "write", and collections = ["default"]')
 
 
 def _digest(token: str) -> bytes:

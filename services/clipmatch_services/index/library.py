@@ -4,10 +4,10 @@ import re
 import threading
 
 from clipmatch.errors import InvalidInputError
+from clipmatch_services.common.wiring import DEFAULT_COLLECTION
 from clipmatch_services.index.collection import Collection
 from clipmatch_services.index.store import Store
 
-DEFAULT_COLLECTION = "default"
 COLLECTION_NAME = re.compile(r"[a-z0-9][a-z0-9_-]{0,62}")  # some file systems would take "Ads" and "ads" for one
 
 

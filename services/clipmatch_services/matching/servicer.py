@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 import grpc
 
-from clipmatch.errors import InvalidInputError
 from clipmatch.v1 import index_pb2_grpc, matching_pb2, matching_pb2_grpc
+from clipmatch_services.common.streams import split
 from clipmatch_services.common.wiring import Wiring
 from clipmatch_services.matching import messages, peer_learning
 from clipmatch_services.matching.looks import servicer as looks
@@ -49,11 +49,8 @@ class MatchingServicer(matching_pb2_grpc.MatchingServiceServicer):
     def _begin(
         self, requests: Iterator[matching_pb2.FindMatchesRequest | matching_pb2.FindSourcesRequest], rules: Rules
     ) -> tuple[Windows, Matcher]:
-        first = next(requests, None)
-        if first is None or not first.HasField("options"):
-            raise InvalidInputError("the first message must hold the options", "NO_OPTIONS")
-        options = first.options
+        options, parts = split(requests, "part")
         within = Span(options.query_range.start, options.query_range.end or math.inf)
-        query = Windows((request.part for request in requests), within)
+        query = Windows(parts, within)
         library = RemoteLibrary(self._index, options, query.header.descriptor_version)
         return query, Matcher(library, rules, options.query_video)

@@ -9,6 +9,7 @@ from cv2.typing import MatLike
 
 from clipmatch.v1 import media_pb2
 from clipmatch.v1.media_pb2 import Illustration
+from clipmatch.wording import clock, enum_word
 from clipmatch_services.segmentation.detector import Boundary
 from clipmatch_services.segmentation.pictures import THUMBNAIL, Grey, Picture
 
@@ -90,7 +91,7 @@ class Illustrator:
                 strip.reshape(3, -1, len(columns), 3)[:, : 2 * _GAP, max(x - 1, 0) : x + 1] = colour
         ruler = _paper(_CAPTION, len(columns) + 80)
         for x in range(0, len(columns), 200):
-            _write(ruler, f"|{_clock(columns[x].time)}", x - 1)
+            _write(ruler, f"|{clock(columns[x].time)}", x - 1)
         return _stack([strip, ruler])
 
 
@@ -99,24 +100,15 @@ def _tile(jpeg: bytes, number: int, shot: media_pb2.Shot) -> MatLike:
     assert picture is not None
     caption = _paper(_CAPTION + _GAP, 256 + _GAP)
     transition, motion = media_pb2.Transition.Name(shot.transition), media_pb2.CameraMotion.Name(shot.motion)
-    _write(caption, f"{number}  {_clock(shot.start)}  {_word(transition)}, {_word(motion)}", 2)
+    _write(caption, f"{number}  {clock(shot.start)}  {enum_word(transition)}, {enum_word(motion)}", 2)
     return _stack([picture, caption])
 
 
 def _legend() -> MatLike:
     legend = _paper(_CAPTION + _GAP, 80 * len(_MARKS))
     for index, (transition, colour) in enumerate(_MARKS.items()):
-        _write(legend, _word(media_pb2.Transition.Name(transition)), 2 + 80 * index, colour)
+        _write(legend, enum_word(media_pb2.Transition.Name(transition)), 2 + 80 * index, colour)
     return legend
-
-
-def _word(enum_name: str) -> str:
-    return enum_name.rpartition("_")[2].lower()
-
-
-def _clock(seconds: float) -> str:
-    minutes, hundredths = divmod(round(seconds * 100), 6000)
-    return f"{minutes // 60}:{minutes % 60:02}:{hundredths / 100:05.2f}"
 
 
 def _paper(height: int, width: int) -> MatLike:

@@ -13,8 +13,9 @@ from clipmatch.v1.media_pb2 import Part, Upload
 from clipmatch.v1.peers_pb2 import AskPeersRequest, AskPeersResponse
 from clipmatch.v1.peers_pb2_grpc import add_PeerServiceServicer_to_server
 from clipmatch.v1.segmentation_pb2 import SegmentOptions
+from clipmatch_services.common.streams import split
 from clipmatch_services.common.wiring import Wiring
-from clipmatch_services.gateway.fingerprints import Fingerprints, split
+from clipmatch_services.gateway.fingerprints import Fingerprints
 from clipmatch_services.gateway.portable.files import exported
 from clipmatch_services.gateway.similar import SimilarSearch
 

@@ -17,8 +17,8 @@ from clipmatch.v1.matching_pb2 import FindMatchesRequest
 from clipmatch.v1.matching_pb2_grpc import MatchingServiceStub
 from clipmatch.v1.media_pb2 import Part, TimeRange, Upload
 from clipmatch.v1.peers_pb2_grpc import PeerMatchingServiceStub
+from clipmatch_services.common.streams import after
 from clipmatch_services.common.wiring import Wiring
-from clipmatch_services.gateway.fingerprints import after
 from clipmatch_services.gateway.peers import disclosure
 from clipmatch_services.gateway.peers.settings import Share
 from clipmatch_services.gateway.similar import SimilarSearch

@@ -11,12 +11,12 @@ from clipmatch.peers.records import DEFAULT_HOPS, MOST_HOPS
 from clipmatch.v1 import peers_pb2 as pb
 from clipmatch.v1.match_pb2 import MatchReport
 from clipmatch.v1.media_pb2 import MEDIA_KIND_IMAGE, Part, Upload
-from clipmatch_services.gateway.fingerprints import spool
 from clipmatch_services.gateway.peers import disclosure, feedback
 from clipmatch_services.gateway.peers.community import Community, best, credit
 from clipmatch_services.gateway.peers.holdings import Holdings
 from clipmatch_services.gateway.peers.neighbours import Neighbours, add, together
 from clipmatch_services.gateway.peers.ranking import merged
+from clipmatch_services.gateway.spool import spool
 
 _LEAST_COVER = 0.75
 

@@ -1,19 +1,17 @@
 """The peers file: who this server is, whom it knows, and what it shares."""
 
 import re
-import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from clipmatch.errors import InvalidInputError
-from clipmatch.rpc.dialling import host_of, read_setting
+from clipmatch.rpc.dialling import host_of
 from clipmatch.v1.video_pb2 import VideoFilter
+from clipmatch_services.common.settings import checked_token, tables, text_of
 
 NAME = re.compile(r"[\w.-]{1,64}")
 
-_TOKEN = re.compile("[!-~]{16,}")
 _OWN_KEYS = {"name": str, "patience": float, "community": int, "send_keyframes": bool, "share": dict, "peers": dict}
 _SHARE_KEYS = {"collection": str, "videos": list, "labels": dict}
 _PEER_KEYS = {"address": str, "token": str, "accept": str, "tls_ca": str, "flood": bool}
@@ -46,13 +44,8 @@ class PeerSettings:
 
 
 def read_peers(path: Path) -> PeerSettings:
-    data = read_setting(path)
-    try:
-        return _settings(tomllib.loads(data.decode("utf-8-sig")), path.parent)
-    except UnicodeDecodeError:
-        raise InvalidInputError(f"{path}: save it as UTF-8.", "PEERS") from None
-    except (ValueError, InvalidInputError) as error:
-        raise InvalidInputError(f"{path}: {str(error).rstrip('.')}.", "PEERS") from None
+    with text_of(path) as text:
+        return _settings(tables(text), path.parent)
 
 
 def _settings(table: dict[str, Any], folder: Path) -> PeerSettings:
@@ -76,8 +69,8 @@ def _neighbour(table: Any, place: str, folder: Path) -> Neighbour:
     peer = Neighbour(**table | ({"tls_ca": folder / table["tls_ca"]} if "tls_ca" in table else {}))
     if bool(peer.address) != bool(peer.token) or not (peer.token or peer.accept):
         raise ValueError(f"{place} needs `address` and `token` to be asked, `accept` to ask, or all three")
-    if not all(_TOKEN.fullmatch(token) for token in (peer.token, peer.accept) if token):
-        raise ValueError(f"{place}: a token needs 16 or more ASCII characters; try `openssl rand -hex 32`")
+    for token in filter(None, (peer.token, peer.accept)):
+        checked_token(token, place)
     if peer.address:
         host_of(peer.address)
     return peer

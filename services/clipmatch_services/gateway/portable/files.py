@@ -1,6 +1,5 @@
 """Fingerprint files as uploads, and as the answer to an export."""
 
-import tempfile
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
@@ -12,6 +11,7 @@ from clipmatch.v1.match_pb2 import MatchReport
 from clipmatch.v1.media_pb2 import Part, Upload
 from clipmatch.v1.segmentation_pb2 import SegmentOptions
 from clipmatch_services.gateway.portable import layout
+from clipmatch_services.gateway.spool import spool
 
 
 def recognise(upload: Iterable[Upload], embedded: bool) -> tuple[bool, Iterator[Upload]]:
@@ -33,10 +33,9 @@ def parts_of(upload: Iterator[Upload], options: SegmentOptions) -> Iterator[Part
     if options.illustrate:
         raise InvalidInputError("Pictures of the shots are drawn from the video; give it instead.", "FILE_NEEDED")
     reader = layout.Reader(_bytes_of(upload))
-    with tempfile.TemporaryFile() as spool:
-        sizes = [spool.write(part.SerializeToString()) for part in checked(reader.parts(), whole=True)]
-        spool.seek(0)
-        for part in (Part.FromString(spool.read(size)) for size in sizes):
+    with spool() as (write, read):
+        write(checked(reader.parts(), whole=True))
+        for part in read():
             if part.HasField("header"):
                 # Content is known by its hash, so a claimed one would let this file stand in for another video.
                 part.header.content_hash, part.header.size_bytes = reader.digest.hexdigest(), reader.size_bytes

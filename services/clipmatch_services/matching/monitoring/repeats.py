@@ -51,13 +51,14 @@ def _compare(
 ) -> tuple[Outline, list[list[Stretch]]]:
     """The video's outline, and its stretches in each content, heaviest first."""
     rules = replace(rules, most_neighbours=0)  # a neighbourhood widens its own lists
+    within = replace(rules.for_single_shots(), tries_leftovers=False)
     found: list[Stretch] = []
     outline = Outline()
     for window in windows:
         near = Neighbourhood(library, window, own, rules)
         found += Matcher(near.elsewhere(), rules).stretches(window)
         for section in near.sections() if with_itself else ():
-            found += Matcher(near.after(section), rules.for_single_shots()).stretches(window.part(section))
+            found += Matcher(near.after(section), within).stretches(window.part(section))
         outline.add(window)
     by_content = defaultdict(list)
     for stretch in sorted(consolidated(found), key=lambda one: (not one.is_proven, -one.weight)):

@@ -2,16 +2,15 @@
 
 import math
 from collections.abc import Iterator
-from typing import Any
 
 import grpc
 
-from clipmatch.errors import InvalidInputError
 from clipmatch.v1 import monitoring_pb2 as pb
 from clipmatch.v1 import monitoring_pb2_grpc
 from clipmatch.v1.index_pb2_grpc import IndexServiceStub
 from clipmatch.v1.match_pb2 import Differences, Match, MatchOptions, ShotPair
 from clipmatch.v1.media_pb2 import Part
+from clipmatch_services.common.streams import split
 from clipmatch_services.matching import messages
 from clipmatch_services.matching.monitoring.repeats import repeated_clips, shared_footage
 from clipmatch_services.matching.monitoring.watcher import Watcher
@@ -33,7 +32,7 @@ class MonitorServicer(monitoring_pb2_grpc.MonitorMatchingServiceServicer):
     def FindAirings(
         self, request_iterator: Iterator[pb.FindAiringsRequest], context: grpc.ServicerContext
     ) -> Iterator[pb.WatchResponse]:
-        options, parts = _opened(request_iterator)
+        options, parts = split(request_iterator, "part")
         header = next(parts, Part()).header
         watcher = Watcher(RemoteLibrary(self._index, options, header.descriptor_version), header, self._rules)
         for part in parts:
@@ -45,20 +44,13 @@ class MonitorServicer(monitoring_pb2_grpc.MonitorMatchingServiceServicer):
     def CompareVideo(
         self, request_iterator: Iterator[pb.CompareVideoRequest], context: grpc.ServicerContext
     ) -> Iterator[pb.FindRepeatsResponse]:
-        options, parts = _opened(request_iterator)
+        options, parts = split(request_iterator, "part")
         video = Windows(parts, Span(0, math.inf))
         others = MatchOptions(collection=options.collection, filter=options.filter)
         library = RemoteLibrary(self._index, others, video.header.descriptor_version)
         find = repeated_clips if options.clips else shared_footage
         for occurrence in find(video, video.header.content_hash, library, self._rules):
             yield pb.FindRepeatsResponse(match=next(messages.matches(occurrence)))
-
-
-def _opened(requests: Iterator[Any]) -> tuple[Any, Iterator[Part]]:
-    first = next(requests, None)
-    if first is None or not first.HasField("options"):
-        raise InvalidInputError("the first message must hold the options", "NO_OPTIONS")
-    return first.options, (request.part for request in requests)
 
 
 def _airings(occurrences: list[Occurrence]) -> Iterator[pb.WatchResponse]:

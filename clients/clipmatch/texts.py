@@ -28,7 +28,7 @@ def read_text(path: Path, encoding: str) -> str:
 
 
 def refusal(cause: str) -> InvalidInputError:
-    return InvalidInputError(f"{cause}.", "BAD_ANNOTATIONS")
+    return InvalidInputError(f"{cause}.", "BAD_TEXT")
 
 
 @contextmanager
