@@ -25,6 +25,13 @@ def test_a_jump_cut_within_one_shot(bench):
     assert rows(bench.trace(join(take[150:200], take[20:70]))) == [("take", 0, 50, 150, 199), ("take", 50, 100, 20, 69)]
 
 
+@pytest.mark.parametrize("camera", ["static", "wander"])
+def test_a_shot_of_ten_frames_between_longer_ones(bench, camera):
+    take = footage.shot(21, 3, camera=camera, actors=1 if camera == "static" else 3)
+    bench.add("a", join(1, take, 3))
+    assert rows(bench.trace(join(shot(1)[10:40], take[30:40], shot(3)[5:40])))[1] == ("a", 30, 40, 80, 89)
+
+
 def test_other_places_are_alternatives(bench):
     bench.add("a", join(1, 2))
     bench.add("b", join(3, 4, 2))

@@ -116,12 +116,12 @@ class Footage:
         )
         return Span(self.time_at(first), self.time_at(stop))
 
+    def shots(self) -> list[Span]:
+        return list(map(Span._make, pairwise([self.span.start, *self.cuts.tolist(), self.span.end])))
+
     def blank_shots(self) -> list[Span]:
         """The shots that have keyframes, but none with a vote."""
-        shots = map(Span._make, pairwise([self.span.start, *self.cuts.tolist(), self.span.end]))
-        votes = {
-            shot: [len(key.vectors) for key in self.keyframes if shot.start <= key.time < shot.end] for shot in shots
-        }
+        votes = {shot: [len(key.vectors) for key in self.keyframes if shot.holds(key.time)] for shot in self.shots()}
         return [shot for shot, counts in votes.items() if counts and not any(counts)]
 
     @cached_property

@@ -10,6 +10,8 @@ from clipmatch_services.matching.stretch import Proof, Stretch
 
 _BESIDE_SECONDS = 4.0
 _REPEAT_SECONDS = 3.0  # footage that comes again for this long is another airing, not a shot that the clip uses twice
+_AS_GOOD = 0.85
+_NEARLY_PROVEN = 0.5  # by its motion, so that it asked little of its pictures
 _MOST_OF_IT = 0.7
 
 
@@ -58,8 +60,10 @@ def _may_join(stretch: Stretch, seed: Stretch, gap: float) -> bool:
     """Footage that moves too little to prove itself must lie beside proven footage, and agree about as well."""
     if stretch.proof in (Proof.MOTION, Proof.PLACE):
         return True
-    near = gap <= _BESIDE_SECONDS or stretch.proof == Proof.PICTURE
-    return near and stretch.similarity >= 0.85 * seed.similarity
+    is_beside, is_as_good = gap <= _BESIDE_SECONDS, stretch.similarity >= _AS_GOOD * seed.similarity
+    if stretch.proof == Proof.PICTURE:
+        return is_as_good or (is_beside and stretch.agreement_needed < _NEARLY_PROVEN)
+    return is_beside and is_as_good
 
 
 def _is_enough(members: list[Stretch], outline: Outline, rules: Rules) -> bool:

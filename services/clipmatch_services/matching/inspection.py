@@ -7,7 +7,6 @@ from clipmatch_services.matching.footage import Footage
 from clipmatch_services.matching.framing import Floats, Framing
 from clipmatch_services.matching.logos import Logos
 from clipmatch_services.matching.pictures import Comparison, KeyframePair, keyframe_pairs
-from clipmatch_services.matching.placement import placed
 from clipmatch_services.matching.sound import compare_sound
 from clipmatch_services.matching.spans import hull
 from clipmatch_services.matching.stretch import PictureChange, Proof, Stretch
@@ -27,8 +26,7 @@ def inspect(stretches: list[Stretch], query: Footage, video: Footage) -> Iterato
         pairs = keyframe_pairs(stretch, query, video)
         clear = stretch.framing.clear(query.clear, video.clear)
         if not stretch.is_proven and _pictures_agree(stretch, pairs, clear):
-            stretch = placed(replace(stretch, proof=Proof.PICTURE), query, video)
-            pairs = keyframe_pairs(stretch, query, video)
+            stretch = replace(stretch, proof=Proof.PICTURE)
         if stretch.is_proven and stretch.similarity >= _FAITHFUL_MOTION:
             logos = [video_logos, query_logos] if stretch.framing == Framing() else [video_logos]
             changes = _changes(stretch, pairs, clear)

@@ -13,6 +13,7 @@ from clipmatch_services.matching.footage import Footage
 from clipmatch_services.matching.framing import Framing
 from clipmatch_services.matching.gathering import gather
 from clipmatch_services.matching.inspection import inspect
+from clipmatch_services.matching.leftovers import leftovers
 from clipmatch_services.matching.library import Content, Library
 from clipmatch_services.matching.occurrences import Occurrence
 from clipmatch_services.matching.outline import Outline
@@ -72,9 +73,16 @@ class Matcher:
             pending = consolidated([*(s for s in pending if s.query.end > reported), *self.stretches(window)])
         yield from (source for source in choose_sources(pending) if reported <= source.stretch.query.middle)
 
-    def stretches(self, window: Footage) -> Iterator[Stretch]:
+    def stretches(self, window: Footage) -> list[Stretch]:
         """All that can be proven of one window."""
         survivors = self._survivors(window)
+        found = list(self._prove_all(window, survivors))
+        if self._rules.tries_leftovers:
+            kept = [candidate for candidate, _ in survivors]
+            found += list(leftovers(window, found, kept, self._likely() or Framing(), self._library, self._rules))
+        return list(filter(None, map(self._without_itself, found)))
+
+    def _prove_all(self, window: Footage, survivors: list[tuple[Candidate, int]]) -> Iterator[Stretch]:
         places = [(candidate.content, candidate.span.widened(self._rules.margin_seconds)) for candidate, _ in survivors]
         failures: Counter[float] = Counter()
         for (candidate, required), read in zip(survivors, self._library.read(places), strict=True):
@@ -88,13 +96,15 @@ class Matcher:
                 self._framings[stretch.framing] += stretch.weight
             if is_faint and not proven:
                 failures.update(times)
-            yield from filter(None, map(self._without_itself, found))
+            yield from found
+
+    def _likely(self) -> Framing | None:
+        return max(self._framings, key=self._framings.__getitem__, default=None)
 
     def _prove(self, window: Footage, candidate: Candidate, video: Footage, required: int) -> list[Stretch]:
         """By motion; and only if that comes to something, with the surroundings, the pictures and the sound."""
         rules, query = self._rules, window.part(candidate.query_span.widened(self._rules.margin_seconds))
-        likely = max(self._framings, key=self._framings.__getitem__, default=None)
-        found = Prover(query, video, rules).prove(candidate, likely, required)
+        found = Prover(query, video, rules).prove(candidate, self._likely(), required)
         if not any(stretch.is_provable for stretch in found):
             return found
         around = surroundings(found, window, rules)

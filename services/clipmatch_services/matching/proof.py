@@ -11,6 +11,7 @@ from clipmatch_services.matching.candidates import Candidate, Edge
 from clipmatch_services.matching.consolidation import consolidated
 from clipmatch_services.matching.footage import Footage
 from clipmatch_services.matching.framing import Floats, Framing
+from clipmatch_services.matching.placement import reconsidered
 from clipmatch_services.matching.registration import Clue, register
 from clipmatch_services.matching.rules import Rules
 from clipmatch_services.matching.sightings import PLAINLY_THE_SAME, Overlay, Sighting
@@ -43,7 +44,7 @@ class Prover:
             candidate = Candidate(candidate.content, left)
             if not spans or not candidate.pairs_at_least(required):
                 break
-        return consolidated(stretches)
+        return [reconsidered(stretch, self._query, self._video, self._rules) for stretch in consolidated(stretches)]
 
     def _explain(self, candidate: Candidate, likely: Framing | None) -> list[Sighting]:
         def sightings(framing: Framing, rates: NDArray[np.float64]) -> list[Sighting]:

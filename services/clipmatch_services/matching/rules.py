@@ -31,6 +31,10 @@ class Rules:
     least_confidence: float = 4.2  # about how many standard deviations that correlation lies above chance
     still_agreement: float = 0.85  # the share of detail that two keyframes must have in common where nothing moves
     least_lead: float = 0.2  # of its Fisher transform, over that of the same footage a moment earlier or later
+    tries_leftovers: bool = False  # each unexplained shot on its own
+    least_straying: float = 0.75  # how alike cells stray from their means in a moving shot that its pictures may prove
+    sure_straying: float = 0.88  # no other take of an interview has come this far,
+    straying_agreement: float = 0.6  # so its keyframes need only agree this well
 
     # Reporting.
     least_coverage: float = 0.35  # an occurrence shows this share of the query,
@@ -39,4 +43,4 @@ class Rules:
 
     def for_single_shots(self) -> Self:
         """For tracing, where one keyframe may be all that a source has in the query."""
-        return replace(self, counted_keyframes=1, bridge_seconds=0.0, margin_seconds=3.5)
+        return replace(self, counted_keyframes=1, bridge_seconds=0.0, margin_seconds=3.5, tries_leftovers=True)

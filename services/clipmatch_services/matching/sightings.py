@@ -52,7 +52,7 @@ class Overlay:
         explained = np.zeros(len(self._query.track), bool)
         while misses < _MOST_MISSES and (proposal := proposals.best()):
             rough, ticks = proposal
-            found = self._follow(rough, ticks)
+            found = self.follow(rough, ticks)
             yield from found
             proven = [sighting for sighting in found if sighting.stretch.moves_alike]
             if not proven and explained[ticks].mean() > 0.7:
@@ -98,7 +98,7 @@ class Overlay:
         paired = line.video_ticks(np.asarray(ticks)).clip(0, len(video) - 1)
         return float(np.vdot(query.look[ticks], video.look[paired])) / len(ticks)
 
-    def _follow(self, rough: Line, ticks: range) -> list[Sighting]:
+    def follow(self, rough: Line, ticks: range) -> list[Sighting]:
         """The runs on the best line near a rough one, and on lines beside it where an edit trimmed a few frames."""
         sightings: list[Sighting] = []
         leads = [(rough, ticks)]

@@ -24,6 +24,12 @@ class Span(NamedTuple):
         """Seconds in common; less than 0 by the gap between them if there are none."""
         return min(self.end, other.end) - max(self.start, other.start)
 
+    def holds(self, time: float) -> bool:
+        return self.start <= time < self.end
+
+    def shifted(self, seconds: float) -> "Span":
+        return Span(self.start + seconds, self.end + seconds)
+
     def widened(self, margin: float) -> "Span":
         return Span(max(0.0, self.start - margin), self.end + margin)
 
