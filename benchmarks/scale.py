@@ -43,7 +43,7 @@ def bury(library: Path, distractors: Distractors) -> None:
     views = collection.contents["views"]
     vector_index.update(views.table, views.kind.vector)
     for hour in range(RECENT_HOURS):
-        distractors.add_hour(collection, f"recent/{hour}")
+        distractors.add_video(collection, f"recent/{hour}")
     maintain(collection)
     views.table.forget_history()
 

@@ -1,6 +1,6 @@
 """Builds a large library of distractors: python -m benchmarks.scale_library FOLDER --clips DIR --others PATH...
 
-The clips are joined into a reel, whose real tracks, shots and keyframes fill every made-up hour. Each hour gets
+The clips are joined into a reel, whose real tracks, shots and keyframes fill every made-up video. Each gets
 descriptors of its own, from a mixture fitted to those of the reel and the other files. None may share footage with the
 trial. Needs ffmpeg, and about 25 MB of disk an hour.
 """
@@ -30,8 +30,8 @@ from clipmatch_services.index.library import Library
 
 DISTRACTORS = "distractors/"
 VIEWS_AN_HOUR = 11_000  # as in the films of the trial; the reel has fewer
+_MAINTAINED_EVERY = 200  # seconds of video
 _REGIONS = (Box(), Box(0.13, 0.13, 0.87, 0.87), Box(0.34, 0, 0.66, 1))
-_HOUR_CHUNKS = round(3600 / CHUNK_SECONDS)
 
 
 def make_seeds(folder: Path, clips: Path, others: list[Path]) -> None:
@@ -50,7 +50,7 @@ def make_seeds(folder: Path, clips: Path, others: list[Path]) -> None:
 
 
 class Distractors:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, seconds: float = 3600) -> None:
         seeds = Library(str(folder / "seeds")).collection()
         listing = seeds.catalogue.latest()
         views = seeds.contents["views"].table.latest().dataset.to_table()
@@ -60,10 +60,10 @@ class Distractors:
         runs = read_chunks(listing, seeds.contents["chunks"], [ContentRange(name="reel")], pictures=True)
         chunks = [chunk for _, run in runs for chunk in run][:-1]
         self._header = reel.video.header
-        self._parts = [Part(chunk=chunk) for chunk in _hour(chunks)]
+        self._parts = [Part(chunk=chunk) for chunk in _looped(chunks, round(seconds / CHUNK_SECONDS))]
         keyframes = [keyframe for part in self._parts for keyframe in part.chunk.keyframes]
         for number, keyframe in enumerate(keyframes):
-            for slot in range(len(range(number, VIEWS_AN_HOUR, len(keyframes)))):
+            for slot in range(len(range(number, round(VIEWS_AN_HOUR * seconds / 3600), len(keyframes)))):
                 keyframe.views.add(region=_REGIONS[slot % len(_REGIONS)].message())
         # The views of one keyframe are as unlike as two shots.
         slots = [(keyframe.shot, slot) for keyframe in keyframes for slot in range(len(keyframe.views))]
@@ -72,7 +72,7 @@ class Distractors:
         frames = last.first_frame + len(last.frame_times)
         self._summary = Summary(duration=last.end, frames=frames, shots=keyframes[-1].shot + 1)
 
-    def add_hour(self, collection: Collection, name: str) -> None:
+    def add_video(self, collection: Collection, name: str) -> None:
         digest = hashlib.sha256(name.encode())
         vectors = self.mixture.video(self.shots, np.random.default_rng(list(digest.digest())))
         chunks = [_salted(part, digest.digest() + number.to_bytes(2)) for number, part in enumerate(self._parts)]
@@ -96,10 +96,10 @@ def _salted(part: Part, salt: bytes) -> Part:
     return salted
 
 
-def _hour(reel: list[Chunk]) -> Iterator[Chunk]:
+def _looped(reel: list[Chunk], chunks: int) -> Iterator[Chunk]:
     """The reel over and over."""
     lap_shots, lap_frames = reel[-1].keyframes[-1].shot + 1, sum(len(chunk.frame_times) for chunk in reel)
-    for number, source in zip(range(_HOUR_CHUNKS), cycle(reel)):
+    for number, source in zip(range(chunks), cycle(reel)):
         chunk, lap = Chunk.FromString(source.SerializeToString()), number // len(reel)
         delay = number * CHUNK_SECONDS - source.start
         chunk.frame_times[:] = [time + delay for time in source.frame_times]
@@ -120,17 +120,20 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--clips", type=Path, required=True, help="a folder of short videos of one codec")
     parser.add_argument("--others", type=Path, nargs="*", default=[], help="pictures and videos, or folders of them")
-    parser.add_argument("--hours", type=int, default=1000)
+    parser.add_argument("--videos", type=int, default=1000)
+    parser.add_argument("--seconds", type=int, default=3600, help="of each video")
     arguments = parser.parse_args()
     arguments.folder.mkdir(parents=True, exist_ok=True)
     threadpool_limits(1)
     make_seeds(arguments.folder, arguments.clips, arguments.others)
-    distractors, large = Distractors(arguments.folder), Library(str(arguments.folder / "large")).collection()
-    print(f"{len(distractors.real)} real descriptors; {len(distractors.shots)} views an hour", flush=True)
+    distractors = Distractors(arguments.folder, arguments.seconds)
+    large = Library(str(arguments.folder / "large")).collection()
+    print(f"{len(distractors.real)} real descriptors; {len(distractors.shots)} views a video", flush=True)
     with patch.object(maintenance, "FIRST_INDEX_ROWS", 1 << 62):  # one index at the end is quicker
-        for hour in range(len(large.catalogue.latest().by_name), arguments.hours):
-            distractors.add_hour(large, f"{DISTRACTORS}{hour:04}")
-            maintenance.maintain(large)
+        for number in range(len(large.catalogue.latest().by_name), arguments.videos):
+            distractors.add_video(large, f"{DISTRACTORS}{number:04}")
+            if (number + 1) * arguments.seconds % _MAINTAINED_EVERY < arguments.seconds:
+                maintenance.maintain(large)
     maintenance.maintain(large)
 
 
