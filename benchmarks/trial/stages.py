@@ -98,7 +98,7 @@ def main() -> None:
         }
         best = min(counted, key=lambda threshold: counted[threshold]["errors"])
         # Both runs try every candidate that they keep, so that MM is all that differs.
-        thorough = replace(Rules(), faint_failures=10**9)
+        thorough = replace(Rules(), faint_failures=10**9, slight_failures=10**9)
         pruned, with_mm = by_matching(queries, library, thorough)
         unpruned, without_mm = by_matching(queries, library, replace(thorough, matched_share=0))
         places = [

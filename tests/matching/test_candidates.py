@@ -18,12 +18,14 @@ WHOLE = View(Box(), 0)
 class ListedLibrary:
     """Keyframe n of the query is like the listed shots, each of 1 s."""
 
-    def __init__(self, shots):
-        self.shots, self.places = shots, []
+    def __init__(self, shots, cosine=0.9):
+        self.shots, self.cosine, self.places = shots, cosine, []
 
     def nearest(self, vectors, count, min_cosine):
         lists = (self.shots.get(int(vector[0]), [])[:count] for vector in vectors)
-        return [Hit(n, CONTENT, float(shot), shot, 0.9, Box()) for n, shots in enumerate(lists) for shot in shots]
+        return [
+            Hit(n, CONTENT, float(shot), shot, self.cosine, Box()) for n, shots in enumerate(lists) for shot in shots
+        ]
 
     def read(self, places, pictures=False):
         self.places += places
@@ -75,3 +77,10 @@ def test_a_candidate_that_pairs_half_the_query_goes_on_to_the_proof():
     matcher = Matcher(library, Rules())
     matcher.search([query(6)])
     assert (matcher.tally.left["mm"], matcher.tally.entered["proof"], len(library.places)) == (1, 1, 1)
+
+
+@pytest.mark.parametrize(("cosine", "tried"), [(0.65, 16), (0.9, 500)])
+def test_a_picture_that_is_fairly_like_hundreds_is_given_up_but_a_close_one_is_not(cosine, tried):
+    matcher = Matcher(ListedLibrary({0: list(range(0, 50_000, 100))}, cosine), Rules())
+    assert matcher.search([query(1)]) == []
+    assert (matcher.tally.left["mm"], matcher.tally.entered["proof"]) == (500, tried)

@@ -125,6 +125,11 @@ def logged(matches: Iterable[Match], length: float, videos: Iterable[Video], loo
     return airings
 
 
+def touches_a_seam(match: Match) -> bool:
+    """Whether it may go on in another recording."""
+    return bool(match.aired_at) and (_touches(match, -1) or _touches(match, 1))
+
+
 def _touches(match: Match, side: int) -> bool:
     return (match.video_info.duration - match.end if side > 0 else match.start) <= _EDGE_SECONDS
 

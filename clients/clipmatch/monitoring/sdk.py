@@ -64,7 +64,7 @@ class MonitoringMethods(QueryMethods):
             found = self.search(query, where=where, on_progress=on_progress, timeout=timeout)
             matches = list(found)
             at_any_time = where and replace(where, recorded_after=None, recorded_before=None)
-            videos = self.videos(at_any_time, timeout=timeout) if matches else ()
+            videos = self.videos(at_any_time, timeout=timeout) if any(map(recordings.touches_a_seam, matches)) else ()
             period = where or Filter()
             for airing in recordings.logged(matches, found.report.query.duration, videos, look):
                 since, until = period.recorded_after, period.recorded_before

@@ -57,9 +57,6 @@ class Candidate:
         """By how much its keyframes are more alike than chance makes them."""
         return sum((edge.similarity - _CHANCE_SIMILARITY) ** 2 for edge in self.best_edges)
 
-    def is_faint(self, rules: Rules) -> bool:
-        return self.best_edges[0].similarity < rules.faint_similarity
-
     def pairs_at_least(self, required: int) -> bool:
         """MM's test. Counting the edges first spares most candidates the graph."""
         return len(self.edges) >= required and (required <= 1 or self.matching_size() >= required)

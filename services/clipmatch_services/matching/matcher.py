@@ -3,9 +3,9 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from statistics import median
 
 from clipmatch_services.matching import candidates, occurrences
+from clipmatch_services.matching.attempts import Attempts
 from clipmatch_services.matching.candidates import Candidate
 from clipmatch_services.matching.completion import completed, surroundings
 from clipmatch_services.matching.consolidation import consolidated
@@ -84,18 +84,16 @@ class Matcher:
 
     def _prove_all(self, window: Footage, survivors: list[tuple[Candidate, int]]) -> Iterator[Stretch]:
         places = [(candidate.content, candidate.span.widened(self._rules.margin_seconds)) for candidate, _ in survivors]
-        failures: Counter[float] = Counter()
+        attempts = Attempts(self._rules)
         for (candidate, required), read in zip(survivors, self._library.read(places), strict=True):
-            is_faint, times = candidate.is_faint(self._rules), [edge.query_time for edge in candidate.best_edges]
-            if is_faint and median(failures[time] for time in times) >= self._rules.faint_failures:
+            if not attempts.is_worth_trying(candidate):
                 continue
             found = self._prove(window, candidate, video, required) if (video := read()) else []
             proven = [stretch for stretch in found if stretch.is_proven]
+            attempts.record(candidate, proven)
             self.tally.count("proof", 1, bool(proven))
             for stretch in proven:
                 self._framings[stretch.framing] += stretch.weight
-            if is_faint and not proven:
-                failures.update(times)
             yield from found
 
     def _likely(self) -> Framing | None:

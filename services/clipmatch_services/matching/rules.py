@@ -26,6 +26,10 @@ class Rules:
     # Proving.
     faint_similarity: float = 0.63  # chance reaches this in a large library, and so does a copy under many edits
     faint_failures: int = 2  # for one keyframe of the query, after which fainter candidates for it are not tried
+    slight_similarity: float = 0.85  # a plain picture, such as a dark one, comes this close to thousands of others
+    slight_keyframes: int = 5  # but not with more keyframes than this at once
+    slight_failures: int = 16  # in a row, as for faint ones
+    faint_alternatives: bool = True  # whether a faint candidate is tried for footage that is proven already
     margin_seconds: float = 6.0  # read on each side of a candidate, for shots whose keyframes were not found
     least_correlation: float = 0.4  # of the motion
     least_confidence: float = 4.2  # about how many standard deviations that correlation lies above chance
@@ -43,4 +47,5 @@ class Rules:
 
     def for_single_shots(self) -> Self:
         """For tracing, where one keyframe may be all that a source has in the query."""
-        return replace(self, counted_keyframes=1, bridge_seconds=0.0, margin_seconds=3.5, tries_leftovers=True)
+        brief = replace(self, counted_keyframes=1, bridge_seconds=0.0, margin_seconds=3.5)
+        return replace(brief, tries_leftovers=True, faint_alternatives=False)
