@@ -56,9 +56,10 @@ class Still(NamedTuple):
         scale = min(KEYFRAME_SIDE / max(display.width, display.height), 1)
         size = max(round(display.width * scale), 1), max(round(display.height * scale), 1)
         stored = size[::-1] if display.transposed else size
+        luma = halve(self.luma, across=True, down=False) if self.luma.shape[1] >= 2 * stored[0] else self.luma
         planes = [
-            levels(cv2.resize(plane, stored), self.depth, self.full_range, is_luma=plane is self.luma)
-            for plane in (self.luma, self.red, self.blue)
+            levels(cv2.resize(plane, stored), self.depth, self.full_range, is_luma=plane is luma)
+            for plane in (luma, self.red, self.blue)
         ]
         colour = cv2.cvtColor(cv2.merge([display.orient(plane) for plane in planes]), cv2.COLOR_YCrCb2BGR)
         for quality in _JPEG_QUALITIES:
@@ -89,3 +90,9 @@ def levels(plane: Plane, depth: int, full_range: bool, is_luma: bool) -> Grey:
         return plane
     gain, offset = (1.0, 0.0) if full_range else (255 / 219, -16 * 255 / 219) if is_luma else (255 / 224, -17.7)
     return np.asarray(cv2.addWeighted(plane, gain / (1 << (depth - 8)), plane, 0, offset, dtype=cv2.CV_8U), np.uint8)
+
+
+def halve(pixels: Plane, across: bool, down: bool) -> Plane:
+    """Halving both ways is the one average that OpenCV vectorises: it pays to double the rows first."""
+    height, width = pixels.shape
+    return cv2.resize(pixels if down else pixels.repeat(2, axis=0), (width >> across, height >> down))

@@ -20,6 +20,7 @@ from clipmatch_services.segmentation.pictures import (
     Picture,
     Plane,
     Still,
+    halve,
     levels,
 )
 
@@ -74,7 +75,7 @@ class Shrinker:
         line_sizes = luma.line_size, blue.line_size, red.line_size
         plan = _plan(name, frame.color_range, (luma.height, luma.width), (blue.height, blue.width), line_sizes)
         rows = _view(luma, plan.kind, *plan.luma)
-        halved = _halve(rows, *plan.halvings[0]) if plan.halvings else rows.copy()
+        halved = halve(rows, *plan.halvings[0]) if plan.halvings else rows.copy()
         if not self._keep_stills:
             return plan, halved, None
         return plan, halved, (_view(blue, plan.kind, *plan.blue).copy(), _view(red, plan.kind, *plan.red).copy())
@@ -91,7 +92,8 @@ class Shrinker:
 def shrink(sample: Sample) -> Shrunk:
     plan, luma, colour = sample
     for across, down in plan.halvings[1:]:
-        luma = _halve(luma, across, down)
+        if down or luma.shape[1] > 4 * KEYFRAME_SIDE:  # halving only across is dear, and few frames need it
+            luma = halve(luma, across, down)
     thumbnail = levels(_thumbnail(luma), plan.depth, plan.full_range, is_luma=True)
     return Shrunk(thumbnail, colour and Still(luma, *colour, plan.depth, plan.full_range))
 
@@ -130,13 +132,7 @@ def _grid(rows: range, columns: range, line_size: int, pixel_size: int) -> _Grid
 
 def _thumbnail(reduced: Plane) -> Plane:
     """Interpolating between sizes less than a factor of two apart skips no pixel, and halving then averages them."""
-    height, width = reduced.shape
-    if max(height, width) > 4 * THUMBNAIL:
-        reduced = _halve(reduced, width > 9 * THUMBNAIL // 4, height > 9 * THUMBNAIL // 4)
+    while max(reduced.shape) > 4 * THUMBNAIL:
+        height, width = reduced.shape
+        reduced = halve(reduced, width > 9 * THUMBNAIL // 4, height > 9 * THUMBNAIL // 4)
     return cv2.resize(cv2.resize(reduced, (2 * THUMBNAIL, 2 * THUMBNAIL)), (THUMBNAIL, THUMBNAIL))
-
-
-def _halve(pixels: Plane, across: bool, down: bool) -> Plane:
-    """Halving both ways is the one average that OpenCV vectorises: it pays to double the rows first."""
-    height, width = pixels.shape
-    return cv2.resize(pixels if down else pixels.repeat(2, axis=0), (width >> across, height >> down))
