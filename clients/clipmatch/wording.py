@@ -31,20 +31,20 @@ def local_time(moment: datetime) -> str:
     return moment.astimezone().isoformat(" ", "seconds")
 
 
-def remarks(hit: Hit, partial_is_news: bool = True) -> str:
-    return "; ".join(_remarks(hit, partial_is_news))
+def remarks(hit: Hit, partial_is_news: bool = True, sides: tuple[str, str] = ("query", "video")) -> str:
+    return "; ".join(_remarks(hit, partial_is_news, *sides))
 
 
-def _remarks(hit: Hit, partial_is_news: bool) -> Iterator[str]:
+def _remarks(hit: Hit, partial_is_news: bool, query: str, video: str) -> Iterator[str]:
     differences = hit.differences
     if hit.aired_at:
         yield f"aired {local_time(hit.aired_at)}"
     if differences.still:
         yield "still, matched by picture"
     if partial_is_news and differences.coverage < _WHOLE_QUERY:
-        yield f"{differences.coverage:.0%} of the query"
+        yield f"{differences.coverage:.0%} of the {query}"
     if differences.missing:
-        yield f"lacks the query's {_listed([_stretch(each) for each in differences.missing])}"
+        yield f"lacks the {query}'s {_listed([_stretch(each) for each in differences.missing])}"
     if differences.inserted:
         yield f"inserts {_listed([_stretch(each) for each in differences.inserted])}"
     if differences.reordered:
@@ -56,9 +56,9 @@ def _remarks(hit: Hit, partial_is_news: bool) -> Iterator[str]:
     if differences.quarter_turns:
         yield f"turned {90 * differences.quarter_turns}° anticlockwise"
     if (area := _area(differences.region)) < _WHOLE_FRAME:
-        yield f"fills {area:.0%} of the video's frame"
+        yield f"fills {area:.0%} of the {video}'s frame"
     if (area := _area(differences.query_region)) < _WHOLE_FRAME:
-        yield f"shows {area:.0%} of the query's frame"
+        yield f"shows {area:.0%} of the {query}'s frame"
     if differences.picture_changes:
         yield f"picture differs at {_listed([clock(each.time) for each in differences.picture_changes])}"
 

@@ -49,6 +49,8 @@ def test_videos_are_identical_the_same_or_contained(run, library, tmp_path):
         ("other", "turned"): pytest.approx(("same", 1, 1, 2), abs=0.02),
     }
     assert any(row["query_facts"].startswith("320x180, h264") for row in done.rows)
+    table = run("duplicates").stdout
+    assert ("contain" in table, "query" in table, "lacks" in table) == (True, False, False)
     assert run("duplicates", "--ignore", tmp_path / "pairs.csv").stdout == "No duplicates.\n"
     assert len(list(library.videos())) == 9
 

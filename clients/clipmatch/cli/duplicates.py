@@ -1,5 +1,6 @@
 """`clipmatch duplicates`."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -50,7 +51,10 @@ def duplicates(
 
 
 def _print(pair: Duplicate) -> None:
-    notes = [remarks(pair, partial_is_news=False), "other sound" * (pair.differences.sound == "different")]
+    # What lies outside the two ranges goes without saying.
+    within = tuple(gap for gap in pair.differences.missing if pair.query_start < gap.start < gap.end < pair.query_end)
+    shown = replace(pair, differences=replace(pair.differences, missing=within))
+    notes = [remarks(shown, False, ("first", "second")), "other sound" * (pair.differences.sound == "different")]
     print("; ".join([f"Group {pair.group}: {_HEADINGS[pair.verdict]}", *filter(None, notes)]))
     for name, start, end, coverage, facts in (
         (pair.query, pair.query_start, pair.query_end, pair.query_coverage, pair.query_facts),
