@@ -40,7 +40,7 @@ def with_groups(command: Callable[..., None]) -> Callable[..., None]:
 def parse_seconds(text: str) -> float:
     if not re.fullmatch(r"(\d{1,9}:([0-5]?\d:)?(?=[0-5]?\d(\.|$)))?(\d{1,9}(\.\d*)?|\.\d+)", text.strip()):
         raise typer.BadParameter(f"write {text!r} as seconds or as H:MM:SS, such as 75.5 or 1:15.5")
-    return sum(float(part) * 60.0**power for power, part in enumerate(reversed(text.split(":"))))
+    return sum(float(part) * 60.0**power for power, part in enumerate(reversed(text.strip().split(":"))))
 
 
 def parse_clock_time(text: str) -> datetime:
