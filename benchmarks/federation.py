@@ -93,7 +93,7 @@ def main() -> None:
     parser.add_argument("--earlier", type=int, default=100, help="queries that the community is learned from")
     parser.add_argument("--queries", type=int, default=100, help="other queries, which are measured")
     options = parser.parse_args()
-    photos = sorted(options.corel.absolute().iterdir())
+    photos = sorted(options.corel.resolve().iterdir())
     profiles, clusters = prepare(photos, options.work / "corel", options.by)
     order = np.random.default_rng(2).permutation(len(photos)).tolist()
     board, earlier = Scoreboard(photos, order[: options.queries]), order[len(order) - options.earlier :]
