@@ -102,13 +102,25 @@ def test_the_commands_run(page, transcripts):
             assert done.returncode == 0, (done.args, done.stderr)
 
 
-@pages_with(lambda page: blocks(page, "python"))
-def test_the_programs_run(page, originals, tmp_path):
-    shutil.copytree(originals, tmp_path, dirs_exist_ok=True)
+def printed_by(page, folder):
     program = "\n".join(blocks(page, "python"))
-    done = subprocess.run([sys.executable, "-c", program], cwd=tmp_path, capture_output=True, text=True)
+    done = subprocess.run([sys.executable, "-c", program], cwd=folder, capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (0, "")
-    assert done.stdout or (tmp_path / "conform.edl").exists()
+    return done.stdout
+
+
+def test_the_sdks_examples_run(media, tmp_path):
+    for path in (media.monday, media.tuesday, media.spot):
+        shutil.copy(path, tmp_path)
+    printed = printed_by(ROOT / "docs/sdk.md", tmp_path)
+    assert printed.startswith(f"{tmp_path / 'monday.mp4'} 4.0 10.0")
+    assert len(printed.splitlines()) == 4
+
+
+@pages_with(lambda page: page.name != "sdk.md" and blocks(page, "python"))
+def test_the_other_programs_run(page, originals, tmp_path):
+    shutil.copytree(originals, tmp_path, dirs_exist_ok=True)
+    assert printed_by(page, tmp_path) or (tmp_path / "conform.edl").exists()
 
 
 def test_the_demo_finds_what_it_drew(tmp_path):
