@@ -8,8 +8,6 @@ median seconds of each.
 import argparse
 import json
 import statistics
-import subprocess
-import sys
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -21,6 +19,7 @@ from typing import NamedTuple
 
 import clipmatch
 from benchmarks.cluster import Server
+from benchmarks.start_up import command
 from clipmatch import Filter, InLibrary, Library
 
 NAME = "timed"
@@ -61,21 +60,20 @@ def jobs(file: Path, scratch: Path) -> dict[str, Job]:
     }
 
 
-def command(*target: str) -> Callable[[Job], object]:
-    program = [sys.executable, "-m", "clipmatch"]
-    return lambda job: subprocess.run([*program, *map(str, job.arguments), *target], check=True, capture_output=True)
+def by_command(*target: str) -> Callable[[Job], object]:
+    return lambda job: command(*map(str, job.arguments), *target)()
 
 
 @contextmanager
 def runner(way: str, location: str, scratch: Path) -> Iterator[Callable[[Job], object]]:
     if way == "cli":
-        yield command("--library", location)
+        yield by_command("--library", location)
     elif way == "sdk":
         with clipmatch.open(location) as library:
             yield lambda job: job.call(library)
     else:
         with Server(scratch / "log", "--library", location) as server, clipmatch.connect(server.address) as library:
-            yield (lambda job: job.call(library)) if way == "server" else command("--server", server.address)
+            yield (lambda job: job.call(library)) if way == "server" else by_command("--server", server.address)
 
 
 def main() -> None:

@@ -39,6 +39,5 @@ class Logos:
         return np.asarray(nearby >= _FEWEST_PIXELS, np.uint8)
 
     def _witnesses(self, inside: bool) -> list[Keyframe]:
-        start, end = self._clip
-        keyframes = [key for key in self._side.keyframes if key.jpeg and (start <= key.time < end) == inside]
+        keyframes = [key for key in self._side.keyframes if key.jpeg and self._clip.holds(key.time) == inside]
         return [keyframes[round(at)] for at in np.linspace(0, len(keyframes) - 1, min(len(keyframes), _WITNESSES))]

@@ -40,7 +40,7 @@ class Prover:
             found = [sighting.stretch for sighting in self._explain(candidate, likely)]
             stretches += found
             spans = [stretch.video for stretch in found if stretch.moves_alike]
-            left = [edge for edge in candidate.edges if not any(s.start <= edge.time < s.end for s in spans)]
+            left = [edge for edge in candidate.edges if not any(span.holds(edge.time) for span in spans)]
             candidate = Candidate(candidate.content, left)
             if not spans or not candidate.pairs_at_least(required):
                 break
@@ -121,7 +121,7 @@ def _settled(sightings: list[Sighting], edges: list[Edge]) -> bool:
     for correlation, share in _SETTLING:
         proven = (sighting for sighting in sightings if sighting.stretch.moves_alike)
         spans = [sighting.stretch.query for sighting in proven if sighting.run.correlation >= correlation]
-        if sum(any(span.start <= edge.query_time < span.end for span in spans) for edge in edges) >= share * len(edges):
+        if sum(any(span.holds(edge.query_time) for span in spans) for edge in edges) >= share * len(edges):
             return True
     return False
 

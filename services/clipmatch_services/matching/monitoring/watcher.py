@@ -164,7 +164,7 @@ class Watcher:
         if self._last_picture < end:
             return waited >= _KEYFRAME_WAIT
         later = [edge for other, edge in self._edges if other.id == clip and edge.query_time >= end]
-        goes_on = any(gap.start <= edge.time < gap.end for edge in later for gap in airing.missing)
+        goes_on = any(gap.holds(edge.time) for edge in later for gap in airing.missing)
         return waited >= _PROOF_WAIT or not goes_on
 
 
