@@ -18,7 +18,7 @@ from clipmatch.v1.media_pb2 import Chunk, Header, Part, Summary
 from clipmatch_services.common.projection import descriptor_version
 from clipmatch_services.common.vocabulary import DARK, object_classes
 from clipmatch_services.index.library import Library
-from clipmatch_services.index.maintenance import maintain
+from clipmatch_services.index.maintenance.upkeep import maintain
 
 HOUR, SHOTS, CUES, CUE_WORDS, WORDS = 3600, 1000, 900, 10, 60_000
 MOTION_SHARES = [0.55, 0.2, 0.08, 0.07, 0.1]  # static, pan, tilt, zoom, mixed

@@ -14,10 +14,10 @@ import grpc
 import clipmatch
 from benchmarks.cluster import SERVICES, free_addresses
 from clipmatch.rpc.channel import scoped_channel
-from clipmatch_services.hosting.access import Guard
 from clipmatch_services.hosting.admission import Admission
-from clipmatch_services.hosting.calls import Layer
+from clipmatch_services.hosting.auth import Guard
 from clipmatch_services.hosting.host import Host, new_server
+from clipmatch_services.hosting.interceptor import Layer
 
 
 def token(caller: str, called: str) -> str:

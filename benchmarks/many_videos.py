@@ -9,7 +9,7 @@ from pathlib import Path
 
 from tests.index.fingerprints import Index, fingerprint, vectors
 
-from clipmatch_services.index.maintenance import maintain
+from clipmatch_services.index.maintenance.upkeep import maintain
 
 ROUND = 10  # videos between rounds of maintenance, which the service runs twice a second at most
 

@@ -19,10 +19,10 @@ import clipmatch
 from benchmarks.cluster import Server
 from benchmarks.scale_library import DISTRACTORS, Distractors
 from benchmarks.trial.score import score_search
-from clipmatch_services.index import vector_index
-from clipmatch_services.index.content_table import array_of
 from clipmatch_services.index.library import Library
-from clipmatch_services.index.maintenance import maintain
+from clipmatch_services.index.maintenance.upkeep import maintain
+from clipmatch_services.index.storage.content_table import array_of
+from clipmatch_services.index.vectors import ivf
 
 RECENT_HOURS = 2  # added last, so that as many rows wait outside the index as do on average
 WARM_UP = 5
@@ -41,7 +41,7 @@ def bury(library: Path, distractors: Distractors) -> None:
     """Puts the trial's rows into the approximate index: outside it they would be searched exactly."""
     collection = Library(str(library)).collection()
     views = collection.contents["views"]
-    vector_index.update(views.table, views.kind.vector)
+    ivf.update(views.table, views.kind.vector)
     for hour in range(RECENT_HOURS):
         distractors.add_video(collection, f"recent/{hour}")
     maintain(collection)

@@ -22,11 +22,11 @@ from clipmatch.v1.index_pb2 import ContentRange, StoreOptions
 from clipmatch.v1.media_pb2 import Chunk, Header, Part, Summary
 from clipmatch_services.common.pictures import Box
 from clipmatch_services.common.tracks import CHUNK_SECONDS
-from clipmatch_services.index import maintenance
-from clipmatch_services.index.chunks import read_chunks
 from clipmatch_services.index.collection import Collection
-from clipmatch_services.index.content_table import array_of
 from clipmatch_services.index.library import Library
+from clipmatch_services.index.maintenance import upkeep
+from clipmatch_services.index.storage.chunks import read_chunks
+from clipmatch_services.index.storage.content_table import array_of
 
 DISTRACTORS = "distractors/"
 VIEWS_AN_HOUR = 11_000  # as in the films of the trial; the reel has fewer
@@ -129,12 +129,12 @@ def main() -> None:
     distractors = Distractors(arguments.folder, arguments.seconds)
     large = Library(str(arguments.folder / "large")).collection()
     print(f"{len(distractors.real)} real descriptors; {len(distractors.shots)} views a video", flush=True)
-    with patch.object(maintenance, "FIRST_INDEX_ROWS", 1 << 62):  # one index at the end is quicker
+    with patch.object(upkeep, "FIRST_INDEX_ROWS", 1 << 62):  # one index at the end is quicker
         for number in range(len(large.catalogue.latest().by_name), arguments.videos):
             distractors.add_video(large, f"{DISTRACTORS}{number:04}")
             if (number + 1) * arguments.seconds % _MAINTAINED_EVERY < arguments.seconds:
-                maintenance.maintain(large)
-    maintenance.maintain(large)
+                upkeep.maintain(large)
+    upkeep.maintain(large)
 
 
 if __name__ == "__main__":

@@ -8,8 +8,8 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from benchmarks.transitions_takes import PLACES, Take, film, log_uniform, patch
-from clipmatch_services.segmentation.classifier import CUT, FIRST_KIND, INSIDE, KINDS, MIDDLE
-from clipmatch_services.segmentation.slices import SIDE, Floats
+from clipmatch_services.segmentation.shots.classifier import CUT, FIRST_KIND, INSIDE, KINDS, MIDDLE
+from clipmatch_services.segmentation.shots.slices import SIDE, Floats
 
 DISSOLVE, FADE, WIPE = range(FIRST_KIND, FIRST_KIND + len(KINDS))
 OUTPUTS = FIRST_KIND + len(KINDS)

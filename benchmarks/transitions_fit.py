@@ -10,9 +10,9 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.transitions_edits import OUTPUTS, generate
 from benchmarks.transitions_takes import Take, read_takes
-from clipmatch_services.segmentation import classifier, slices
-from clipmatch_services.segmentation.classifier import DILATIONS, Layers, activations, probabilities, taps
-from clipmatch_services.segmentation.slices import Floats
+from clipmatch_services.segmentation.shots import classifier, slices
+from clipmatch_services.segmentation.shots.classifier import DILATIONS, Layers, activations, probabilities, taps
+from clipmatch_services.segmentation.shots.slices import Floats
 
 WIDTH = 64
 _RUNS, _RUN_LENGTH = 8, 256  # of a batch

@@ -8,12 +8,12 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from clipmatch_services.segmentation.decoder import Decoder
+from clipmatch_services.segmentation.decode.decoder import Decoder
+from clipmatch_services.segmentation.decode.pictures import THUMBNAIL, Picture
+from clipmatch_services.segmentation.decode.source import open_source
 from clipmatch_services.segmentation.limits import LIMITS
-from clipmatch_services.segmentation.pictures import THUMBNAIL, Picture
-from clipmatch_services.segmentation.slices import SIDE, Floats
-from clipmatch_services.segmentation.source import open_source
-from clipmatch_services.segmentation.spool import open_file
+from clipmatch_services.segmentation.shots.slices import SIDE, Floats
+from clipmatch_services.segmentation.workers.spool import open_file
 
 Take = NDArray[np.uint8]  # thumbnails; a photo is a take of one
 PLACES = np.meshgrid(*[np.linspace(-1, 1, SIDE, dtype=np.float32)] * 2)

@@ -7,7 +7,7 @@ COPY clients /src/clients
 COPY services /src/services
 RUN python3 -m venv /opt/clipmatch \
     && /opt/clipmatch/bin/pip install --quiet --no-cache-dir /src \
-    && /opt/clipmatch/bin/python -c "import pathlib, clipmatch_services.features.weights as weights; weights.fetch(pathlib.Path('/opt/clipmatch/model'))" \
+    && /opt/clipmatch/bin/python -c "import pathlib, clipmatch_services.features.model.weights as weights; weights.fetch(pathlib.Path('/opt/clipmatch/model'))" \
     && /opt/clipmatch/bin/pip uninstall --quiet --yes hf-xet setuptools pip \
     && find /opt/clipmatch -type d \( -name tests -o -name include -o -name .cache \) -prune -exec rm -r {} + \
     && chmod -R a+rX /opt/clipmatch/model

@@ -15,21 +15,21 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import clipmatch
+from clipmatch._util.timecodes import Clock
 from clipmatch.cli.options import parse_clock_time, parse_seconds
 from clipmatch.concepts.annotations import read_annotations
 from clipmatch.concepts.expression import parse, terms
 from clipmatch.concepts.subtitles import read_subtitles
 from clipmatch.concepts.times import seconds
 from clipmatch.concepts.words import spoken_words
+from clipmatch.duplicates.ignore_list import judged_pairs
 from clipmatch.errors import InvalidInputError
-from clipmatch.exports.timecodes import Clock
 from clipmatch.looks import Mark
-from clipmatch.monitoring.judged import judged_pairs
 from clipmatch.monitoring.recordings import time_in_name
-from clipmatch_services.gateway.peers.settings import read_peers
-from clipmatch_services.gateway.portable import layout
-from clipmatch_services.gateway.portable.checks import checked
-from clipmatch_services.hosting.access import read_grants
+from clipmatch_services.gateway.federation.settings import read_peers
+from clipmatch_services.gateway.fingerprint_file import layout
+from clipmatch_services.gateway.fingerprint_file.checks import checked
+from clipmatch_services.hosting.auth import read_grants
 from clipmatch_services.matching.spans import Span
 from clipmatch_services.matching.windows import Windows
 

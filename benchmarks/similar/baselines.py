@@ -9,8 +9,8 @@ import pywt
 from scipy.fft import dct
 from scipy.signal import stft
 
-from clipmatch_services.features.looks.laplacian import fit_mixture
-from clipmatch_services.matching.looks.network import squared_distances
+from clipmatch_services.features.similar.laplacian import fit_mixture
+from clipmatch_services.matching.similar.rbf import squared_distances
 
 _SAMPLE_RATE = 22050
 _OLS_TOLERANCE = 0.01  # of the targets' energy, left unexplained

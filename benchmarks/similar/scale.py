@@ -11,15 +11,15 @@ import clipmatch
 from benchmarks.similar.common import library_of
 from clipmatch.v1 import looks_pb2
 from clipmatch.v1.index_pb2 import ContentRange
-from clipmatch_services.common.looks import pack, unit, unpack
-from clipmatch_services.index import rows, schemas
+from clipmatch_services.common.vectors import pack, unit, unpack
 from clipmatch_services.index.backup import copy_library
-from clipmatch_services.index.catalogue import PAGE_ROWS
+from clipmatch_services.index.catalogue.catalogue import PAGE_ROWS
 from clipmatch_services.index.collection import Collection
 from clipmatch_services.index.library import Library
-from clipmatch_services.index.looks.table import LookTable
-from clipmatch_services.index.maintenance import maintain
-from clipmatch_services.matching.looks.network import Network
+from clipmatch_services.index.maintenance.upkeep import maintain
+from clipmatch_services.index.similar.table import LookTable
+from clipmatch_services.index.storage import rows, schemas
+from clipmatch_services.matching.similar.rbf import Network
 
 ITEMS, QUERIES, ROUNDS, TOP = 100_000, 40, 3, 16
 _BATCH = 11_000

@@ -16,14 +16,14 @@ __version__ = "0.1.0"
 __all__ = ["ClipmatchError", "Filter", "InLibrary", "Library", "Match", "Shot", "Source", "Video", "connect", "open"]
 
 if TYPE_CHECKING:
+    from clipmatch.connecting import connect, open
     from clipmatch.library import Library
-    from clipmatch.opening import connect, open
 else:
 
     def __getattr__(name):
         # gRPC loads at first use, which keeps `--help` and the decoder's workers quick to start.
         if name in __all__:
-            return getattr(import_module("clipmatch.opening"), name)
+            return getattr(import_module("clipmatch.connecting"), name)
         if name == "aio":
             return import_module("clipmatch.aio")
         raise AttributeError(f"module 'clipmatch' has no attribute {name!r}")

@@ -6,10 +6,10 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Gener
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeVar
 
-from clipmatch import opening
+from clipmatch import connecting
+from clipmatch._client.results import Results
 from clipmatch.library import Library
 from clipmatch.records import Report
-from clipmatch.results import Results
 from clipmatch.rpc.scope import Scope
 
 P = ParamSpec("P")
@@ -121,5 +121,5 @@ def _opened(opener: Callable[P, Library]) -> Callable[P, AsyncLibrary]:
     return functools.wraps(opener)(lambda *args, **kwargs: AsyncLibrary(opener(*args, **kwargs)))
 
 
-open = _opened(opening.open)
-connect = _opened(opening.connect)
+open = _opened(connecting.open)
+connect = _opened(connecting.connect)

@@ -1,5 +1,7 @@
 """The errors of clipmatch. Services raise them, and the SDK raises the same class on the caller's side."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import ClassVar
 
 
@@ -71,3 +73,12 @@ class CancelledError(ClipmatchError):
     """The caller gave the call up."""
 
     code = "CANCELLED"
+
+
+@contextmanager
+def reading() -> Iterator[None]:
+    """Turns a failure to read a user's file into an InvalidInputError."""
+    try:
+        yield
+    except OSError as error:
+        raise InvalidInputError(f"{error.strerror or error}.", "UNREADABLE") from None

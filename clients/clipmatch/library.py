@@ -1,24 +1,35 @@
 """The SDK: one library, embedded or on a server."""
 
-from collections.abc import Mapping
+import os
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from datetime import datetime
 from typing import Self
 
-from clipmatch import convert, entries
-from clipmatch.concepts.sdk import ConceptMethods
-from clipmatch.monitoring.sdk import MonitoringMethods
-from clipmatch.peers.sdk import SharingMethods
-from clipmatch.records import Added, Match, Status, Video
-from clipmatch.results import OnProgress, records_of
-from clipmatch.uploads import File
-from clipmatch.v1 import gateway_pb2 as pb
+from clipmatch._client import adding, concepts, entries, federation, monitoring, queries, similar
+from clipmatch._client.concepts import Name
+from clipmatch._client.federation import PeerResults
+from clipmatch._client.queries import Query
+from clipmatch._client.results import OnProgress, Results
+from clipmatch._client.session import Session
+from clipmatch._client.similar import LookAlikes, Marks
+from clipmatch._client.uploads import File
+from clipmatch.concepts.records import Annotation, Attachment, Concept, Findings
+from clipmatch.looks import DEFAULT_TOP, Profile
+from clipmatch.monitoring.records import Airing, Duplicate, LoggedAiring, Missed, NotRecorded
+from clipmatch.peers.records import DEFAULT_HOPS, HeldLookAlike, HeldMatch
+from clipmatch.records import Added, Filter, InLibrary, Match, Media, Shot, Source, Status, Video
+from clipmatch.storyboard import Storyboard
 
 
-class Library(ConceptMethods, MonitoringMethods, SharingMethods):
+class Library:
     """Made by `clipmatch.open` or `clipmatch.connect`, and safe to share between threads.
 
     Every `timeout` is in seconds, includes retries, and defaults to the library's own.
     """
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
 
     def __enter__(self) -> Self:
         return self
@@ -28,9 +39,7 @@ class Library(ConceptMethods, MonitoringMethods, SharingMethods):
 
     def close(self) -> None:
         """Cancels any calls that are still running, and stops embedded services."""
-        self._connection.close()
-        if self._embedded:
-            self._embedded.close()
+        self._session.close()
 
     def add(
         self,
@@ -49,8 +58,15 @@ class Library(ConceptMethods, MonitoringMethods, SharingMethods):
         `replace` allows other content under a name that was added from elsewhere.
         Subtitles that lie beside a path, as film.srt does beside film.mp4, are attached to the video.
         """
-        options = pb.AddOptions(entry=convert.entry_message(name, labels or {}, recorded_at), replace=replace)
-        return self._add(file, options, on_progress, timeout).video
+        return adding.add(
+            self._session.within(timeout),
+            file,
+            name=name,
+            labels=labels,
+            recorded_at=recorded_at,
+            replace=replace,
+            on_progress=on_progress,
+        )
 
     def add_and_search(
         self,
@@ -64,29 +80,285 @@ class Library(ConceptMethods, MonitoringMethods, SharingMethods):
         timeout: float | None = None,
     ) -> Added:
         """Adds a file as `add` does, and returns its occurrences in the other videos too, from one decode."""
-        entry = convert.entry_message(name, labels or {}, recorded_at)
-        return self._add(file, pb.AddOptions(entry=entry, replace=replace, search=True), on_progress, timeout)
+        return adding.add_and_search(
+            self._session.within(timeout),
+            file,
+            name=name,
+            labels=labels,
+            recorded_at=recorded_at,
+            replace=replace,
+            on_progress=on_progress,
+        )
 
     def status(self, *, timeout: float | None = None) -> Status:
         """Whether each service answers, and how much the collection holds."""
-        request = pb.GetStatusRequest(collection=self._collection)
-        return convert.status(self._call(lambda stub: stub.GetStatus(request), timeout))
+        return adding.status(self._session.within(timeout))
 
-    def _add(self, file: File, options: pb.AddOptions, on_progress: OnProgress | None, timeout: float | None) -> Added:
-        added = self._store(file, options, on_progress, timeout)
-        self._attach_subtitles_beside(file, added.video, timeout)
-        return added
+    def videos(self, where: Filter | None = None, *, timeout: float | None = None) -> Iterator[Video]:
+        """The library's videos, by name. The timeout holds for each page."""
+        return entries.videos(self._session.within(timeout), where)
 
-    def _store(
-        self, file: File, options: pb.AddOptions, on_progress: OnProgress | None, timeout: float | None
-    ) -> Added:
-        entry = options.entry
-        size_bytes = entries.identify(entry, file)
-        if size_bytes is not None and (held := self._look_up(entry.name, timeout)):
-            if entries.is_unchanged(entry, size_bytes, held) and not (options.search or options.replace):
-                annotated = entry.labels or entry.HasField("recorded_at")
-                return Added(self._update(entry, timeout) if annotated else convert.video(held), ())
-            if held.entry.origin == entry.origin:
-                entry.CopyFrom(entries.with_annotations_of(held.entry, entry))
-        *found, video = records_of(self._ask("AddVideo", pb.AddVideoRequest, options, file, timeout), on_progress)
-        return Added(video, tuple(record for record in found if isinstance(record, Match)))
+    def get(self, name: str | os.PathLike[str], *, timeout: float | None = None) -> Video:
+        """The video of this name, or added from this path, or the only one with this file name."""
+        return entries.get(self._session.within(timeout), name)
+
+    def update(
+        self,
+        name: str | os.PathLike[str],
+        *,
+        labels: Mapping[str, str] | None = None,
+        recorded_at: datetime | None = None,
+        timeout: float | None = None,
+    ) -> Video:
+        """Sets some labels, an empty value removing one, and the recording time. The rest is kept."""
+        return entries.update(self._session.within(timeout), name, labels=labels, recorded_at=recorded_at)
+
+    def remove(self, name: str | os.PathLike[str], *, timeout: float | None = None) -> Video:
+        """Takes a video out of the library, and returns it as it was. Its file is left alone.
+
+        It takes the whole name or the path: a bare file name could mean another folder's video.
+        """
+        return entries.remove(self._session.within(timeout), name)
+
+    def search(
+        self,
+        clip: Query,
+        *,
+        start: float = 0,
+        end: float | None = None,
+        where: Filter | None = None,
+        on_progress: OnProgress | None = None,
+        timeout: float | None = None,
+    ) -> Results[Match]:
+        """Every occurrence of a clip or a still image, best first. `start` and `end` choose a part of the clip."""
+        return queries.search(
+            self._session.within(timeout), clip, start=start, end=end, where=where, on_progress=on_progress
+        )
+
+    def trace(
+        self,
+        edit: Query,
+        *,
+        start: float = 0,
+        end: float | None = None,
+        where: Filter | None = None,
+        on_progress: OnProgress | None = None,
+        timeout: float | None = None,
+    ) -> Results[Source]:
+        """The source of each stretch of an edit, in the edit's order. Stretches with no source are left out."""
+        return queries.trace(
+            self._session.within(timeout), edit, start=start, end=end, where=where, on_progress=on_progress
+        )
+
+    def shots(
+        self,
+        video: Query,
+        *,
+        pictures: str | os.PathLike[str] | None = None,
+        on_progress: OnProgress | None = None,
+        timeout: float | None = None,
+    ) -> Results[Shot]:
+        """The shots of a video, in order. Its keyframes, contact sheets and slices go into the folder `pictures`."""
+        return queries.shots(self._session.within(timeout), video, pictures=pictures, on_progress=on_progress)
+
+    def storyboard(
+        self, video: Query, *, start: float = 0, end: float | None = None, timeout: float | None = None
+    ) -> Storyboard:
+        """The shots and keyframes of a stretch of a video."""
+        return queries.storyboard(self._session.within(timeout), video, start=start, end=end)
+
+    def similar(
+        self,
+        query: File | InLibrary | Profile,
+        *,
+        by: str | Sequence[str] = (),
+        top: int = DEFAULT_TOP,
+        whole: bool = False,
+        like: Marks = (),
+        unlike: Marks = (),
+        auto: bool = False,
+        feedback: str = "",
+        start: float = 0,
+        end: float | None = None,
+        where: Filter | None = None,
+        on_progress: OnProgress | None = None,
+        timeout: float | None = None,
+    ) -> LookAlikes:
+        """The shots or clips, or with `whole` the videos, that look or sound most like a clip, an image or a sound.
+
+        `by` names one or more of `clipmatch.looks.DESCRIPTORS`; the first query by one has the library described.
+        `like` and `unlike` are all the marks so far: results, stretches or names. `auto` learns with no marks.
+        """
+        return similar.similar(
+            self._session.within(timeout),
+            query,
+            by=by,
+            top=top,
+            whole=whole,
+            like=like,
+            unlike=unlike,
+            auto=auto,
+            feedback=feedback,
+            start=start,
+            end=end,
+            where=where,
+            on_progress=on_progress,
+        )
+
+    def find(
+        self, expression: str, *, where: Filter | None = None, limit: int | None = None, timeout: float | None = None
+    ) -> Findings:
+        """The time ranges for which an expression such as `dog AND pan` holds. A fault in it is an ExpressionError."""
+        return concepts.find(self._session.within(timeout), expression, where=where, limit=limit)
+
+    def concepts(
+        self,
+        prefix: str = "",
+        *,
+        source: str = "",
+        where: Filter | None = None,
+        limit: int | None = None,
+        timeout: float | None = None,
+    ) -> list[Concept]:
+        """The vocabulary of the library, with the concepts that most videos have first."""
+        return concepts.concepts(self._session.within(timeout), prefix, source=source, where=where, limit=limit)
+
+    def annotate(
+        self, file: Name, *, video: Name | None = None, encoding: str = "UTF-8", timeout: float | None = None
+    ) -> list[Attachment]:
+        """Attaches a file of annotations (CSV, JSON Lines) or subtitles (SRT, WebVTT), in place of what it gave before.
+
+        `video` is for rows that name none. A fault anywhere in the file leaves the library as it was.
+        """
+        return concepts.annotate(self._session.within(timeout), file, video=video, encoding=encoding)
+
+    def attach(
+        self, video: Name, name: str, annotations: Iterable[Annotation], *, timeout: float | None = None
+    ) -> Attachment:
+        """Keeps annotations under a name of your choice, in place of all that the video had under it."""
+        return concepts.attach(self._session.within(timeout), video, name, annotations)
+
+    def detach(self, name: Name, *, video: Name | None = None, timeout: float | None = None) -> list[Attachment]:
+        """Removes the attachments of this name or from this file, from one video or from all, and returns them."""
+        return concepts.detach(self._session.within(timeout), name, video=video)
+
+    def attachments(self, where: Filter | None = None, *, timeout: float | None = None) -> list[Attachment]:
+        """The subtitles and annotations that videos have been given, by video name."""
+        return concepts.attachments(self._session.within(timeout), where)
+
+    def watch(
+        self,
+        source: str | os.PathLike[str],
+        *,
+        where: Filter | None = None,
+        recorded_at: datetime | None = None,
+        on_drop: Callable[[str], None] = lambda cause: None,
+        timeout: float | None = None,
+    ) -> Generator[Airing | Missed, None, None]:
+        """Each library clip that airs in a stream, as it ends, and each stretch of the stream that was missed.
+
+        `source` is a URL, a file that may still be growing, or "-". A live URL is opened again after a drop, of which
+        `on_drop` is told at once. The library's own timeout does not apply.
+        """
+        return monitoring.watch(
+            replace(self._session, timeout=timeout), source, where=where, recorded_at=recorded_at, on_drop=on_drop
+        )
+
+    def airings(
+        self,
+        clip: File | InLibrary,
+        *,
+        where: Filter | None = None,
+        on_progress: OnProgress | None = None,
+        timeout: float | None = None,
+    ) -> Results[LoggedAiring]:
+        """Every airing of a clip in the videos that have a recording time, by the clock, joined across files."""
+        return monitoring.airings(self._session.within(timeout), clip, where=where, on_progress=on_progress)
+
+    def not_recorded(self, where: Filter | None = None, *, timeout: float | None = None) -> list[NotRecorded]:
+        """The gaps in each channel's recordings: between the filter's times, or else between its first and last."""
+        return monitoring.not_recorded(self._session.within(timeout), where)
+
+    def recordings_before(
+        self, moment: datetime, where: Filter | None = None, *, timeout: float | None = None
+    ) -> list[Video]:
+        """The recordings that were over by a time, oldest first: what `clipmatch remove --before` removes."""
+        return monitoring.recordings_before(self._session.within(timeout), moment, where)
+
+    def duplicates(
+        self,
+        *,
+        clips: bool = False,
+        where: Filter | None = None,
+        ignore: Iterable[tuple[str, str]] = (),
+        on_progress: OnProgress | None = None,
+        timeout: float | None = None,
+    ) -> list[Duplicate]:
+        """Pairs of videos with the same footage, or with `clips` pairs of ranges, group by group.
+
+        `ignore` has pairs of names that were judged already. The timeout holds for each video.
+        """
+        return monitoring.duplicates(
+            self._session.within(timeout), clips=clips, where=where, ignore=ignore, on_progress=on_progress
+        )
+
+    def export(self, video: File | InLibrary, output: str | os.PathLike[str], *, timeout: float | None = None) -> Media:
+        """Writes a video's fingerprint to a .clipmatch file, which every method takes in the video's place.
+
+        The file appears whole or not at all. It holds small keyframes.
+        """
+        return federation.export(self._session.within(timeout), video, output)
+
+    def search_peers(
+        self,
+        clip: File | InLibrary,
+        *,
+        start: float = 0,
+        end: float | None = None,
+        ttl: int = DEFAULT_HOPS,
+        timeout: float | None = None,
+    ) -> PeerResults[HeldMatch]:
+        """As `search`, in the server's own library and in those of the peers within `ttl` hops of it."""
+        return federation.search_peers(self._session.within(timeout), clip, start=start, end=end, ttl=ttl)
+
+    def similar_at_peers(
+        self,
+        query: File | InLibrary | Profile,
+        *,
+        by: str | Sequence[str] = (),
+        top: int = DEFAULT_TOP,
+        whole: bool = False,
+        like: Marks = (),
+        unlike: Marks = (),
+        auto: bool = False,
+        feedback: str = "",
+        agent: bool = False,
+        start: float = 0,
+        end: float | None = None,
+        ttl: int = DEFAULT_HOPS,
+        flood: bool = False,
+        community: int = 0,
+        timeout: float | None = None,
+    ) -> PeerResults[HeldLookAlike]:
+        """As `similar`, by one descriptor, and with marks only on the server's own videos.
+
+        Up to `community` peers that answered such a query well are asked, or if none is known or with `flood`, all
+        within `ttl` hops. `auto` learns at the server from the peers' results; `agent` learns at the peers.
+        """
+        return federation.similar_at_peers(
+            self._session.within(timeout),
+            query,
+            by=by,
+            top=top,
+            whole=whole,
+            like=like,
+            unlike=unlike,
+            auto=auto,
+            feedback=feedback,
+            agent=agent,
+            start=start,
+            end=end,
+            ttl=ttl,
+            flood=flood,
+            community=community,
+        )

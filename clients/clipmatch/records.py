@@ -168,6 +168,7 @@ class Report:
     query: Media
     notice: str  # why the query cannot match anything; usually empty
     stages: tuple[StageCount, ...]
+    incomplete: tuple[str, ...] = field(default=(), kw_only=True)  # why results may be missing; usually empty
 
 
 class Added(NamedTuple):

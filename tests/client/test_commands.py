@@ -10,8 +10,8 @@ import sys
 import pytest
 import typer
 
+from clipmatch._util.formatting import clock
 from clipmatch.cli.options import parse_seconds
-from clipmatch.wording import clock
 
 
 def test_help_loads_nothing_heavy():

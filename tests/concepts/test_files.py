@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from clipmatch import texts
+from clipmatch._util import text_files
 from clipmatch.concepts import subtitles
 from clipmatch.concepts.annotations import read_annotations
 from clipmatch.concepts.records import Annotation
@@ -20,7 +20,7 @@ CUES = [(1, 3.5, ["good", "evening", "cafe"]), (64, 66.25, ["it", "costs", "12"]
 
 def saved(tmp_path, text):
     (tmp_path / "file").write_bytes(text.encode())
-    return texts.read_text(tmp_path / "file", "UTF-8")
+    return text_files.read_text(tmp_path / "file", "UTF-8")
 
 
 def annotations(text):
@@ -108,8 +108,8 @@ def test_a_fault_in_subtitles_is_named(text, cause):
 def test_another_encoding_must_be_named(tmp_path, encoding):
     (tmp_path / "file").write_text("café", encoding)
     with pytest.raises(InvalidInputError, match="not UTF-8"):
-        texts.read_text(tmp_path / "file", "UTF-8")
-    assert texts.read_text(tmp_path / "file", encoding) == "café"
+        text_files.read_text(tmp_path / "file", "UTF-8")
+    assert text_files.read_text(tmp_path / "file", encoding) == "café"
 
 
 def test_subtitles_go_to_the_video_whose_name_they_extend(tmp_path):

@@ -10,7 +10,7 @@ from clipmatch.v1 import concepts_pb2 as pb
 from clipmatch_services.index.backup import copy_library
 from clipmatch_services.index.concepts.servicer import ConceptIndexServicer
 from clipmatch_services.index.library import Library
-from clipmatch_services.index.maintenance import maintain
+from clipmatch_services.index.maintenance.upkeep import maintain
 from tests.index.conftest import bucket, index, location, seaweed  # noqa: F401
 from tests.index.fingerprints import Index, fingerprint
 

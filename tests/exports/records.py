@@ -3,8 +3,8 @@
 from fractions import Fraction
 
 from clipmatch.exports import Answer, render
-from clipmatch.exports.answers import Export
 from clipmatch.records import Differences, Source, Video
+from clipmatch.render.answers import Export
 
 NTSC, FILM = Fraction(30000, 1001), Fraction(24000, 1001)
 

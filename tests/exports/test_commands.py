@@ -9,7 +9,7 @@ import pytest
 
 import clipmatch
 from clipmatch import exports
-from clipmatch.exports.answers import by_query
+from clipmatch.render.answers import by_query
 from tests import footage
 from tests.exports.records import NTSC
 

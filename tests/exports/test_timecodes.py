@@ -5,8 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from opentimelineio import opentime
 
+from clipmatch._util.timecodes import Clock, clock_of
 from clipmatch.errors import InvalidInputError
-from clipmatch.exports.timecodes import Clock, clock_of
 from tests.exports.records import FILM, NTSC, video
 
 CLOCKS = [Clock(FILM), Clock(Fraction(25)), Clock(NTSC), Clock(NTSC, True), Clock(2 * NTSC, True)]

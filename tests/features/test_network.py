@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 from clipmatch.errors import PreconditionError
-from clipmatch_services.features import weights
 from clipmatch_services.features.fit import fit
-from clipmatch_services.features.network import Network
+from clipmatch_services.features.model import weights
+from clipmatch_services.features.model.network import Network
 from tests.features import reference
 
 
@@ -28,7 +28,7 @@ def test_a_fetched_folder_loads_without_building_the_model_again(tmp_path):
     (tmp_path / weights.FILE_NAME).write_bytes(weights.fetch().read_bytes())
     path = weights.fetch(tmp_path)
     load = "Network(Path(sys.argv[1])); sys.exit('onnx' in sys.modules)"
-    imports = "import sys; from pathlib import Path; from clipmatch_services.features.network import Network"
+    imports = "import sys; from pathlib import Path; from clipmatch_services.features.model.network import Network"
     subprocess.run([sys.executable, "-c", f"{imports}; {load}", path], check=True)
     assert sorted(file.suffix for file in tmp_path.iterdir()) == [".onnx", ".safetensors"]
 

@@ -3,8 +3,8 @@ import numpy as np
 import pytest
 
 from clipmatch_services.common.pictures import Box
-from clipmatch_services.features.overlays import find_overlay
-from clipmatch_services.features.views import choose_views
+from clipmatch_services.features.copy.overlays import find_overlay
+from clipmatch_services.features.copy.views import choose_views
 from tests import footage
 
 

@@ -10,8 +10,8 @@ import pytest
 import clipmatch
 from clipmatch.errors import InvalidInputError
 from clipmatch_services.common import tracks
-from clipmatch_services.gateway.portable import layout
-from clipmatch_services.gateway.portable.checks import checked
+from clipmatch_services.gateway.fingerprint_file import layout
+from clipmatch_services.gateway.fingerprint_file.checks import checked
 from tests import footage
 
 

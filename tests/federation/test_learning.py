@@ -4,8 +4,8 @@ import pytest
 from clipmatch.errors import InvalidInputError
 from clipmatch.v1.looks_pb2 import Facet, Look, LookKind
 from clipmatch.v1.peers_pb2 import LearnRequest
-from clipmatch_services.common.looks import pack, unit
-from clipmatch_services.matching.peer_learning import PeerMatchingServicer
+from clipmatch_services.common.vectors import pack, unit
+from clipmatch_services.matching.similar.peer_feedback import PeerMatchingServicer
 
 QUERY = np.eye(64)[0]
 OTHERS = unit(QUERY + np.random.default_rng(1).normal(0, 0.12, (6, 64)))

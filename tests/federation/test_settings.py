@@ -1,7 +1,7 @@
 import pytest
 
 from clipmatch.errors import InvalidInputError
-from clipmatch_services.gateway.peers.settings import read_peers
+from clipmatch_services.gateway.federation.settings import read_peers
 
 SOUTH = 'name = "north"\n[peers.south]\naddress = "localhost:1"\ntoken = "0123456789abcdef"\n'
 

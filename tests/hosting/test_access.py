@@ -17,7 +17,7 @@ from clipmatch.server_settings import ServerSettings
 from clipmatch.v1 import gateway_pb2, gateway_pb2_grpc, index_pb2, index_pb2_grpc
 from clipmatch.v1.media_pb2 import Upload
 from clipmatch_services.hosting import serve
-from clipmatch_services.hosting.access import Grant, read_grants
+from clipmatch_services.hosting.auth import Grant, read_grants
 
 WRITER, READER, SERVICE = "w" * 20, "r" * 20, "s" * 20
 TOKENS = f"""

@@ -1,7 +1,8 @@
 import pytest
 from benchmarks.seaweed import Seaweed
 
-from clipmatch_services.index import maintenance, neighbours, vector_index
+from clipmatch_services.index.maintenance import upkeep
+from clipmatch_services.index.vectors import ivf, knn
 from tests.index.fingerprints import Index
 
 
@@ -32,7 +33,7 @@ def index(location):
 @pytest.fixture
 def eager_index(monkeypatch):
     """Makes a few thousand rows behave as millions do."""
-    monkeypatch.setattr(maintenance, "FIRST_INDEX_ROWS", 1000)
-    monkeypatch.setattr(maintenance, "TAIL_ROWS", 500)
-    monkeypatch.setattr(neighbours, "FEW_ROWS", 100)
-    monkeypatch.setattr(vector_index, "LIST_ROWS", 128)
+    monkeypatch.setattr(upkeep, "FIRST_INDEX_ROWS", 1000)
+    monkeypatch.setattr(upkeep, "TAIL_ROWS", 500)
+    monkeypatch.setattr(knn, "FEW_ROWS", 100)
+    monkeypatch.setattr(ivf, "LIST_ROWS", 128)

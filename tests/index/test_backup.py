@@ -5,8 +5,8 @@ import pytest
 from clipmatch.errors import AlreadyExistsError, NotFoundError
 from clipmatch_services.common.projection import descriptor_version
 from clipmatch_services.index.backup import copy_library
-from clipmatch_services.index.content_table import ContentTable
-from clipmatch_services.index.maintenance import maintain
+from clipmatch_services.index.maintenance.upkeep import maintain
+from clipmatch_services.index.storage.content_table import ContentTable
 from tests.index.fingerprints import Index, fingerprint
 
 

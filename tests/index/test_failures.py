@@ -10,8 +10,8 @@ from benchmarks.cluster import free_addresses
 from benchmarks.seaweed import Seaweed, s3_environment
 
 from clipmatch.errors import ExhaustedError, InvalidInputError, PreconditionError, UnavailableError
-from clipmatch_services.index.catalogue import Change
-from clipmatch_services.index.maintenance import maintain
+from clipmatch_services.index.catalogue.catalogue import Change
+from clipmatch_services.index.maintenance.upkeep import maintain
 from tests.index.fingerprints import Index, fingerprint, vectors
 
 TEARS = {

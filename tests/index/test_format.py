@@ -8,8 +8,9 @@ import numpy as np
 import pytest
 
 from clipmatch_services.common import tracks
-from clipmatch_services.index import maintenance, neighbours
-from clipmatch_services.index.maintenance import maintain
+from clipmatch_services.index.maintenance import upkeep
+from clipmatch_services.index.maintenance.upkeep import maintain
+from clipmatch_services.index.vectors import knn
 from tests.index.fingerprints import Index, as_read, fingerprint
 
 MOTION = (np.arange(50 * 256).reshape(50, 16, 16) % 1021).astype(np.int16)
@@ -30,7 +31,7 @@ def build(folder):
     index.store("indexed", pinned(0), labels={"channel": "één"}, recorded_at={"seconds": 10**9}, origin="host")
     index.store("removed", pinned(20))
     index.drop("removed")
-    maintenance.FIRST_INDEX_ROWS = 1
+    upkeep.FIRST_INDEX_ROWS = 1
     maintain(index.collection)
     index.store("recent", pinned(40))
     index.store("twin", pinned(40))
@@ -45,7 +46,7 @@ def location(tmp_path):
 
 
 def test_format_1_is_read(index, monkeypatch):
-    monkeypatch.setattr(neighbours, "FEW_ROWS", 0)
+    monkeypatch.setattr(knn, "FEW_ROWS", 0)
     assert index.collection.contents["views"].layout().version.indexed
     assert index.names() == ["indexed", "recent", "twin"]
     entry = index.scan().videos[0].entry

@@ -9,10 +9,11 @@ from pathlib import Path
 import pytest
 
 from clipmatch.v1 import index_pb2 as pb
-from clipmatch_services.index import lease, maintenance, table
-from clipmatch_services.index.lease import sole_maintainer
-from clipmatch_services.index.maintainer import Maintainer
-from clipmatch_services.index.maintenance import maintain
+from clipmatch_services.index.maintenance import lease, upkeep
+from clipmatch_services.index.maintenance.lease import sole_maintainer
+from clipmatch_services.index.maintenance.maintainer import Maintainer
+from clipmatch_services.index.maintenance.upkeep import maintain
+from clipmatch_services.index.storage import table
 from tests.index.fingerprints import Index, as_read, fingerprint, vectors
 
 
@@ -74,13 +75,13 @@ def test_the_rows_of_a_dead_writer_are_never_seen_and_are_cleaned_up(index, loca
     other = Index(location)
     maintain(other.collection)
     assert (other.names(), other.hits(vectors(2)), stored_rows(other)) == (["a"], [], [6, 30])
-    monkeypatch.setattr(maintenance, "ABANDONED_SECONDS", -1)
+    monkeypatch.setattr(upkeep, "ABANDONED_SECONDS", -1)
     maintain(other.collection)
     assert stored_rows(other) == [3, 15]
 
 
 def test_a_slow_writer_whose_rows_were_cleaned_up_writes_them_again(index, location, monkeypatch):
-    monkeypatch.setattr(maintenance, "ABANDONED_SECONDS", -1)
+    monkeypatch.setattr(upkeep, "ABANDONED_SECONDS", -1)
     other, seen = Index(location), []
     other.store("a", fingerprint(1))
     before_publishing(index, lambda: (maintain(other.collection), seen.append(stored_rows(other))))
@@ -145,7 +146,7 @@ def test_a_command_finishes_its_maintenance_before_it_ends(index):
 def test_writers_readers_and_maintainers_run_side_by_side(location, monkeypatch, replicas):
     replica = cache(Index) if replicas == "one" else Index
     if location.startswith("s3://"):  # as when a lease has run out under a maintainer that is only slow
-        monkeypatch.setattr(maintenance, "sole_maintainer", lambda _: nullcontext(True))
+        monkeypatch.setattr(upkeep, "sole_maintainer", lambda _: nullcontext(True))
     writers, videos, done = 3, 4, threading.Event()
     acknowledged = []
     replica(location)

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from clipmatch_services.index import vector_index
-from clipmatch_services.index.maintenance import maintain
+from clipmatch_services.index.maintenance.upkeep import maintain
+from clipmatch_services.index.vectors import ivf
 from tests.index.fingerprints import fingerprint, unit, vectors
 
 
@@ -35,14 +35,14 @@ def test_a_small_library_is_searched_exactly(index, count, min_cosine):
 
 @pytest.mark.usefixtures("eager_index")
 def test_one_hit_brings_in_the_whole_of_a_faint_copy(index, monkeypatch):
-    monkeypatch.setattr(vector_index, "PROBES_A_CALL", 1)
-    monkeypatch.setattr(vector_index, "FEWEST_PROBES", 2)
+    monkeypatch.setattr(ivf, "PROBES_A_CALL", 1)
+    monkeypatch.setattr(ivf, "FEWEST_PROBES", 2)
     for seed in range(4):
         index.store(str(seed), fingerprint(seed, 200, jpeg_bytes=1))
     maintain(index.collection)
     queries = blurred(vectors(2, 200)[500:540], 0.5)
     dataset = index.collection.contents["views"].layout().version.dataset
-    rough = vector_index.probe(dataset, "vector", queries.astype(np.float32), 1, 0.35, vector_index.PROBES_A_CALL)
+    rough = ivf.probe(dataset, "vector", queries.astype(np.float32), 1, 0.35, ivf.PROBES_A_CALL)
     assert 0 < len(rough.query) < 30
     assert index.hits(queries, min_cosine=0.35) == [(k, "2", 2.0 * (500 + k)) for k in range(40)]
     found = index.neighbours(queries, min_cosine=0.35)

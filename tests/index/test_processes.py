@@ -10,14 +10,14 @@ from benchmarks import kills
 from benchmarks.cluster import SERVICES
 
 import clipmatch
-from clipmatch_services.index import maintenance
-from clipmatch_services.index.maintenance import maintain
+from clipmatch_services.index.maintenance import upkeep
+from clipmatch_services.index.maintenance.upkeep import maintain
 from tests.index.fingerprints import Index, fingerprint
 
 
 def write_until_killed(location, first, acknowledge):
-    maintenance.FIRST_INDEX_ROWS, maintenance.TAIL_ROWS, maintenance.MERGE_FILES = 150, 60, 2
-    maintenance.ABANDONED_SECONDS = 2
+    upkeep.FIRST_INDEX_ROWS, upkeep.TAIL_ROWS, upkeep.MERGE_FILES = 150, 60, 2
+    upkeep.ABANDONED_SECONDS = 2
     index = Index(location)
     for seed in range(first, first + 1000):
         index.store(str(seed), fingerprint(seed))

@@ -7,7 +7,8 @@ from clipmatch.v1 import index_pb2 as pb
 from clipmatch.v1.media_pb2 import Chunk, Header, Keyframe, Part, Shot, Summary, View
 from clipmatch.v1.video_pb2 import Entry, Video
 from clipmatch_services.common.projection import descriptor_version, projection_bytes
-from clipmatch_services.index import catalogue, rows, schemas
+from clipmatch_services.index.catalogue import catalogue
+from clipmatch_services.index.storage import rows, schemas
 from tests.index.fingerprints import Index, as_read, content_hash, fingerprint, vectors
 
 

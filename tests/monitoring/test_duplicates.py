@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from clipmatch.duplicates.ignore_list import judged_pairs
 from clipmatch.errors import InvalidInputError
-from clipmatch.monitoring.judged import judged_pairs
 from tests import footage
 
 

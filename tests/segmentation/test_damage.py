@@ -16,7 +16,7 @@ from clipmatch.errors import InvalidInputError
 from clipmatch.v1.segmentation_pb2 import SegmentOptions
 from clipmatch_services.segmentation.fingerprint import fingerprint, fingerprint_file
 from clipmatch_services.segmentation.limits import LIMITS
-from clipmatch_services.segmentation.spool import open_file
+from clipmatch_services.segmentation.workers.spool import open_file
 from tests import footage
 from tests.segmentation.reading import Reading, read
 

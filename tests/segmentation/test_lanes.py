@@ -4,10 +4,10 @@ import av
 import pytest
 
 from clipmatch.v1.segmentation_pb2 import SegmentOptions
+from clipmatch_services.segmentation.decode.idr_points import FreshStarts
 from clipmatch_services.segmentation.fingerprint import fingerprint_file
-from clipmatch_services.segmentation.fresh_starts import FreshStarts
 from clipmatch_services.segmentation.limits import LIMITS
-from clipmatch_services.segmentation.spool import open_file
+from clipmatch_services.segmentation.workers.spool import open_file
 from tests import footage
 
 X264 = {"sc_threshold": "0", "g": "30"}

@@ -16,10 +16,10 @@ from clipmatch.v1 import media_pb2, segmentation_pb2_grpc
 from clipmatch.v1.segmentation_pb2 import SegmentOptions, SegmentRequest
 from clipmatch_services.segmentation.fingerprint import fingerprint
 from clipmatch_services.segmentation.limits import LIMITS
-from clipmatch_services.segmentation.live import follow
-from clipmatch_services.segmentation.pool import Pool
 from clipmatch_services.segmentation.servicer import SegmentationServicer
-from clipmatch_services.segmentation.spool import Spool, open_file
+from clipmatch_services.segmentation.workers.live import follow
+from clipmatch_services.segmentation.workers.pool import Pool
+from clipmatch_services.segmentation.workers.spool import Spool, open_file
 from tests import footage
 
 OPTIONS = SegmentOptions(hash_content=True)

@@ -8,11 +8,11 @@ import pytest
 
 from clipmatch.v1 import media_pb2
 from clipmatch_services.segmentation.chunker import Chunker
-from clipmatch_services.segmentation.decoder import Decoder
-from clipmatch_services.segmentation.detector import REACH
+from clipmatch_services.segmentation.decode.decoder import Decoder
+from clipmatch_services.segmentation.decode.source import open_source
 from clipmatch_services.segmentation.limits import LIMITS
-from clipmatch_services.segmentation.source import open_source
-from clipmatch_services.segmentation.spool import open_file
+from clipmatch_services.segmentation.shots.detector import REACH
+from clipmatch_services.segmentation.workers.spool import open_file
 from tests import footage
 from tests.segmentation.reading import Reading, read
 

@@ -8,11 +8,11 @@ import pytest
 
 from clipmatch_services.common import tracks
 from clipmatch_services.segmentation.chunker import Chunker
-from clipmatch_services.segmentation.decoder import Decoder
+from clipmatch_services.segmentation.decode.audio import Sound
+from clipmatch_services.segmentation.decode.decoder import Decoder
+from clipmatch_services.segmentation.decode.source import open_source
 from clipmatch_services.segmentation.limits import LIMITS
-from clipmatch_services.segmentation.sound import Sound
-from clipmatch_services.segmentation.source import open_source
-from clipmatch_services.segmentation.spool import open_file
+from clipmatch_services.segmentation.workers.spool import open_file
 from tests import footage
 from tests.segmentation.reading import read
 

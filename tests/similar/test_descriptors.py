@@ -5,10 +5,10 @@ import pytest
 from clipmatch.looks import BY_SHOTS, DESCRIPTORS
 from clipmatch.v1.media_pb2 import Chunk, Keyframe, Shot, TimeRange
 from clipmatch_services.common import tracks
-from clipmatch_services.features.looks.descriptor import Stretch, built_in
-from clipmatch_services.features.looks.laplacian import fit_mixture
-from clipmatch_services.features.looks.stretches import stretches
-from clipmatch_services.features.looks.templates import compete
+from clipmatch_services.features.similar.descriptor import Stretch, built_in
+from clipmatch_services.features.similar.laplacian import fit_mixture
+from clipmatch_services.features.similar.segments import stretches
+from clipmatch_services.features.similar.templates import compete
 from tests import footage
 
 SILENCE = np.zeros((0, tracks.SOUND_BANDS), np.int16)

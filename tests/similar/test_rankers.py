@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 
 from clipmatch.errors import InvalidInputError
-from clipmatch_services.common.looks import unit
-from clipmatch_services.matching.looks import feedback, fusion, tree_map
-from clipmatch_services.matching.looks.clips import similar_clips
-from clipmatch_services.matching.looks.network import Network
-from clipmatch_services.matching.looks.remote_looks import Looks, Place
+from clipmatch_services.common.vectors import unit
+from clipmatch_services.matching.similar import feedback, fusion, sotm
+from clipmatch_services.matching.similar.clips import similar_clips
+from clipmatch_services.matching.similar.rbf import Network
+from clipmatch_services.matching.similar.remote_looks import Looks, Place
 
 AXES = np.eye(16, dtype=np.float32)
 
@@ -47,7 +47,7 @@ def test_a_damaged_network_is_refused(damage):
 
 def test_the_tree_map_keeps_the_cluster_of_the_query():
     results = np.vstack([around(AXES[0], 2, 1), around(AXES[1], 4, 2)])
-    assert tree_map.belong_with(AXES[0], results).tolist() == [True] * 2 + [False] * 4
+    assert sotm.belong_with(AXES[0], results).tolist() == [True] * 2 + [False] * 4
 
 
 def test_sound_settles_close_calls_and_silence_is_neither_good_nor_bad():

@@ -12,7 +12,7 @@ from typing import Annotated, Any
 import typer
 
 import clipmatch
-from clipmatch.cli import (
+from clipmatch.cli.commands import (
     add,
     backup,
     concepts,

@@ -12,9 +12,9 @@ from typing import Self, TypeVar
 import typer
 
 from clipmatch import errors
-from clipmatch.cli.bars import Bars, OnProgress
+from clipmatch._util.cpu import usable_cores
 from clipmatch.cli.output import complain
-from clipmatch.cores import usable_cores
+from clipmatch.cli.progress import Bars, OnProgress
 from clipmatch.folders import media_files
 
 T = TypeVar("T")

@@ -8,9 +8,9 @@ from datetime import datetime
 from fractions import Fraction
 from typing import Any
 
+from clipmatch._util.formatting import clock, printable
 from clipmatch.looks import LookAlike
 from clipmatch.records import Hit, Media, Video
-from clipmatch.wording import clock, printable
 
 
 def complain(message: str) -> None:

@@ -6,11 +6,11 @@ from typing import Annotated, Generic, TypeVar
 
 import typer
 
+from clipmatch._util.formatting import printable
 from clipmatch.cli.options import Selection
 from clipmatch.cli.queries import Printer
 from clipmatch.peers.records import DEFAULT_HOPS, MOST_HOPS, HeldLookAlike, HeldMatch, PeerReport
 from clipmatch.records import Report
-from clipmatch.wording import printable
 
 _PANEL = "Other archives"
 

@@ -10,16 +10,16 @@ from typing import IO, TYPE_CHECKING, Annotated, Protocol, TypeVar
 import typer
 
 import clipmatch
-from clipmatch.cli.bars import OnProgress
+from clipmatch._util.formatting import printable
 from clipmatch.cli.batch import Batch
 from clipmatch.cli.options import Exclude, FromLibrary, Json, Target
 from clipmatch.cli.output import complain, print_json, warn_of_damage
+from clipmatch.cli.progress import OnProgress
 from clipmatch.exports import Answer
 from clipmatch.records import InLibrary, Report
-from clipmatch.wording import printable
 
 if TYPE_CHECKING:
-    from clipmatch.results import Results
+    from clipmatch._client.results import Results
 
 T = TypeVar("T")
 Query = str | InLibrary | IO[bytes]

@@ -8,14 +8,14 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import typer
 
+from clipmatch._client.uploads import absolute
+from clipmatch._util.formatting import clock, local_time, remarks
+from clipmatch.cli.commands.watch import extent
 from clipmatch.cli.output import Table, print_json
-from clipmatch.cli.watch import extent
 from clipmatch.errors import InvalidInputError
 from clipmatch.monitoring import recordings
 from clipmatch.monitoring.records import CHANNEL, LoggedAiring, NotRecorded
 from clipmatch.records import Report
-from clipmatch.uploads import absolute
-from clipmatch.wording import clock, local_time, remarks
 
 _PANEL = "Recorded channels"
 

@@ -9,8 +9,8 @@ import typer
 
 import clipmatch
 from clipmatch import exports
+from clipmatch._util import timecodes
 from clipmatch.errors import InvalidInputError
-from clipmatch.exports import timecodes
 
 _PANEL = "Hand over"
 

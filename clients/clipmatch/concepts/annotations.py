@@ -3,11 +3,11 @@
 import re
 from collections.abc import Callable
 
+from clipmatch._util.text_files import at, refusal
 from clipmatch.concepts.columns import Row, read_rows
 from clipmatch.concepts.records import Annotation
 from clipmatch.concepts.times import seconds
 from clipmatch.records import Video
-from clipmatch.texts import at, refusal
 
 
 def read_annotations(text: str, video_of: Callable[[str], Video]) -> dict[str, list[Annotation]]:

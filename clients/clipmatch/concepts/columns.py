@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
 
+from clipmatch._util.tables import Record, lacking_fields, read_table
+from clipmatch._util.text_files import at, refusal
 from clipmatch.concepts.words import words
-from clipmatch.tables import Record, lacking_fields, read_table
-from clipmatch.texts import at, refusal
 
 _NAMES = {
     "start": "start starttime begin begintime in timecodein tcin from time timestamp timecode onset",

@@ -6,10 +6,10 @@ import time
 from functools import lru_cache
 from pathlib import Path
 
+from clipmatch._util.text_files import at, refusal
 from clipmatch.concepts.records import Annotation
 from clipmatch.concepts.times import seconds
 from clipmatch.folders import MEDIA_SUFFIXES
-from clipmatch.texts import at, refusal
 
 SUFFIXES = (".srt", ".vtt")
 

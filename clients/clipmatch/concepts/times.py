@@ -2,10 +2,10 @@
 
 import re
 
+from clipmatch._util import timecodes
+from clipmatch._util.text_files import refusal
 from clipmatch.concepts.words import folded
-from clipmatch.exports import timecodes
 from clipmatch.records import Media
-from clipmatch.texts import refusal
 
 _LONGEST = 40  # characters
 _NUMBER = r"(\d+(?:[.,]\d*)?|[.,]\d+)"

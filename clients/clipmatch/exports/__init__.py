@@ -6,9 +6,9 @@ from importlib import import_module
 from pathlib import Path
 
 import clipmatch
-from clipmatch.drafts import replacing
+from clipmatch._util.atomic_write import replacing
 from clipmatch.errors import InvalidInputError
-from clipmatch.exports.answers import Answer, Export
+from clipmatch.render.answers import Answer, Export
 
 __all__ = ["FORMATS", "Answer", "check_destination", "render", "save"]
 

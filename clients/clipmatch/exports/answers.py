@@ -1,54 +1,5 @@
-"""What every format is written from."""
+"""Builds the answers that `exports.save` takes."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from functools import cache
-from typing import IO, TYPE_CHECKING, Any
+from clipmatch.render.answers import Answer, VideoRange, by_query, video_ranges
 
-from clipmatch.records import InLibrary, Media, Video
-
-if TYPE_CHECKING:
-    from clipmatch.library import Library
-
-
-@dataclass(frozen=True)
-class Answer:
-    """One query and its results: shots, or records with `video`, `video_info`, `start` and `end`."""
-
-    name: str  # the query, as it is to be shown
-    query: str | bytes | IO[bytes] | InLibrary | None  # where its pictures come from; None for a query in words
-    media: Media | None  # the query's facts: `results.report.query`
-    results: Sequence[Any]
-    start: float = 0  # the part of the query that was used
-    end: float | None = None
-
-
-@dataclass(frozen=True)
-class Export:
-    library: "Library"
-    kind: type  # the class of the results
-    answers: Sequence[Answer]
-    record_start: str | None = None  # the timecode of a query's first frame, if not its own
-
-
-@dataclass(frozen=True)
-class VideoRange:
-    video: str
-    start: float
-    end: float
-    video_info: Video
-
-
-def video_ranges(library: "Library", results: Iterable[Any]) -> list[VideoRange]:
-    """Adds the facts of their videos to results that only name them, as those of `find` do."""
-    facts = cache(library.get)
-    return [VideoRange(each.video, each.start, each.end, facts(each.video)) for each in results]
-
-
-def by_query(library: "Library", results: Iterable[Any]) -> list[Answer]:
-    """Answers from results whose own `query` names a library video. No results make one empty answer."""
-    groups: dict[str, list[Any]] = {}
-    for result in results:
-        groups.setdefault(result.query, []).append(result)
-    answers = [Answer(name, InLibrary(name), library.get(name), found) for name, found in groups.items()]
-    return answers or [Answer("The library", None, None, [])]
+__all__ = ["Answer", "VideoRange", "by_query", "video_ranges"]

@@ -7,11 +7,11 @@ ignores the record start and inverts speeds, so the timecodes, FCM lines and M2 
 import re
 from collections.abc import Iterator
 
-from clipmatch.exports.answers import Export
+from clipmatch._util.formatting import printable
+from clipmatch._util.timecodes import Clock
 from clipmatch.exports.events import CutList, Event, cut_list
-from clipmatch.exports.timecodes import Clock
 from clipmatch.exports.timeline import through, timeline_of
-from clipmatch.wording import printable
+from clipmatch.render.answers import Export
 
 _EVENT = re.compile(r"(\d{3,} .* C +)\S+ \S+ \S+ \S+")
 _ANY_RATE = 24  # the adapter knows only standard ones

@@ -6,11 +6,11 @@ from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
-from clipmatch import convert, uploads
-from clipmatch.exports.answers import Answer, Export
-from clipmatch.exports.timecodes import Clock, clock_of
+from clipmatch._client import convert, uploads
+from clipmatch._util.formatting import remarks
+from clipmatch._util.timecodes import Clock, clock_of
 from clipmatch.records import Hit, InLibrary, Media, Shot, Source
-from clipmatch.wording import remarks
+from clipmatch.render.answers import Answer, Export
 
 _SLACK_FRAMES = 1.5  # each end of a stretch is rounded to a frame, which is no change of speed
 

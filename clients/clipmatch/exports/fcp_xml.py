@@ -6,11 +6,11 @@ from typing import Any
 
 from opentimelineio.opentime import TimeRange
 
-from clipmatch.exports.answers import Export
+from clipmatch._util.formatting import printable
+from clipmatch._util.timecodes import Clock
 from clipmatch.exports.events import CutList, Event, cut_list
-from clipmatch.exports.timecodes import Clock
 from clipmatch.exports.timeline import through, time_of, timeline_of
-from clipmatch.wording import printable
+from clipmatch.render.answers import Export
 
 _WHOLE_RATES = [Fraction(rate) for rate in (24, 25, 30, 48, 50, 60)]
 _RATES = _WHOLE_RATES + [Fraction(rate * 1000, 1001) for rate in (24, 30, 48, 60)]

@@ -2,15 +2,15 @@
 
 from collections.abc import Iterator
 
-from clipmatch.exports.answers import Export
-from clipmatch.web.rendering import render
-from clipmatch.web.sections import Section, query_storyboard, section_of
+from clipmatch.render.answers import Export
+from clipmatch.render.sections import Section, query_storyboard, section_of
+from clipmatch.render.templating import render
 
 _MOST_PICTURED = 300  # results; at some 100 kB each, more would make a file too large to send
 
 
 def write(export: Export) -> str:
-    return render("report.html", sections=list(_sections(export)), kind=export.kind.__name__)
+    return render("clipmatch.render", "report.html", sections=list(_sections(export)), kind=export.kind.__name__)
 
 
 def _sections(export: Export) -> Iterator[Section]:

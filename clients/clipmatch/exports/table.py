@@ -6,11 +6,11 @@ import io
 import re
 from typing import Any
 
-from clipmatch.exports.answers import Answer, Export
+from clipmatch._util.formatting import remarks
+from clipmatch._util.timecodes import clock_of
 from clipmatch.exports.events import source_frames
-from clipmatch.exports.timecodes import clock_of
 from clipmatch.records import Hit, Shot
-from clipmatch.wording import remarks
+from clipmatch.render.answers import Answer, Export
 
 # A cell begins at the start, and wherever a spreadsheet that expects other separators would split the text.
 _FORMULA = re.compile(r"""(?:^|(?<=[;\t\r\n]))(?=[\s"]*[-+=@\uff0b\uff0d\uff1d\uff20])""")

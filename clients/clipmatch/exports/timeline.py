@@ -7,10 +7,10 @@ from urllib.parse import quote
 import opentimelineio as otio
 from opentimelineio.opentime import RationalTime, TimeRange
 
-from clipmatch.exports.answers import Export
+from clipmatch._util.formatting import printable
+from clipmatch._util.timecodes import Clock
 from clipmatch.exports.events import CutList, Event, cut_list
-from clipmatch.exports.timecodes import Clock
-from clipmatch.wording import printable
+from clipmatch.render.answers import Export
 
 
 def write(export: Export) -> str:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from itertools import chain
 
-from clipmatch import convert
+from clipmatch._client import convert
 from clipmatch.errors import ClipmatchError, InvalidInputError, UnavailableError
 from clipmatch.monitoring.feed import QUIET_SECONDS, Feed
 from clipmatch.monitoring.records import Airing, Missed, is_complete

@@ -401,6 +401,7 @@ class MatchReport(_message.Message):
     NOTICE_FIELD_NUMBER: _builtins.int
     QUERY_HEADER_FIELD_NUMBER: _builtins.int
     QUERY_SUMMARY_FIELD_NUMBER: _builtins.int
+    INCOMPLETE_FIELD_NUMBER: _builtins.int
     notice: _builtins.str
     """Why the query cannot match anything, such as that it is all black. Usually empty."""
     @_builtins.property
@@ -415,6 +416,10 @@ class MatchReport(_message.Message):
     def query_summary(self) -> _media_pb2.Summary:
         """The query's length, and any damage."""
 
+    @_builtins.property
+    def incomplete(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Why an occurrence may be missing from the results, one sentence for each cause. Empty for a complete answer."""
+
     def __init__(
         self,
         *,
@@ -422,10 +427,11 @@ class MatchReport(_message.Message):
         notice: _builtins.str = ...,
         query_header: _media_pb2.Header | None = ...,
         query_summary: _media_pb2.Summary | None = ...,
+        incomplete: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["query_header", b"query_header", "query_summary", b"query_summary"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["notice", b"notice", "query_header", b"query_header", "query_summary", b"query_summary", "stages", b"stages"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["incomplete", b"incomplete", "notice", b"notice", "query_header", b"query_header", "query_summary", b"query_summary", "stages", b"stages"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

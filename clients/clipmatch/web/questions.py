@@ -8,10 +8,10 @@ from typing import Any
 
 from clipmatch.concepts.records import UnknownConcept
 from clipmatch.errors import InvalidInputError
-from clipmatch.exports.answers import Answer, VideoRange, video_ranges
 from clipmatch.library import Library
 from clipmatch.looks import LookAlike, Mark
 from clipmatch.records import InLibrary, Match, Source
+from clipmatch.render.answers import Answer, VideoRange, video_ranges
 from clipmatch.storyboard import Storyboard
 
 _LOOK_ALIKES = 48

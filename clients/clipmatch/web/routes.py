@@ -12,18 +12,18 @@ from flask import Blueprint, Response, abort, request, send_file
 from flask.typing import ResponseReturnValue
 
 from clipmatch import exports
+from clipmatch._util.timecodes import clock_of
 from clipmatch.errors import ClipmatchError, ExhaustedError, InvalidInputError, NotFoundError
-from clipmatch.exports.answers import Export
-from clipmatch.exports.timecodes import clock_of
 from clipmatch.library import Library
 from clipmatch.looks import DESCRIPTORS, Mark
 from clipmatch.records import Filter, InLibrary
+from clipmatch.render.answers import Export
+from clipmatch.render.sections import section_of
+from clipmatch.render.templating import render
 from clipmatch.rpc.scope import Scope
 from clipmatch.web import questions
 from clipmatch.web.files import file_of, send_media
 from clipmatch.web.questions import Clip, Feedback, Reply
-from clipmatch.web.rendering import render
-from clipmatch.web.sections import section_of
 from clipmatch.web.shelf import Shelf
 
 _MOST_VIDEOS = 200
@@ -36,6 +36,7 @@ def routes(library: Library, folder: Path) -> Blueprint:
     page = Blueprint("page", __name__)
     views = _Views(library, folder)
     page.get("/")(views.home)
+    page.get("/rows.css")(views.row_styles)
     page.get("/videos")(views.videos)
     page.get("/shots")(views.shots)
     page.get("/concepts")(views.concepts)
@@ -59,7 +60,10 @@ class _Views:
         self._asking: dict[str, Scope] = {}  # by browser tab
 
     def home(self) -> str:
-        return render("page.html", descriptors=DESCRIPTORS)
+        return render(__package__, "page.html", descriptors=DESCRIPTORS)
+
+    def row_styles(self) -> Response:
+        return Response(render(__package__, "rows.css"), mimetype="text/css")
 
     def videos(self) -> str:
         text = request.args.get("name", "").strip()
@@ -69,7 +73,13 @@ class _Views:
         )
         where = Filter(f"*{''.join(letters)}*") if text else None
         videos = list(islice(self._library.videos(where), _MOST_VIDEOS + 1))
-        return render("videos.html", videos=videos[:_MOST_VIDEOS], more=len(videos) > _MOST_VIDEOS, filtered=bool(text))
+        return render(
+            __package__,
+            "videos.html",
+            videos=videos[:_MOST_VIDEOS],
+            more=len(videos) > _MOST_VIDEOS,
+            filtered=bool(text),
+        )
 
     def shots(self) -> str:
         video = self._library.get(request.args["video"])
@@ -78,10 +88,10 @@ class _Views:
         shots = [(shot, board.keyframe(shot.start, shot.end)) for shot in board.shots]
         more = shots[-1][0].end if shots and shots[-1][0].last_frame + 1 < video.frames else None
         values = {"video": video, "shots": shots, "start": start, "more": more, "clock": clock_of(video)}
-        return render("shots.html", **values, at_hand=file_of)
+        return render(__package__, "shots.html", **values, at_hand=file_of)
 
     def concepts(self) -> str:
-        return render("concepts.html", concepts=self._library.concepts(limit=_MOST_CONCEPTS))
+        return render(__package__, "concepts.html", concepts=self._library.concepts(limit=_MOST_CONCEPTS))
 
     def media(self) -> Response:
         if "upload" in request.args:
@@ -152,7 +162,7 @@ class _Views:
         section = section_of(self._library, reply.answer, reply.board, part=slice(first, stop))
         more = stop if stop < len(reply.answer.results) else None
         values = {"reply": reply, "section": section, "key": key, "more": more, "kind": reply.kind.__name__}
-        return render(template, **values, at_hand=file_of, formats=exports.FORMATS)
+        return render(__package__, template, **values, at_hand=file_of, formats=exports.FORMATS)
 
 
 def _complaint(error: ClipmatchError) -> ResponseReturnValue:

@@ -14,9 +14,9 @@ from numpy.typing import NDArray
 
 from clipmatch_services.common.pictures import Box, Picture
 from clipmatch_services.common.projection import DIMENSIONS
-from clipmatch_services.features import weights
-from clipmatch_services.features.edits import edited
-from clipmatch_services.features.network import Network
+from clipmatch_services.features.augmentations import edited
+from clipmatch_services.features.model import weights
+from clipmatch_services.features.model.network import Network
 
 _EDITS = 11
 _KEYFRAME_SIZE = 256, 144

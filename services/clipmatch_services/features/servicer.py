@@ -12,13 +12,13 @@ from clipmatch.v1 import features_pb2, features_pb2_grpc, media_pb2
 from clipmatch_services.common.pictures import decode_jpeg
 from clipmatch_services.common.projection import descriptor_version
 from clipmatch_services.common.wiring import Wiring
-from clipmatch_services.features import weights
-from clipmatch_services.features.descriptor import Descriptor
-from clipmatch_services.features.looks import servicer as looks
-from clipmatch_services.features.network import Network
-from clipmatch_services.features.sights import ObjectClassifier, light
-from clipmatch_services.features.silence import silences
-from clipmatch_services.features.views import choose_views
+from clipmatch_services.features.copy.descriptor import Descriptor
+from clipmatch_services.features.copy.views import choose_views
+from clipmatch_services.features.model import weights
+from clipmatch_services.features.model.network import Network
+from clipmatch_services.features.similar import servicer as looks
+from clipmatch_services.features.tags.objects import ObjectClassifier, light
+from clipmatch_services.features.tags.silence import silences
 
 
 def register(server: grpc.Server, wiring: Wiring) -> None:

@@ -11,7 +11,7 @@ from clipmatch.v1.media_pb2 import Part, TimeRange, Upload
 from clipmatch.v1.segmentation_pb2_grpc import SegmentationServiceStub
 from clipmatch.v1.video_pb2 import Video
 from clipmatch_services.common.wiring import Wiring
-from clipmatch_services.gateway.portable import files
+from clipmatch_services.gateway.fingerprint_file import files
 
 
 class Fingerprints:

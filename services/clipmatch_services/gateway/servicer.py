@@ -17,9 +17,9 @@ from clipmatch.v1.storyboard_pb2 import ReadStoryboardRequest, ReadStoryboardRes
 from clipmatch_services.common.streams import after, split
 from clipmatch_services.common.wiring import Wiring
 from clipmatch_services.gateway.concepts import ConceptCalls
+from clipmatch_services.gateway.federation.calls import SharingCalls
 from clipmatch_services.gateway.fingerprints import Fingerprints
 from clipmatch_services.gateway.monitoring import MonitoringCalls
-from clipmatch_services.gateway.peers.calls import SharingCalls
 from clipmatch_services.gateway.progress import Meter
 from clipmatch_services.gateway.similar import SimilarSearch
 from clipmatch_services.gateway.spool import spool

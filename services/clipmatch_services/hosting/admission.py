@@ -11,7 +11,7 @@ from clipmatch.errors import ExhaustedError
 from clipmatch.rpc.scope import Scope
 from clipmatch.rpc.status import OVERLOADED
 from clipmatch_services.hosting import policy
-from clipmatch_services.hosting.calls import Call
+from clipmatch_services.hosting.interceptor import Call
 
 _GLANCE_SECONDS = 0.5  # between looks at whether a turn has run out
 

@@ -18,7 +18,7 @@ from threadpoolctl import threadpool_limits
 from clipmatch.rpc.channel import scoped_channel
 from clipmatch.rpc.dialling import dial_socket
 from clipmatch_services.common.wiring import Wiring
-from clipmatch_services.hosting.calls import Interceptor, Layer
+from clipmatch_services.hosting.interceptor import Interceptor, Layer
 
 _THREADS = 1024  # made only as needed; the public listener is what bounds the calls
 _LONGEST_SOCKET_FOLDER = 60  # the whole path of a socket has to fit in about 100 bytes

@@ -14,10 +14,10 @@ from clipmatch.rpc.channel import scoped_channel
 from clipmatch.rpc.dialling import KEEPALIVE_MS, dial, host_of, is_loopback, read_setting
 from clipmatch.server_settings import ServerSettings
 from clipmatch_services.common.wiring import SERVICES
-from clipmatch_services.hosting import access, monitoring
+from clipmatch_services.hosting import auth, observability
 from clipmatch_services.hosting.admission import Admission
-from clipmatch_services.hosting.calls import Layer, logger
 from clipmatch_services.hosting.host import Host, new_server
+from clipmatch_services.hosting.interceptor import Layer, logger
 
 _CALLS = {"gateway": ("segmentation", "features", "index", "matching"), "matching": ("index",)}
 _SPARE_THREADS = 64  # so that health checks and refusals never wait
@@ -32,12 +32,12 @@ _LISTENER_OPTIONS = [
 def serve(names: list[str], settings: ServerSettings) -> None:
     names = list(dict.fromkeys(names or SERVICES))
     check(names, settings)
-    grants = access.read_grants(settings.tokens) if settings.tokens else {}
-    service_token = access.read_service_token(settings.service_token_file) if settings.service_token_file else ""
+    grants = auth.read_grants(settings.tokens) if settings.tokens else {}
+    service_token = auth.read_service_token(settings.service_token_file) if settings.service_token_file else ""
     stop = threading.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: stop.set())
-    monitoring.log_json_lines()
+    observability.log_json_lines()
 
     with ExitStack() as cleanup:
         remote = {
@@ -48,13 +48,13 @@ def serve(names: list[str], settings: ServerSettings) -> None:
             settings.library or "",
             settings.model_folder,
             remote=remote,
-            layers=[monitoring.monitored],
+            layers=[observability.monitored],
             peers=settings.peers,
         )
         cleanup.enter_context(host)
         handlers = [handler for name in names for handler in host.start(name).handlers]
         admission = Admission(settings.concurrency, [*names, "peer"] if settings.peers else names)
-        layers: list[Layer] = [monitoring.monitored, access.Guard(grants, service_token), admission]
+        layers: list[Layer] = [observability.monitored, auth.Guard(grants, service_token), admission]
         server = new_server(handlers, layers, _LISTENER_OPTIONS, admission.capacity + _SPARE_THREADS)
         state = _describe(server, [handler.service_name() for handler in handlers])
         ports = {"listen": _listen(server, settings.listen, _credentials(settings), cleanup)}

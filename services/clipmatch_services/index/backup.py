@@ -8,12 +8,12 @@ import numpy as np
 from lance.file import LanceFileSession
 
 from clipmatch.errors import AlreadyExistsError, NotFoundError
-from clipmatch_services.index.catalogue import Listing
+from clipmatch_services.index.catalogue.catalogue import Listing
 from clipmatch_services.index.collection import Collection
-from clipmatch_services.index.content_table import ContentTable
 from clipmatch_services.index.library import COLLECTION_NAME, Library
-from clipmatch_services.index.maintenance import maintain
-from clipmatch_services.index.table import Table, rereading
+from clipmatch_services.index.maintenance.upkeep import maintain
+from clipmatch_services.index.storage.content_table import ContentTable
+from clipmatch_services.index.storage.table import Table, rereading
 
 
 def copy_library(source_location: str, target_location: str) -> dict[str, int]:

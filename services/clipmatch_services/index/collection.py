@@ -13,16 +13,17 @@ from clipmatch.v1.index_pb2 import StoreOptions
 from clipmatch.v1.media_pb2 import Chunk, Header, Part, Summary
 from clipmatch.v1.video_pb2 import Entry, Video
 from clipmatch_services.common.projection import descriptor_version, projection_bytes
-from clipmatch_services.index import entries, rows, schemas
-from clipmatch_services.index.catalogue import Catalogue, Change, Listing
+from clipmatch_services.index.catalogue import entries
+from clipmatch_services.index.catalogue.catalogue import Catalogue, Change, Listing
 from clipmatch_services.index.concepts.attachments import carry_over
 from clipmatch_services.index.concepts.gathering import ConceptSpool
 from clipmatch_services.index.concepts.postings import CONCEPTS
-from clipmatch_services.index.content_table import ContentTable, Kind
-from clipmatch_services.index.neighbours import VectorSearch
-from clipmatch_services.index.spool import Spool
-from clipmatch_services.index.store import Store
-from clipmatch_services.index.table import Table
+from clipmatch_services.index.storage import rows, schemas
+from clipmatch_services.index.storage.content_table import ContentTable, Kind
+from clipmatch_services.index.storage.spool import Spool
+from clipmatch_services.index.storage.store import Store
+from clipmatch_services.index.storage.table import Table
+from clipmatch_services.index.vectors.knn import VectorSearch
 
 CHUNKS = Kind("chunks", schemas.CHUNKS, rows.chunk_rows, resident={"start": "f8", "end": "f8"}, file_rows=2048)
 VIEWS = Kind(

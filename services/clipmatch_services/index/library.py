@@ -6,7 +6,7 @@ import threading
 from clipmatch.errors import InvalidInputError
 from clipmatch_services.common.wiring import DEFAULT_COLLECTION
 from clipmatch_services.index.collection import Collection
-from clipmatch_services.index.store import Store
+from clipmatch_services.index.storage.store import Store
 
 COLLECTION_NAME = re.compile(r"[a-z0-9][a-z0-9_-]{0,62}")  # some file systems would take "Ads" and "ads" for one
 

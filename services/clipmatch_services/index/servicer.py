@@ -13,14 +13,15 @@ from clipmatch.errors import InvalidInputError
 from clipmatch.v1 import index_pb2 as pb
 from clipmatch.v1 import index_pb2_grpc
 from clipmatch_services.common.wiring import Wiring
-from clipmatch_services.index import filters, rows
-from clipmatch_services.index.chunks import read_chunks
+from clipmatch_services.index.catalogue import filters
 from clipmatch_services.index.collection import CHUNKS
 from clipmatch_services.index.concepts.servicer import register_concepts
 from clipmatch_services.index.library import Library
-from clipmatch_services.index.looks import servicer as looks
-from clipmatch_services.index.maintainer import Maintainer
-from clipmatch_services.index.table import rereading
+from clipmatch_services.index.maintenance.maintainer import Maintainer
+from clipmatch_services.index.similar import servicer as looks
+from clipmatch_services.index.storage import rows
+from clipmatch_services.index.storage.chunks import read_chunks
+from clipmatch_services.index.storage.table import rereading
 
 DEFAULT_PAGE_SIZE = 100
 MAX_PAGE_SIZE = 1000

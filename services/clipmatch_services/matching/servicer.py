@@ -8,12 +8,13 @@ import grpc
 from clipmatch.v1 import index_pb2_grpc, matching_pb2, matching_pb2_grpc
 from clipmatch_services.common.streams import split
 from clipmatch_services.common.wiring import Wiring
-from clipmatch_services.matching import messages, peer_learning
-from clipmatch_services.matching.looks import servicer as looks
+from clipmatch_services.matching import messages
 from clipmatch_services.matching.matcher import Matcher
 from clipmatch_services.matching.monitoring import servicer as monitoring
 from clipmatch_services.matching.remote_library import RemoteLibrary
 from clipmatch_services.matching.rules import Rules
+from clipmatch_services.matching.similar import peer_feedback
+from clipmatch_services.matching.similar import servicer as looks
 from clipmatch_services.matching.spans import Span
 from clipmatch_services.matching.windows import Windows
 
@@ -23,7 +24,7 @@ def register(server: grpc.Server, wiring: Wiring) -> None:
     matching_pb2_grpc.add_MatchingServiceServicer_to_server(MatchingServicer(index, Rules()), server)
     looks.register(server, wiring)
     monitoring.register(server, index)
-    peer_learning.register(server, wiring)
+    peer_feedback.register(server, wiring)
 
 
 class MatchingServicer(matching_pb2_grpc.MatchingServiceServicer):

@@ -8,11 +8,11 @@ import numpy as np
 from clipmatch.errors import InvalidInputError
 from clipmatch.v1 import media_pb2
 from clipmatch_services.common import tracks
-from clipmatch_services.segmentation.detector import REACH, Boundary, ShotDetector
+from clipmatch_services.segmentation.decode.audio import REACH_SECONDS, Sound, sound_track
+from clipmatch_services.segmentation.decode.pictures import Picture
 from clipmatch_services.segmentation.limits import LIMITS
-from clipmatch_services.segmentation.pictures import Picture
-from clipmatch_services.segmentation.shots import ShotWriter
-from clipmatch_services.segmentation.sound import REACH_SECONDS, Sound, sound_track
+from clipmatch_services.segmentation.shots.detector import REACH, Boundary, ShotDetector
+from clipmatch_services.segmentation.shots.tracker import ShotWriter
 
 SOUND_LAG_SECONDS = 6.0  # the longest that sound is waited for, where a file stores it after its pictures
 _LONGEST_WAIT_SECONDS = 1800.0  # of sound kept for a next frame that may never come

@@ -15,13 +15,13 @@ from clipmatch.v1 import media_pb2
 from clipmatch.v1.segmentation_pb2 import SegmentOptions
 from clipmatch_services.common.tracks import CHUNK_SECONDS
 from clipmatch_services.segmentation.chunker import SOUND_LAG_SECONDS, Chunker
-from clipmatch_services.segmentation.decoder import Decoder
-from clipmatch_services.segmentation.illustrations import Illustrator
+from clipmatch_services.segmentation.decode.audio import Sound
+from clipmatch_services.segmentation.decode.decoder import Decoder
+from clipmatch_services.segmentation.decode.pictures import Display, Picture
+from clipmatch_services.segmentation.decode.source import Source, open_source
 from clipmatch_services.segmentation.limits import LIMITS, Limits
-from clipmatch_services.segmentation.pictures import Display, Picture
-from clipmatch_services.segmentation.sound import Sound
-from clipmatch_services.segmentation.source import Source, open_source
-from clipmatch_services.segmentation.spool import open_file
+from clipmatch_services.segmentation.shots.contact_sheets import Illustrator
+from clipmatch_services.segmentation.workers.spool import open_file
 
 _RUN_UP_SECONDS = SOUND_LAG_SECONDS  # for sound that is stored early; more than the detector looks back
 

@@ -7,7 +7,7 @@ from typing import BinaryIO
 
 import grpc
 
-from clipmatch.cores import usable_cores
+from clipmatch._util.cpu import usable_cores
 from clipmatch.errors import PermissionDeniedError
 from clipmatch.rpc.scope import current_scope
 from clipmatch.v1 import segmentation_pb2_grpc
@@ -16,9 +16,9 @@ from clipmatch.v1.segmentation_pb2 import SegmentRequest, SegmentResponse
 from clipmatch_services.common.streams import split
 from clipmatch_services.common.wiring import Wiring
 from clipmatch_services.segmentation.limits import LIMITS
-from clipmatch_services.segmentation.live import follow
-from clipmatch_services.segmentation.pool import Pool
-from clipmatch_services.segmentation.spool import Spool, open_file
+from clipmatch_services.segmentation.workers.live import follow
+from clipmatch_services.segmentation.workers.pool import Pool
+from clipmatch_services.segmentation.workers.spool import Spool, open_file
 
 
 class SegmentationServicer(segmentation_pb2_grpc.SegmentationServiceServicer):

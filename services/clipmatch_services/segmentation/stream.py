@@ -10,9 +10,9 @@ import av
 from clipmatch.errors import InvalidInputError
 from clipmatch.v1 import media_pb2
 from clipmatch_services.segmentation.chunker import Chunker
-from clipmatch_services.segmentation.decoder import Decoder
+from clipmatch_services.segmentation.decode.decoder import Decoder
+from clipmatch_services.segmentation.decode.source import Source
 from clipmatch_services.segmentation.limits import Limits
-from clipmatch_services.segmentation.source import Source
 
 CHUNK_SECONDS = 0.8  # a whole number of the sound track's rows
 _DELAY_SAMPLES = 20  # half of what a file waits: enough for any cut, though a long dissolve may be misplaced

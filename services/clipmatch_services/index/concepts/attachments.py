@@ -15,12 +15,12 @@ from clipmatch.concepts.words import folded, spoken_words, words
 from clipmatch.errors import InvalidInputError, UnavailableError
 from clipmatch.v1.concepts_pb2 import Annotation
 from clipmatch.v1.media_pb2 import Summary
-from clipmatch_services.index.catalogue import Record
+from clipmatch_services.index.catalogue.catalogue import Record
+from clipmatch_services.index.catalogue.entries import MAX_NAME_BYTES
 from clipmatch_services.index.concepts.postings import CONCEPTS, WHOLE, Postings
 from clipmatch_services.index.concepts.snapshot import Snapshot
-from clipmatch_services.index.content_table import ContentTable
-from clipmatch_services.index.entries import MAX_NAME_BYTES
-from clipmatch_services.index.table import rereading
+from clipmatch_services.index.storage.content_table import ContentTable
+from clipmatch_services.index.storage.table import rereading
 
 MOMENT_SECONDS = 1.0
 LONGEST_TAG = 200  # characters; a longer one is prose, and is found by its words alone

@@ -11,7 +11,7 @@ from clipmatch.concepts.words import spoken_words
 from clipmatch.v1.media_pb2 import Chunk
 from clipmatch_services.common.vocabulary import MOTIONS, SILENT, TRANSITIONS
 from clipmatch_services.index.concepts.postings import CONCEPTS, WHOLE, Postings
-from clipmatch_services.index.spool import Spool
+from clipmatch_services.index.storage.spool import Spool
 
 SHORTEST_SILENCE = 1.0  # seconds; a pause between words is shorter
 

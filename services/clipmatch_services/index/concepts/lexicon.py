@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from clipmatch_services.index.content_table import ContentTable, Layout, Piece
+from clipmatch_services.index.storage.content_table import ContentTable, Layout, Piece
 
 Rows = NDArray[np.int64]
 

@@ -7,7 +7,7 @@ from itertools import chain
 import numpy as np
 import pyarrow as pa
 
-from clipmatch_services.index.content_table import Kind
+from clipmatch_services.index.storage.content_table import Kind
 
 TICKS = 1_000_000  # in a second
 WHOLE = "whole"  # the term whose one range is all of a content

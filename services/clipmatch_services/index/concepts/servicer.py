@@ -10,14 +10,14 @@ from clipmatch.errors import InvalidInputError
 from clipmatch.v1 import concepts_pb2 as pb
 from clipmatch.v1 import concepts_pb2_grpc
 from clipmatch.v1.video_pb2 import VideoFilter
-from clipmatch_services.index import filters
+from clipmatch_services.index.catalogue import filters
 from clipmatch_services.index.concepts import spelling
 from clipmatch_services.index.concepts.attachments import attach, attachments
 from clipmatch_services.index.concepts.finding import Answer
 from clipmatch_services.index.concepts.postings import CONCEPTS
 from clipmatch_services.index.concepts.snapshot import Snapshot
 from clipmatch_services.index.library import Library
-from clipmatch_services.index.table import rereading
+from clipmatch_services.index.storage.table import rereading
 
 Context = grpc.ServicerContext
 

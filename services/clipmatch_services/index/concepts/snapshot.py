@@ -7,11 +7,11 @@ from typing import cast
 import numpy as np
 from numpy.typing import NDArray
 
-from clipmatch_services.index.catalogue import Record
+from clipmatch_services.index.catalogue.catalogue import Record
 from clipmatch_services.index.concepts.lexicon import Key, Lexicon, Rows, lexicons
 from clipmatch_services.index.concepts.postings import POSTING, WHOLE
 from clipmatch_services.index.concepts.ranges import Ranges
-from clipmatch_services.index.content_table import ContentTable, Piece
+from clipmatch_services.index.storage.content_table import ContentTable, Piece
 
 SLOT_BITS = 41  # each content has 25 days of the line: more than the longest video and the longest NEAR together
 

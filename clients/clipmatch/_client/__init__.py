@@ -1,0 +1,1 @@
+"""The implementation of `Library`: one module for each group of its methods."""

@@ -1,0 +1,179 @@
+"""Concept queries, and the annotations and subtitles that they search."""
+
+import glob
+import logging
+import os
+import struct
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
+from itertools import chain, repeat
+from pathlib import Path
+from typing import TypeVar
+
+from clipmatch._client import convert, entries, uploads
+from clipmatch._client.session import Session
+from clipmatch._util import text_files
+from clipmatch.concepts import subtitles
+from clipmatch.concepts.annotations import read_annotations
+from clipmatch.concepts.expression import parse
+from clipmatch.concepts.records import Annotation, Attachment, Concept, Finding, Findings, UnknownConcept
+from clipmatch.errors import InvalidInputError, NotFoundError
+from clipmatch.records import Filter, Video
+from clipmatch.v1 import concepts_pb2 as pb
+
+T = TypeVar("T")
+Name = str | os.PathLike[str]
+
+_logger = logging.getLogger("clipmatch")
+
+
+def find(session: Session, expression: str, *, where: Filter | None = None, limit: int | None = None) -> Findings:
+    expression = convert.text(expression)
+    parse(expression)
+    request = pb.FindRangesRequest(
+        collection=session.collection, expression=expression, filter=convert.filter_message(where), limit=_most(limit)
+    )
+    responses = session.gather(lambda stub: stub.FindRanges(request))
+    found = Findings()
+    for response in responses:
+        videos = chain.from_iterable(map(repeat, response.videos, response.counts))
+        times = struct.unpack(f"<{len(response.times) // 8}d", response.times)
+        found += map(Finding._make, zip(videos, times[::2], times[1::2], strict=True))
+    found.total = responses[0].total
+    found.unknown = tuple(
+        UnknownConcept(expression[each.start : each.end], each.start, each.end, tuple(each.suggestions))
+        for each in responses[0].unknown
+    )
+    return found
+
+
+def concepts(
+    session: Session,
+    prefix: str = "",
+    *,
+    source: str = "",
+    where: Filter | None = None,
+    limit: int | None = None,
+) -> list[Concept]:
+    request = pb.ListConceptsRequest(
+        collection=session.collection,
+        prefix=convert.text(prefix),
+        source=convert.text(source),
+        filter=convert.filter_message(where),
+        limit=_most(limit),
+    )
+    pages = session.gather(lambda stub: stub.ListConcepts(request))
+    return [Concept(each.name, each.source, each.videos, each.ranges) for page in pages for each in page.concepts]
+
+
+def annotate(session: Session, file: Name, *, video: Name | None = None, encoding: str = "UTF-8") -> list[Attachment]:
+    path = uploads.absolute(file)
+    given = entries.get(session, video) if video else None
+
+    @cache
+    def video_of(name: str) -> Video:
+        if name:
+            with text_files.at(name):
+                return _video_near(session, name, path.parent)
+        if given is None:
+            raise text_files.refusal("it does not say which video it is about; name one, as with --video")
+        return given
+
+    with text_files.at(os.fspath(file)):
+        text = text_files.read_text(path, encoding)
+        if path.suffix.lower() in subtitles.SUFFIXES:
+            by_video = {video_of("").name: subtitles.read_subtitles(text)}
+        else:
+            by_video = read_annotations(text, video_of)
+        if not any(by_video.values()):
+            raise text_files.refusal("it holds no annotations or subtitles")
+    return _replace(session, convert.text(str(path)), by_video, given)
+
+
+def attach(session: Session, video: Name, name: str, annotations: Iterable[Annotation]) -> Attachment:
+    return _store_attachment(session, entries.get(session, video).name, convert.text(name), annotations)
+
+
+def detach(session: Session, name: Name, *, video: Name | None = None) -> list[Attachment]:
+    names = {convert.text(os.fspath(name)), convert.text(str(uploads.absolute(name)))}
+    held = _attached(session, names, entries.get(session, video) if video else None)
+    if not held:
+        raise NotFoundError("Nothing is attached under this name; `clipmatch annotate --list` shows what is.")
+    for each in held:
+        _store_attachment(session, each.video, each.name, ())
+    return held
+
+
+def attachments(session: Session, where: Filter | None = None) -> list[Attachment]:
+    request = pb.ListAttachmentsRequest(collection=session.collection, filter=convert.filter_message(where))
+    pages = session.gather(lambda stub: stub.ListAttachments(request))
+    return [_attachment(each) for page in pages for each in page.attachments]
+
+
+def attach_subtitles_beside(session: Session, file: object, video: Video) -> None:
+    """The video is stored by now, so a file that cannot be read is only warned of."""
+    for path in subtitles.beside(uploads.absolute(file)) if isinstance(file, str | os.PathLike) else ():
+        try:
+            cues = subtitles.read_subtitles(text_files.read_text(path, "UTF-8"))
+            _store_attachment(session, video.name, convert.text(str(path)), cues)
+        except (InvalidInputError, NotFoundError) as error:
+            _logger.warning("%r: warning: these subtitles are left out: %s", str(path), error)
+
+
+def _video_near(session: Session, name: str, folder: Path) -> Video:
+    """A path in a file counts from that file's folder first."""
+    try:
+        return entries.get(session, folder / name)
+    except NotFoundError:
+        return entries.get(session, name)
+
+
+def _replace(
+    session: Session, name: str, by_video: Mapping[str, Sequence[Annotation]], only: Video | None
+) -> list[Attachment]:
+    # Identical files share their attachments, so their rows are joined, and none undoes what another was given.
+    before = [each.video for each in _attached(session, {name}, only)]
+    content = {video: entries.get(session, video).content_hash for video in dict.fromkeys([*by_video, *before])}
+    rows: dict[str, list[Annotation]] = {}
+    for video, key in content.items():
+        rows.setdefault(key, []).extend(by_video.get(video, ()))
+    stored = [_store_attachment(session, video, name, rows[key]) for video, key in content.items()]
+    return stored[: len(by_video)]
+
+
+def _attached(session: Session, names: set[str], video: Video | None) -> list[Attachment]:
+    held = attachments(session, Filter(glob.escape(video.name)) if video else None)
+    return [each for each in held if each.name in names and (video is None or each.video == video.name)]
+
+
+def _store_attachment(session: Session, video: str, name: str, annotations: Iterable[Annotation]) -> Attachment:
+    request = pb.AttachRequest(
+        collection=session.collection, video=video, name=name, annotations=map(_message, annotations)
+    )
+    return _attachment(session.call(lambda stub: stub.Attach(request)).attachment)
+
+
+def _most(limit: int | None) -> int:
+    if limit is not None and limit < 1:
+        raise InvalidInputError("A limit must be 1 or more.", "BAD_LIMIT")
+    return min(limit or 0, 1 << 62)
+
+
+def _message(annotation: Annotation) -> pb.Annotation:
+    tags = [annotation.tags] if isinstance(annotation.tags, str) else annotation.tags
+    return pb.Annotation(
+        start=annotation.start,
+        end=annotation.start if annotation.end is None else annotation.end,
+        tags=map(_encodable, tags),
+        note=_encodable(annotation.note),
+        said=_encodable(annotation.said),
+    )
+
+
+def _encodable(text: str) -> str:
+    """JSON can spell half of a surrogate pair, which a message cannot carry."""
+    return text.encode(errors="replace").decode()
+
+
+def _attachment(message: pb.Attachment) -> Attachment:
+    return Attachment(message.video, message.name, message.concepts)

@@ -1,0 +1,95 @@
+"""Lists, looks up, changes and removes the entries of a library."""
+
+import glob
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from datetime import datetime
+from itertools import islice
+from pathlib import Path
+from typing import TypeVar
+
+from clipmatch._client import convert, uploads
+from clipmatch._client.session import Session
+from clipmatch.errors import NotFoundError
+from clipmatch.records import Filter, Video
+from clipmatch.v1 import gateway_pb2 as pb
+from clipmatch.v1 import video_pb2
+
+T = TypeVar("T")
+
+_FIRST_PAGE, _PAGE = 10, 1000  # videos; many callers only want to know whether there are any
+
+
+def videos(session: Session, where: Filter | None = None) -> Iterator[Video]:
+    request = pb.ListVideosRequest(
+        collection=session.collection, filter=convert.filter_message(where), page_size=_FIRST_PAGE
+    )
+    while True:
+        page = session.call(lambda stub: stub.ListVideos(request))
+        yield from map(convert.video, page.videos)
+        if not page.next_page_token:
+            return
+        request.page_token, request.page_size = page.next_page_token, _PAGE
+
+
+def get(session: Session, name: str | os.PathLike[str]) -> Video:
+    if video := _named(session, name):
+        return video
+    namesakes = _namesakes(session, name)
+    # A file that exists here means itself, never its namesake from another folder.
+    if len(namesakes) != 1 or Path(name).exists():
+        raise _not_found(namesakes)
+    return namesakes[0]
+
+
+def update(
+    session: Session,
+    name: str | os.PathLike[str],
+    *,
+    labels: Mapping[str, str] | None = None,
+    recorded_at: datetime | None = None,
+) -> Video:
+    entry = convert.entry_message(get(session, name).name, labels or {}, recorded_at)
+    return update_entry(session, entry)
+
+
+def remove(session: Session, name: str | os.PathLike[str]) -> Video:
+    if not (video := _named(session, name)):
+        raise _not_found(_namesakes(session, name))
+    request = pb.RemoveVideoRequest(collection=session.collection, name=video.name)
+    with suppress(NotFoundError):  # an attempt whose answer was lost has removed it
+        session.call(lambda stub: stub.RemoveVideo(request))
+    return video
+
+
+def _named(session: Session, name: str | os.PathLike[str]) -> Video | None:
+    for exact in dict.fromkeys((os.fspath(name), str(uploads.absolute(name)))):
+        if held := look_up(session, convert.text(exact)):
+            return convert.video(held)
+    return None
+
+
+def _namesakes(session: Session, name: str | os.PathLike[str]) -> list[Video]:
+    return list(islice(videos(session, Filter(glob.escape(os.fspath(name)))), 3))
+
+
+def look_up(session: Session, name: str) -> video_pb2.Video | None:
+    request = pb.GetVideoRequest(collection=session.collection, name=name)
+    with suppress(NotFoundError):
+        return session.call(lambda stub: stub.GetVideo(request)).video
+    return None
+
+
+def update_entry(session: Session, entry: video_pb2.Entry) -> Video:
+    request = pb.UpdateVideoRequest(collection=session.collection, entry=entry)
+    return convert.video(session.call(lambda stub: stub.UpdateVideo(request)).video)
+
+
+def _not_found(namesakes: list[Video]) -> NotFoundError:
+    remedy = (
+        f"did you mean {' or '.join(video.name for video in namesakes)}?"
+        if namesakes
+        else "`clipmatch list` shows them."
+    )
+    return NotFoundError(f"The library has no video of this name; {remedy}")

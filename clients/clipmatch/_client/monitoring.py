@@ -1,0 +1,130 @@
+"""Live streams, recorded channels and duplicates."""
+
+import glob
+import os
+from collections.abc import Callable, Generator, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from contextvars import copy_context
+from dataclasses import replace
+from datetime import datetime
+from importlib.util import find_spec
+
+from clipmatch._client import convert, entries, queries
+from clipmatch._client.results import OnProgress, Results
+from clipmatch._client.session import Session
+from clipmatch._client.uploads import File
+from clipmatch.duplicates import pairs as duplicate_pairs
+from clipmatch.errors import NotFoundError, PreconditionError
+from clipmatch.monitoring import recordings
+from clipmatch.monitoring.records import CHANNEL, Airing, Duplicate, LoggedAiring, Missed, NotRecorded
+from clipmatch.records import Filter, InLibrary, Match, Report, Video
+from clipmatch.v1.match_pb2 import MatchOptions
+from clipmatch.v1.monitoring_pb2 import FindRepeatsRequest
+
+_COMPARED_AT_ONCE = 2
+
+
+def watch(
+    session: Session,
+    source: str | os.PathLike[str],
+    *,
+    where: Filter | None = None,
+    recorded_at: datetime | None = None,
+    on_drop: Callable[[str], None] = lambda cause: None,
+) -> Generator[Airing | Missed, None, None]:
+    if not find_spec("av"):
+        raise PreconditionError("Watching needs PyAV: install clipmatch-client[watch].", "NO_PYAV")
+    from clipmatch.monitoring.watching import Watch
+
+    options = MatchOptions(collection=session.collection, filter=convert.filter_message(where))
+    return Watch(os.fspath(source), options, recorded_at, on_drop).events(session.connection, session.timeout)
+
+
+def airings(
+    session: Session,
+    clip: File | InLibrary,
+    *,
+    where: Filter | None = None,
+    on_progress: OnProgress | None = None,
+) -> Results[LoggedAiring]:
+    query = clip.read() if hasattr(clip, "read") else clip  # it may be needed more than once
+
+    def look(video: Video, start: float, end: float | None) -> Iterable[Match]:
+        return queries.search(session, query, start=start, end=end, where=Filter(glob.escape(video.name)))
+
+    def records() -> Generator[LoggedAiring | Report, None, None]:
+        found = queries.search(session, query, where=where, on_progress=on_progress)
+        matches = list(found)
+        at_any_time = where and replace(where, recorded_after=None, recorded_before=None)
+        videos = entries.videos(session, at_any_time) if any(map(recordings.touches_a_seam, matches)) else ()
+        period = where or Filter()
+        for airing in recordings.logged(matches, found.report.query.duration, videos, look):
+            since, until = period.recorded_after, period.recorded_before
+            started_at = recordings.start_of(airing.video_info, airing.start)
+            if not (since and airing.ended_at <= since.astimezone()) and not (
+                until and started_at >= until.astimezone()
+            ):
+                yield airing
+        yield found.report
+
+    return Results(records())
+
+
+def not_recorded(session: Session, where: Filter | None = None) -> list[NotRecorded]:
+    where = where or Filter()
+    channels = recordings.by_channel(entries.videos(session, replace(where, recorded_after=None, recorded_before=None)))
+    if CHANNEL in where.labels:
+        channels.setdefault(where.labels[CHANNEL], [])
+    return [gap for channel, videos in channels.items() for gap in recordings.not_recorded(channel, videos, where)]
+
+
+def recordings_before(session: Session, moment: datetime, where: Filter | None = None) -> list[Video]:
+    begun = entries.videos(session, replace(where or Filter(), recorded_before=moment))
+    return sorted((video for video in begun if recordings.end_of(video) <= moment.astimezone()), key=recordings.end_of)
+
+
+def duplicates(
+    session: Session,
+    *,
+    clips: bool = False,
+    where: Filter | None = None,
+    ignore: Iterable[tuple[str, str]] = (),
+    on_progress: OnProgress | None = None,
+) -> list[Duplicate]:
+    videos = list(entries.videos(session, where))
+    contents = duplicate_pairs.by_content(videos)
+    first_name = {names[0].content_hash: names[0] for names in contents}
+    content_of = {video.name: video.content_hash for video in videos}
+    by_name = {frozenset(pair) for pair in ignore}
+    ignored = {frozenset(map(content_of.get, pair)) for pair in by_name}
+
+    def compare(video: Video) -> list[Duplicate]:
+        request = FindRepeatsRequest(
+            collection=session.collection, filter=convert.filter_message(where), video=video.name, clips=clips
+        )
+        found = []
+        with suppress(NotFoundError):  # it has been removed meanwhile
+            for response in session.stream(lambda stub: stub.FindRepeats(request)):
+                match = convert.match(response.match)
+                other = first_name.get(match.video_info.content_hash, match.video_info)
+                if frozenset((video.content_hash, other.content_hash)) not in ignored:
+                    found.append(
+                        duplicate_pairs.judged(video, replace(match, video=other.name, video_info=other), clips)
+                    )
+        return [pair for pair in found if pair]
+
+    twins = (pair for names in contents if not clips for pair in duplicate_pairs.identical(names))
+    pairs = [pair for pair in twins if frozenset((pair.query, pair.video)) not in by_name]
+    pictured = [video for video in first_name.values() if video.kind != "sound"]
+    done, total = 0.0, sum(video.duration for video in pictured)
+    workers = ThreadPoolExecutor(_COMPARED_AT_ONCE, "clipmatch-duplicates")
+    try:
+        for video, work in [(video, workers.submit(copy_context().run, compare, video)) for video in pictured]:
+            pairs += work.result()
+            done += video.duration
+            if on_progress:
+                on_progress(done, total)
+    finally:
+        workers.shutdown(wait=False, cancel_futures=True)
+    return duplicate_pairs.grouped(pairs, clips)

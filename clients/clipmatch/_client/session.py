@@ -1,0 +1,36 @@
+"""A connection to one collection, with the ways of calling the gateway that every method of `Library` uses."""
+
+from collections.abc import Callable, Generator, Iterable
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from typing import Self, TypeVar
+
+from clipmatch.rpc.connection import Connection
+from clipmatch.v1.gateway_pb2_grpc import GatewayServiceStub
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Session:
+    connection: Connection
+    collection: str
+    timeout: float | None  # for each call, in seconds, retries included
+    embedded: ExitStack | None = None  # the services, if they run in this process; closing them closes the connection
+
+    def within(self, timeout: float | None) -> Self:
+        """This session with another timeout, or as it is for None."""
+        return self if timeout is None else replace(self, timeout=timeout)
+
+    def call(self, start: Callable[[GatewayServiceStub], T]) -> T:
+        return self.connection.call(start, self.timeout)
+
+    def stream(self, start: Callable[[GatewayServiceStub], Iterable[T]]) -> Generator[T]:
+        return self.connection.stream(start, self.timeout)
+
+    def gather(self, start: Callable[[GatewayServiceStub], Iterable[T]]) -> list[T]:
+        """A whole stream, so that a retry replaces what came before it."""
+        return self.call(lambda stub: list(start(stub)))
+
+    def close(self) -> None:
+        (self.embedded or self.connection).close()

@@ -1,0 +1,117 @@
+"""The SDK's look-alike search."""
+
+from collections.abc import Generator, Iterable, Iterator, Sequence
+
+from google.protobuf.message import DecodeError
+
+from clipmatch._client import convert, entries, queries
+from clipmatch._client.results import OnProgress, Results, records_of
+from clipmatch._client.session import Session
+from clipmatch._client.uploads import File
+from clipmatch.errors import InvalidInputError, NotFoundError
+from clipmatch.looks import DEFAULT_TOP, MOST_RESULTS, LookAlike, Mark, Profile
+from clipmatch.records import Filter, InLibrary, Report
+from clipmatch.v1 import looks_pb2
+from clipmatch.v1.gateway_pb2 import FindSimilarRequest
+
+Marks = Iterable[LookAlike | Mark | str]
+
+
+class LookAlikes(Results[LookAlike]):
+    def __init__(self, records: Iterable[LookAlike | Profile | Report]) -> None:
+        def without_profile() -> Generator[LookAlike | Report, None, None]:
+            for record in records:
+                if isinstance(record, Profile):
+                    self._profile = record
+                else:
+                    yield record
+
+        super().__init__(without_profile())
+
+    @property
+    def profile(self) -> Profile:
+        """The query as descriptors. A later round that is given this, and not the file, decodes nothing."""
+        self.report  # noqa: B018 (waits for the end, and raises if the call failed)
+        return self._profile
+
+
+def similar(
+    session: Session,
+    query: File | InLibrary | Profile,
+    *,
+    by: str | Sequence[str] = (),
+    top: int = DEFAULT_TOP,
+    whole: bool = False,
+    like: Marks = (),
+    unlike: Marks = (),
+    auto: bool = False,
+    feedback: str = "",
+    start: float = 0,
+    end: float | None = None,
+    where: Filter | None = None,
+    on_progress: OnProgress | None = None,
+) -> LookAlikes:
+    options = similar_options(query, by, top, whole, feedback, auto, start, end)
+    if chosen := convert.filter_message(where):
+        options.filter.CopyFrom(chosen)
+    return LookAlikes(_ask_similar(session, options, query, _listed(like), _listed(unlike), on_progress))
+
+
+def _ask_similar(
+    session: Session,
+    options: looks_pb2.SimilarOptions,
+    query: File | InLibrary | Profile,
+    like: Marks,
+    unlike: Marks,
+    on_progress: OnProgress | None,
+) -> Iterator[LookAlike | Profile | Report]:
+    set_marks(session, options, like, unlike)
+    upload = None if isinstance(query, Profile) else query
+    yield from records_of(queries.ask(session, "FindSimilar", FindSimilarRequest, options, upload), on_progress)
+
+
+def set_marks(session: Session, options: looks_pb2.SimilarOptions, like: Marks, unlike: Marks) -> None:
+    options.liked.extend(_mark(session, each) for each in _listed(like))
+    options.unliked.extend(_mark(session, each) for each in _listed(unlike))
+
+
+def _mark(session: Session, mark: LookAlike | Mark | str) -> looks_pb2.Mark:
+    if isinstance(mark, LookAlike):
+        return looks_pb2.Mark(video=mark.video, range=convert.range_message(mark.start, mark.end))
+    mark = mark if isinstance(mark, Mark) else Mark.parse(str(mark))
+    try:
+        name = entries.get(session, mark.video).name
+        return looks_pb2.Mark(video=name, range=convert.range_message(mark.start, mark.end))
+    except (NotFoundError, InvalidInputError) as error:
+        raise type(error)(f"the mark {mark}: {error}", error.reason) from None
+
+
+def similar_options(
+    query: File | InLibrary | Profile,
+    by: str | Sequence[str],
+    top: int,
+    whole: bool,
+    feedback: str,
+    auto: bool,
+    start: float,
+    end: float | None,
+) -> looks_pb2.SimilarOptions:
+    if not 1 <= top <= MOST_RESULTS:
+        raise InvalidInputError(f"Ask for 1 to {MOST_RESULTS} results.", "BAD_TOP")
+    try:
+        profile = looks_pb2.Profile.FromString(query.data) if isinstance(query, Profile) else None
+    except DecodeError:
+        raise InvalidInputError("The profile is damaged. Give the query itself.", "BAD_PROFILE") from None
+    return looks_pb2.SimilarOptions(
+        profile=profile,
+        query_range=convert.range_message(start, end),
+        by=map(convert.text, [by] if isinstance(by, str) else dict.fromkeys(by)),
+        top=top,
+        whole=whole,
+        feedback=convert.text(feedback),
+        auto=auto,
+    )
+
+
+def _listed(marks: Marks | LookAlike | Mark) -> Marks:
+    return [marks] if isinstance(marks, LookAlike | Mark | str) else list(marks)

@@ -1,0 +1,39 @@
+"""Reads users' text files, and says where a fault in one lies."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from clipmatch.errors import InvalidInputError, NotFoundError, reading
+
+MOST_BYTES = 16 << 20
+
+
+def read_text(path: Path, encoding: str) -> str:
+    with reading():
+        if path.stat().st_size > MOST_BYTES:
+            raise refusal(f"it is larger than the limit of {MOST_BYTES >> 20} MiB; split it")
+        try:
+            text = path.read_text(encoding).lstrip("\ufeff")
+        except UnicodeError:
+            text = "\0"
+        except LookupError:
+            raise refusal(f"{encoding!r} is not the name of an encoding") from None
+    if "\0" in text:
+        raise refusal(
+            f"it is not {encoding} text; save it so, or name its encoding, as in `annotate --encoding cp1252`"
+        )
+    return text
+
+
+def refusal(cause: str) -> InvalidInputError:
+    return InvalidInputError(f"{cause}.", "BAD_TEXT")
+
+
+@contextmanager
+def at(place: object) -> Iterator[None]:
+    """Puts a file's name or a line's number before the message of a failure."""
+    try:
+        yield
+    except (InvalidInputError, NotFoundError) as error:
+        raise type(error)(f"{place}: {error}", error.reason) from None

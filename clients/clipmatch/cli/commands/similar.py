@@ -1,0 +1,96 @@
+"""`clipmatch similar`."""
+
+from functools import partial
+from typing import Annotated, Any
+
+import typer
+
+from clipmatch._util.formatting import clock
+from clipmatch.cli.batch import Batch
+from clipmatch.cli.options import Selection, Stretch, Target
+from clipmatch.cli.output import Table
+from clipmatch.cli.peers import LookPeers, WithHolders
+from clipmatch.cli.progress import OnProgress
+from clipmatch.cli.queries import Queries, Within
+from clipmatch.looks import DEFAULT_TOP, DESCRIPTORS, FEEDBACK, MOST_RESULTS, LookAlike, Mark
+from clipmatch.records import Report
+
+_LEARNING = "Feedback"
+_BY_HELP = (
+    "; ".join(f"{name}: {text}" for name, text in DESCRIPTORS.items())
+    + ". Repeat it, or write neural+sound, to fuse rankings. By default: shots, neural or sound, as suits the item."
+)
+
+
+def _marks(text: str) -> object:
+    return typer.Option(metavar="VIDEO[@START-END]", help=f"{text} May repeat.", rich_help_panel=_LEARNING)
+
+
+def similar(
+    items: Annotated[list[str], typer.Argument(metavar="ITEM", help="Clips, images, sounds or folders of them.")],
+    *,
+    by: Annotated[list[str] | None, typer.Option(metavar="NAME", help=_BY_HELP)] = None,
+    top: Annotated[int, typer.Option(metavar="N", min=1, max=MOST_RESULTS, help="How many results.")] = DEFAULT_TOP,
+    whole: Annotated[bool, typer.Option("--whole", help="Rank whole videos, and not their shots.")] = False,
+    like: Annotated[list[str] | None, _marks("A result that is right, as the last column gives it.")] = None,
+    unlike: Annotated[list[str] | None, _marks("A result that is wrong.")] = None,
+    auto: Annotated[
+        bool, typer.Option("--auto", help="Learn from the best results, with no marks.", rich_help_panel=_LEARNING)
+    ] = False,
+    feedback: Annotated[
+        str, typer.Option(metavar="METHOD", help=f"One of {', '.join(FEEDBACK)}.", rich_help_panel=_LEARNING)
+    ] = FEEDBACK[0],
+    within: Within = None,
+    stretch: Stretch,
+    queries: Queries,
+    peers: LookPeers,
+    selection: Selection,
+    target: Target,
+) -> None:
+    """Find what looks or sounds like a clip, an image or a sound, best first."""
+    if feedback not in FEEDBACK:
+        raise typer.BadParameter(f"--feedback is one of {', '.join(FEEDBACK)}")
+    typed = (name.strip().lower() for each in by or () for name in each.replace(",", "+").split("+"))
+    names = ["colour" if name == "color" else name for name in typed]
+    if not DESCRIPTORS.keys() >= set(names):
+        raise typer.BadParameter(f"--by takes {', '.join(DESCRIPTORS)}")
+    where = selection.filter()
+    peers.check({"--in": within}, selection)
+    with Batch() as batch, target.open() if peers.peers else queries.library(target, within, batch) as library:
+
+        def method(on_progress: OnProgress) -> Any:
+            if peers.peers:
+                return partial(library.similar_at_peers, ttl=peers.ttl, flood=peers.flood, agent=peers.agent)
+            return partial(library.similar, where=where, on_progress=on_progress)
+
+        queries.run(
+            items,
+            batch,
+            lambda item, on_progress: method(on_progress)(
+                item,
+                by=names,
+                top=top,
+                whole=whole,
+                like=like or (),
+                unlike=unlike or (),
+                auto=auto,
+                feedback=feedback,
+                start=stretch.start or 0,
+                end=stretch.end,
+            ),
+            lambda: WithHolders(LookAlikeTable()),
+        )
+
+
+class LookAlikeTable:
+    def __init__(self) -> None:
+        self._table = Table(score=5, start=12, end=12, shots=5, video=0)
+
+    def row(self, result: LookAlike) -> None:
+        is_all = result.start == 0 and result.end >= result.video_info.duration
+        mark = Mark(result.video) if is_all else result.mark
+        self._table.row(f"{result.score:.2f}", clock(result.start), clock(result.end), len(result.pairs) or "-", mark)
+
+    def finish(self, report: Report, rows: int) -> None:
+        if not rows:
+            print("Nothing is alike.")

@@ -1,0 +1,24 @@
+"""`clipmatch status`."""
+
+import typer
+
+from clipmatch._util.formatting import clock
+from clipmatch.cli.options import Json, Target
+from clipmatch.cli.output import Table, print_json
+
+
+def status(*, as_json: Json = False, target: Target) -> None:
+    """Check each service, and count what the library holds. Exits with 1 if a service has a problem."""
+    with target.open() as library:
+        found = library.status()
+    if as_json:
+        print_json(found, healthy=found.healthy)
+    else:
+        table = Table(service=-12, state=0)
+        for service, state in found.services.items():
+            table.row(service, state)
+        print(f"\nclipmatch {found.version}")
+        if found.services["index"] == "serving":
+            print(f"videos: {found.videos:,}; shots: {found.shots:,}; length: {clock(found.duration)}")
+    if not found.healthy:
+        raise typer.Exit(1)

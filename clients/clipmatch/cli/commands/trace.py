@@ -1,0 +1,69 @@
+"""`clipmatch trace`."""
+
+import math
+from typing import Annotated
+
+import typer
+
+from clipmatch._util.formatting import clock, remarks
+from clipmatch.cli.batch import Batch
+from clipmatch.cli.options import Selection, Stretch, Target
+from clipmatch.cli.output import Table
+from clipmatch.cli.queries import Queries, Within
+from clipmatch.cli.saving import Output
+from clipmatch.records import Report, Source
+
+_SHORTEST_GAP_SECONDS = 0.005  # less than any frame, so it is rounding
+
+
+def trace(
+    edits: Annotated[list[str], typer.Argument(metavar="CLIP", help="Edits, or folders of them.")],
+    *,
+    within: Within = None,
+    stretch: Stretch,
+    queries: Queries,
+    output: Output,
+    selection: Selection,
+    target: Target,
+) -> None:
+    """Name the source video and frames of each stretch of an edit."""
+    where = selection.filter()
+    with Batch() as batch, queries.library(target, within, batch) as library:
+        answers = queries.run(
+            edits,
+            batch,
+            lambda edit, on_progress: library.trace(
+                edit, start=stretch.start or 0, end=stretch.end, where=where, on_progress=on_progress
+            ),
+            lambda: SourceTable(stretch),
+        )
+        output.save(library, Source, answers)
+
+
+class SourceTable:
+    def __init__(self, stretch: Stretch) -> None:
+        self._table = Table(query_start=12, query_end=12, start=12, end=12, frames=15, score=5, video=0)
+        self._reached = stretch.start or 0
+        self._end = stretch.end or math.inf
+
+    def row(self, result: Source) -> None:
+        self._gap_until(result.query_start)
+        self._reached = max(self._reached, result.query_end)
+        self._source(clock(result.query_start), clock(result.query_end), result)
+        for alternative in result.alternatives:
+            self._source("", "or", alternative)
+
+    def finish(self, report: Report, rows: int) -> None:
+        if not self._gap_until(min(self._end, report.query.duration)) and not rows:
+            print("No sources.")
+
+    def _source(self, query_start: str, query_end: str, source: Source) -> None:
+        place = clock(source.start), clock(source.end), f"{source.first_frame}-{source.last_frame}"
+        self._table.row(query_start, query_end, *place, f"{source.score:.2f}", source.video)
+        if words := remarks(source, partial_is_news=False):
+            self._table.note(words)
+
+    def _gap_until(self, time: float) -> bool:
+        if gap := time - self._reached > _SHORTEST_GAP_SECONDS:
+            self._table.row(clock(self._reached), clock(time), "", "", "", "", "(no source)")
+        return gap

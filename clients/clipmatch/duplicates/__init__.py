@@ -1,0 +1,1 @@
+"""Pairs of videos or clips that a library holds twice."""

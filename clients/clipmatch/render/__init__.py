@@ -1,0 +1,1 @@
+"""Results as HTML, for the web page and for the report."""

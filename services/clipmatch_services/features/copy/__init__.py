@@ -1,0 +1,1 @@
+"""The descriptors that copy detection retrieves by."""

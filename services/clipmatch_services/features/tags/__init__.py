@@ -1,0 +1,1 @@
+"""The concepts that are found while a video is added."""

@@ -1,0 +1,1 @@
+"""The videos of a collection: their names, labels and facts."""

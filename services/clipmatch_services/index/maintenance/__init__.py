@@ -1,0 +1,1 @@
+"""Compaction, indexing and the removal of dead rows."""

@@ -1,0 +1,1 @@
+"""Tables on Lance, in a folder or on S3."""

@@ -1,0 +1,79 @@
+"""Reads chunks by time."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+import numpy as np
+
+from clipmatch.errors import InvalidInputError
+from clipmatch.v1.index_pb2 import ContentRange
+from clipmatch.v1.media_pb2 import Chunk, TimeRange
+from clipmatch_services.index.catalogue.catalogue import Listing
+from clipmatch_services.index.storage import rows
+from clipmatch_services.index.storage.content_table import ContentTable, Layout
+from clipmatch_services.index.storage.table import rereading
+
+_READ_CHUNKS = 64
+_MESSAGE_BYTES = 1 << 20
+
+
+def read_chunks(
+    listing: Listing, chunks: ContentTable, ranges: Sequence[ContentRange], *, pictures: bool
+) -> Iterator[tuple[str, list[Chunk]]]:
+    """Yields runs of chunks with their content's hash. Content that has been removed meanwhile is left out."""
+    wanted: dict[str, list[TimeRange]] = {}
+    for stretch in ranges:
+        if not (stretch.range.end == 0 or stretch.range.start <= stretch.range.end):
+            raise InvalidInputError("A time range must not end before it starts.", "BAD_RANGE")
+        content_hash = listing.named(stretch.name).content_hash if stretch.HasField("name") else stretch.id
+        wanted.setdefault(content_hash, []).append(stretch.range)
+    reader = _Reader(chunks, rows.PICTURE_COLUMNS if pictures else rows.TRACK_COLUMNS)
+    for content_hash, stretches in wanted.items():
+        ingest = listing.ingest_of.get(content_hash, 0)
+        numbers = reader.numbers(ingest, stretches)
+        for first in range(0, len(numbers), _READ_CHUNKS):
+            for run in _runs(rereading(partial(reader.read, ingest, numbers[first : first + _READ_CHUNKS]))):
+                yield content_hash, run
+
+
+class _Reader:
+    """Addresses chunks by their number within an ingest, which holds even if compaction moves them mid-stream."""
+
+    def __init__(self, chunks: ContentTable, columns: Sequence[str]) -> None:
+        self._chunks = chunks
+        self._columns = columns
+        self._layout: Layout | None = rereading(chunks.layout)
+
+    def numbers(self, ingest: int, stretches: Sequence[TimeRange]) -> list[int]:
+        if not (self._layout and (place := self._layout.place(ingest))):
+            return []
+        piece, first, end = place
+        starts, ends = piece.columns["start"][first:end], piece.columns["end"][first:end]
+        touched = np.zeros(end - first, bool)
+        for stretch in stretches:
+            # The second test is for an image, whose one chunk has no length.
+            touched |= ((ends > stretch.start) | (starts >= stretch.start)) & (starts < (stretch.end or np.inf))
+        return np.flatnonzero(touched).tolist()
+
+    def read(self, ingest: int, numbers: Sequence[int]) -> list[Chunk]:
+        layout, self._layout = self._layout or self._chunks.layout(), None  # a failure leaves it to be looked up again
+        chunks = []
+        if layout and (place := layout.place(ingest)):
+            piece, first, _ = place
+            table = self._chunks.table.read(piece.file, self._columns, [first + number for number in numbers])
+            chunks = rows.chunks_of(table)
+        self._layout = layout
+        return chunks
+
+
+def _runs(chunks: list[Chunk]) -> Iterator[list[Chunk]]:
+    run: list[Chunk] = []
+    size = 0
+    for chunk in chunks:
+        if run and size + chunk.ByteSize() > _MESSAGE_BYTES:
+            yield run
+            run, size = [], 0
+        run.append(chunk)
+        size += chunk.ByteSize()
+    if run:
+        yield run

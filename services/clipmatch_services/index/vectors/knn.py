@@ -1,0 +1,183 @@
+"""Finds the stored vectors nearest to a batch of queries.
+
+Rows that the index does not cover yet, which in a small library are all of them, are compared exactly in memory. The
+index alone would miss many a faint neighbour. But the vectors of one call are frames of one clip, and a copy's rows
+are adjacent: so the rows around the best hits are compared exactly too, and one hit brings in the whole copy.
+"""
+
+import threading
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clipmatch_services.index.storage.content_table import Addresses, ContentTable, Layout, Piece, array_of
+from clipmatch_services.index.vectors import ivf
+from clipmatch_services.index.vectors.ivf import Hits, Vectors
+
+FEW_ROWS = 1 << 14  # a filter that leaves no more is served exactly
+_CACHED_ROWS = 1 << 17  # 128 MB; more than maintenance leaves outside the index
+_QUERIES_AT_ONCE = 256
+_LEADS = 16  # hits whose surroundings are compared
+_AROUND = 64  # rows on each side: about half a minute
+_RANK_PENALTY = 0.02  # so that one bland frame, which is near to a great deal, does not take every lead
+_WIDEST = 1 << 18  # most hits to sift for one query's allowed ones
+
+_NO_HITS = Hits(np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0, np.float32))
+
+
+@dataclass(frozen=True)
+class Neighbours:
+    query: NDArray[np.int64]
+    cosine: NDArray[np.float32]
+    ingest: NDArray[np.int64]
+    columns: dict[str, NDArray[Any]]  # the table's resident ones
+    rows: list[tuple[Piece, NDArray[np.int64]]]  # where they lie, in the same order
+
+
+@dataclass(frozen=True)
+class _Search:
+    layout: Layout
+    allowed: NDArray[np.bool_]  # for each of the layout's ingests
+    queries: Vectors
+    count: int
+    min_cosine: float
+
+    def allows(self, addresses: Addresses) -> NDArray[np.bool_]:
+        owners = self.layout.owners(addresses)
+        return self.allowed[owners] & (owners >= 0) & (addresses < self.layout.ends[owners])
+
+
+class VectorSearch:
+    def __init__(self, content: ContentTable, probes: int = ivf.PROBES_A_CALL) -> None:
+        self._content = content
+        self._probes = probes
+        self._cached: dict[str, Vectors] = {}  # by file
+        self._caching = threading.Lock()
+
+    def find(self, queries: Vectors, count: int, min_cosine: float, ingests: Collection[int]) -> Neighbours | None:
+        """At most `count` neighbours for each query, among the rows of these ingests. None if there are none."""
+        layout = self._content.layout()
+        if not (layout and layout.pieces and ingests):
+            return None
+        allowed = np.isin(layout.ingests, np.fromiter(ingests, np.int64, len(ingests)))
+        batches = []
+        for first in range(0, len(queries), _QUERIES_AT_ONCE):
+            search = _Search(layout, allowed, queries[first : first + _QUERIES_AT_ONCE], count, min_cosine)
+            hits = _joined([*self._unindexed(search), *self._indexed(search)])
+            batches.append(hits._replace(query=hits.query + first).at(_ranks(hits) < count))
+        hits = _joined(batches)
+        hits = hits.at(np.argsort(hits.address))
+        if not (runs := layout.by_piece(hits.address)):
+            return None
+        columns = {
+            name: np.concatenate([piece.values(name, rows) for piece, rows in runs])
+            for name in self._content.kind.resident
+        }
+        return Neighbours(hits.query, hits.cosine, layout.ingests[layout.owners(hits.address)], columns, runs)
+
+    def vectors(self, rows: Sequence[tuple[Piece, NDArray[np.int64]]]) -> Vectors:
+        """The stored vectors of some ascending rows of some pieces."""
+
+        def read(piece: Piece, chosen: NDArray[np.int64]) -> Vectors:
+            cached = self._cached.get(piece.file)
+            return self._read(piece, chosen) if cached is None else cached[chosen]
+
+        return np.concatenate(self._content.table.store.each(lambda run: read(*run), rows))
+
+    def _unindexed(self, search: _Search) -> Iterator[Hits]:
+        pieces = {
+            n: piece for n, piece in search.layout.pieces.items() if piece.file not in search.layout.version.indexed
+        }
+        with self._caching:
+            self._cached = {
+                piece.file: self._cached[piece.file] for piece in pieces.values() if piece.file in self._cached
+            }
+        for fragment, piece in pieces.items():
+            addresses = fragment << 32 | np.arange(len(piece))
+            wanted = np.repeat(search.allowed[search.layout.firsts >> 32 == fragment], np.diff(piece.bounds))
+            if wanted.all():
+                yield _compare(search, self._whole(piece), addresses)
+            elif wanted.any():
+                yield _compare(search, self._whole(piece)[wanted], addresses[wanted])
+
+    def _indexed(self, search: _Search) -> list[Hits]:
+        layout = search.layout
+        if not layout.version.indexed:
+            return []
+        covered = np.isin(layout.firsts >> 32, [layout.version.fragments[file].id for file in layout.version.indexed])
+        sizes, chosen = layout.ends - layout.firsts, covered & search.allowed
+        if sizes[chosen].sum() <= FEW_ROWS:
+            return [self._compare_stored(search, _spans(layout.firsts[chosen], layout.ends[chosen]))]
+        rough = self._probe(search, share=sizes[chosen].sum() / sizes[covered].sum())
+        leads = _leads(rough)
+        owners = layout.owners(leads)
+        around = _spans(
+            np.maximum(leads - _AROUND, layout.firsts[owners]), np.minimum(leads + _AROUND, layout.ends[owners])
+        )
+        return [rough.at(~np.isin(rough.address, around)), self._compare_stored(search, around)]
+
+    def _probe(self, search: _Search, share: float) -> Hits:
+        """The index knows nothing of filters or removals, so a list that they thin out is asked for again, longer."""
+        found, pending, width = [], np.arange(len(search.queries)), min(round(search.count / share), _WIDEST)
+        while len(pending):
+            dataset, column = search.layout.version.dataset, self._content.kind.vector
+            hits = ivf.probe(dataset, column, search.queries[pending], width, search.min_cosine, self._probes)
+            kept = hits.at(search.allows(hits.address))
+            is_full = np.bincount(hits.query, minlength=len(pending)) == width
+            again = is_full & (np.bincount(kept.query, minlength=len(pending)) < search.count) & (width < _WIDEST)
+            found.append(kept._replace(query=pending[kept.query]).at(~again[kept.query]))
+            pending, width = pending[again], min(8 * width, _WIDEST)
+        return _joined(found)
+
+    def _compare_stored(self, search: _Search, addresses: Addresses) -> Hits:
+        runs = search.layout.by_piece(addresses)
+        return _compare(search, self.vectors(runs), addresses) if runs else _NO_HITS
+
+    def _whole(self, piece: Piece) -> Vectors:
+        with self._caching:
+            if (vectors := self._cached.get(piece.file)) is None:
+                vectors = self._read(piece, None)
+                if len(piece) + sum(map(len, self._cached.values())) <= _CACHED_ROWS:
+                    self._cached[piece.file] = vectors
+            return vectors
+
+    def _read(self, piece: Piece, rows: NDArray[np.int64] | None) -> Vectors:
+        table = self._content.table.read(
+            piece.file, [self._content.kind.vector], None if rows is None else rows.tolist()
+        )
+        return array_of(table[0], "f4")
+
+
+def _compare(search: _Search, vectors: Vectors, addresses: Addresses) -> Hits:
+    cosines = search.queries @ vectors.T
+    close = cosines >= search.min_cosine
+    if np.count_nonzero(close) > max(cosines.size // 16, len(cosines) * search.count):
+        close &= cosines >= np.partition(cosines, -search.count)[:, [-search.count]]
+    query, row = np.divmod(np.flatnonzero(close), len(vectors))
+    return Hits(query, addresses[row], np.minimum(cosines[query, row], 1))
+
+
+def _leads(hits: Hits) -> Addresses:
+    """The best hits that lie apart."""
+    addresses = hits.address[np.argsort(_RANK_PENALTY * _ranks(hits) - hits.cosine)]
+    _, firsts = np.unique(addresses // _AROUND, return_index=True)
+    return addresses[np.sort(firsts)[:_LEADS]]
+
+
+def _ranks(hits: Hits) -> NDArray[np.intp]:
+    """Each hit's place among those of its query, from 0 for the nearest."""
+    order = np.lexsort((-hits.cosine, hits.query))
+    ranks = np.empty_like(order)
+    ranks[order] = np.arange(len(order)) - np.searchsorted(hits.query[order], hits.query[order])
+    return ranks
+
+
+def _spans(firsts: Addresses, ends: Addresses) -> Addresses:
+    return np.unique(np.concatenate([_NO_HITS.address, *map(np.arange, firsts, ends)]))
+
+
+def _joined(parts: Sequence[Hits]) -> Hits:
+    return Hits(*map(np.concatenate, zip(_NO_HITS, *parts, strict=True)))

@@ -1,0 +1,178 @@
+"""Decodes a source into small pictures and blocks of sound on one clock, stepping over damage."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import closing
+from typing import Any, cast
+
+import av
+
+from clipmatch.v1.media_pb2 import Cue
+from clipmatch_services.segmentation.decode.audio import Mixer, Sound
+from clipmatch_services.segmentation.decode.damage import Damage, PacketTrail
+from clipmatch_services.segmentation.decode.parallel import Decoded, Fault, Frame, Read, decode_frames
+from clipmatch_services.segmentation.decode.pictures import Display, Picture
+from clipmatch_services.segmentation.decode.seek import leap
+from clipmatch_services.segmentation.decode.source import Source
+from clipmatch_services.segmentation.decode.subtitles import Subtitles
+from clipmatch_services.segmentation.decode.timestamps import Clock
+from clipmatch_services.segmentation.limits import Limits
+
+_STAMPED_IN_DECODING_ORDER = ("avi", "asf")
+_LONGEST_BROADCAST_PAUSE = 0.5  # seconds
+_SUSPECT_LEAP = 0.5  # seconds
+_EARLY_SOUND_FRAMES = 500  # kept while waiting for the first picture, which sets the clock
+_MOST_FAILED_READS = 1000  # in a row
+
+
+class Decoder:
+    """Iterate once. `display` is known from the first picture on; `end`, `damage` and `is_partial` after the last."""
+
+    def __init__(self, source: Source, limits: Limits, shots_only: bool = False, cores: int = 1) -> None:
+        self._cores = cores
+        self._source = source
+        self._limits = limits
+        self._shots_only = shots_only
+        self._spliceable = bool(source.container.format.flags & cast(int, av.format.Flags.ts_discont.value))
+        self._clock = Clock(self._spliceable)
+        self._mixer = Mixer()
+        self._early_sound: deque[av.AudioFrame] = deque(maxlen=_EARLY_SOUND_FRAMES)
+        self._trail = PacketTrail(source)
+        self._subtitles = Subtitles(source.container)
+        self._period = float(1 / source.frame_rate)
+        self._use_dts = source.format in _STAMPED_IN_DECODING_ORDER
+        self._video_tick = float(source.video.time_base or 0) if source.video else 0.0
+        self._audio_tick = float(source.audio.time_base or 0) if source.audio else 0.0
+        self.display: Display | None = None
+        self.damage = Damage()
+        self.is_partial = False
+        self._unread: Iterator[Read] = self._reads()
+
+    def pass_over(self, seconds: float) -> int:
+        """Before iterating: leaves out up to that much of the beginning, and returns how many frames it held."""
+        passed, self._unread = leap(self._source, self._unread, seconds)
+        if passed.frames:
+            self._clock.resume(passed.first, passed.last)
+        return passed.frames
+
+    @property
+    def end(self) -> float:
+        return round(self._clock.end, 9)
+
+    def cues(self, before: float) -> Iterator[Cue]:
+        """The subtitles that start before a time, each once."""
+        return self._subtitles.take(self._clock.origin, before)
+
+    def __iter__(self) -> Generator[Picture | Sound]:
+        """Close it before the source, if it is left unfinished."""
+        video = self._source.video
+        is_still = self._source.is_still
+        with closing(self._decoded()) as items:
+            for item in _without_wild_stamps(items, _SUSPECT_LEAP / (self._video_tick or 1)):
+                if isinstance(item, Frame):
+                    yield self._picture(item)
+                    if is_still:  # what follows is a preview or a gain map
+                        return
+                elif isinstance(item, Fault):
+                    self._note_fault()
+                else:
+                    self._decode_sound(item)
+                while self._early_sound and (self._clock.started or not video):
+                    yield from self._sound(self._early_sound.popleft())
+        yield from self._mixer.flush()
+        self.damage.close(self.end)
+        self.is_partial = self._trail.is_cut_short()
+
+    def _decoded(self) -> Generator[Decoded]:
+        if not self._source.video:
+            yield from self._unread
+            return
+        # The deblocking filter takes a quarter of the time, and what it mends is lost in a thumbnail anyway.
+        options = {"skip_loop_filter": "all", "flags2": "+fast", "max_pixels": str(self._limits.pixels)}
+        yield from decode_frames(self._source.video, self._unread, options, not self._shots_only, self._cores)
+
+    def _reads(self) -> Generator[Read]:
+        """Every packet of the wanted streams that can be read."""
+        video, audio = self._source.video, self._source.audio
+        wanted = {stream.index for stream in (video, None if self._shots_only and video else audio) if stream}
+        failures = 0
+        while failures < _MOST_FAILED_READS:
+            try:
+                for packet in self._source.container.demux():
+                    if packet.size:
+                        failures = 0
+                        self._trail.add(packet)
+                        if packet.stream_index in wanted:
+                            yield packet
+                        elif packet.stream_index in self._subtitles.tracks:
+                            self._subtitles.add(packet)
+                return
+            except IndexError:  # PyAV's, as it ends, for a stream that appeared after the file was opened
+                return
+            except av.FFmpegError:
+                failures += 1
+                yield Fault()
+
+    def _decode_sound(self, packet: av.Packet[Any]) -> None:
+        try:
+            self._early_sound.extend(packet.decode())
+        except av.FFmpegError:
+            if not self._source.video:  # beside pictures, it only leaves a silence
+                self._note_fault()
+
+    def _note_fault(self) -> None:
+        if self._clock.started:  # a recording may begin between two keyframes, and that is no damage
+            self.damage.open(self._clock.latest)
+
+    def _picture(self, frame: Frame) -> Picture:
+        self.display = self.display or frame.display
+        assert self.display
+        stamp = frame.dts if self._use_dts else frame.pts
+        duration = frame.duration * self._video_tick or self._period
+        time = self._place(None if stamp is None else stamp * self._video_tick, duration)
+        if frame.is_corrupt:
+            self.damage.open(time)
+        elif frame.is_key:  # until one, frames are predicted from what was lost
+            self.damage.close(time)
+        return frame.shrunk.show(time, self.display)
+
+    def _sound(self, frame: av.AudioFrame) -> list[Sound]:
+        stamp = None if frame.pts is None else frame.pts * self._audio_tick
+        if self._source.video:
+            return self._mixer.add(frame, self._clock.follow(stamp, self._mixer.expected))
+        time = self._place(stamp, frame.samples / frame.sample_rate)
+        self.damage.close(time)
+        return self._mixer.add(frame, time)
+
+    def _place(self, stamp: float | None, duration: float) -> float:
+        due = self._clock.end
+        time = self._clock.place(stamp, duration)
+        self._limits.check_duration(self._clock.end)
+        is_dropout = self._spliceable and time - due > max(4 * duration, _LONGEST_BROADCAST_PAUSE)
+        if is_dropout or (time - due > duration / 2 and self._trail.skipped_bytes_near(stamp)):
+            self.damage.open(due)
+        return time
+
+
+def _without_wild_stamps(items: Iterable[Decoded], suspect_leap: float) -> Iterator[Decoded]:
+    """One damaged timestamp must not move all later frames. A frame that leaps waits for the next to bear it out."""
+    last: int | None = None
+    suspect: Frame | None = None
+    for item in items:
+        if not isinstance(item, Frame):
+            yield item
+            continue
+        if suspect:
+            stamps = [stamp for stamp in (last, suspect.pts, item.pts) if stamp is not None]
+            is_wild = stamps[0] < stamps[-1] and stamps != sorted(stamps)
+            yield suspect._replace(pts=None, dts=None) if is_wild else suspect
+            last, suspect = last if is_wild else suspect.pts, None
+        if last is not None and item.pts is not None and abs(item.pts - last) > suspect_leap:
+            suspect = item
+        else:
+            last = item.pts
+            yield item
+    if suspect:
+        yield suspect
