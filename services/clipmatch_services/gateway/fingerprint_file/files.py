@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
 
-from clipmatch._client.uploads import PIECE_BYTES, reading
-from clipmatch.errors import InvalidInputError
+from clipmatch._client.uploads import PIECE_BYTES
+from clipmatch.errors import InvalidInputError, reading
 from clipmatch.v1.export_pb2 import ExportFingerprintResponse
 from clipmatch.v1.match_pb2 import MatchReport
 from clipmatch.v1.media_pb2 import Part, Upload
