@@ -5,6 +5,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 CHUNK_SECONDS = 10.0
+MAX_KEYFRAME_GAP_SECONDS = 3.0  # within a shot, the first frame this long after a keyframe is the next one
 
 GRID = 16  # cells a side: square whatever the picture's shape, so that a quarter turn is a transposition
 STEPS_PER_GREY = 4  # a talking head changes a cell by less than one grey level
