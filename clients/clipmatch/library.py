@@ -6,7 +6,7 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Self
 
-from clipmatch._client import adding, concepts, entries, federation, monitoring, queries, similar
+from clipmatch._client import adding, concepts, entries, exporting, federation, monitoring, queries, similar
 from clipmatch._client.concepts import Name
 from clipmatch._client.federation import PeerResults
 from clipmatch._client.queries import Query
@@ -307,7 +307,7 @@ class Library:
 
         The file appears whole or not at all. It holds small keyframes.
         """
-        return federation.export(self._session.within(timeout), video, output)
+        return exporting.export(self._session.within(timeout), video, output)
 
     def search_peers(
         self,

@@ -2,10 +2,9 @@
 
 import re
 from dataclasses import dataclass
-from datetime import datetime, timedelta
 from typing import Self
 
-from clipmatch.records import ShotPair, Video
+from clipmatch.records import Located, ShotPair, Video
 
 BY_SHOTS = "shots"  # a way to rank clips; every other name is a descriptor of the features service
 DESCRIPTORS = {
@@ -44,7 +43,7 @@ class Mark:
 
 
 @dataclass(frozen=True)
-class LookAlike:
+class LookAlike(Located):
     """A shot, a clip or a whole video that is like the query. The last four fields come from comparing by shots."""
 
     video: str
@@ -60,11 +59,6 @@ class LookAlike:
     @property
     def mark(self) -> Mark:
         return Mark(self.video, self.start, self.end)
-
-    @property
-    def aired_at(self) -> datetime | None:
-        """The clock time of `start`, if the video has a recording time."""
-        return self.video_info.recorded_at and self.video_info.recorded_at + timedelta(seconds=self.start)
 
 
 @dataclass(frozen=True)

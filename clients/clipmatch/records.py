@@ -1,10 +1,56 @@
 """What the SDK takes and returns. Times are seconds from the first shown frame, start included and end excluded."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, is_dataclass
 from datetime import datetime, timedelta
 from fractions import Fraction
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+
+class Record:
+    """A result that knows its JSON form."""
+
+    def to_dict(self) -> dict[str, Any]:
+        """The fields that `--json` prints, as plain values that `json.dumps` takes."""
+        return {name: plain(value) for name, value in self._json_fields().items()}
+
+    def _json_fields(self) -> dict[str, Any]:
+        return dict(vars(self))
+
+
+class Located(Record):
+    """A result that lies in a library video. Its JSON has that video's labels and times in place of `video_info`."""
+
+    video_info: "Video"
+    start: float
+
+    @property
+    def aired_at(self) -> datetime | None:
+        """The clock time of `start`, if the video has a recording time."""
+        recorded_at = self.video_info.recorded_at
+        return recorded_at and recorded_at + timedelta(seconds=self.start)
+
+    def _json_fields(self) -> dict[str, Any]:
+        fields = super()._json_fields()
+        info = fields.pop("video_info")
+        return fields | {"labels": info.labels, "recorded_at": info.recorded_at, "aired_at": self.aired_at}
+
+
+def plain(value: object) -> Any:
+    """The JSON form of any record, or of anything that a record holds."""
+    if isinstance(value, Record):
+        return value.to_dict()
+    if is_dataclass(value):
+        return plain(vars(value))
+    if isinstance(value, Mapping):
+        return {name: plain(each) for name, each in value.items()}
+    if isinstance(value, tuple | list):
+        return [plain(each) for each in value]
+    if isinstance(value, datetime):
+        return value.isoformat()
+    if isinstance(value, Fraction):
+        return f"{value.numerator}/{value.denominator}"
+    return value
 
 
 @dataclass(frozen=True)
@@ -41,7 +87,7 @@ class Box:
 
 
 @dataclass(frozen=True)
-class Media:
+class Media(Record):
     """The facts of a file."""
 
     kind: str  # video, image or sound
@@ -69,9 +115,13 @@ class Video(Media):
     labels: Mapping[str, str]
     recorded_at: datetime | None
 
+    def _json_fields(self) -> dict[str, Any]:
+        fields = super()._json_fields()
+        return {"video": fields.pop("name"), **fields}
+
 
 @dataclass(frozen=True)
-class Shot:
+class Shot(Record):
     start: float
     end: float
     first_frame: int
@@ -98,7 +148,7 @@ class PictureChange:
 
 
 @dataclass(frozen=True)
-class Differences:
+class Differences(Record):
     """How footage in a video differs from the query."""
 
     missing: tuple[TimeRange, ...]  # on the query's clock
@@ -116,7 +166,7 @@ class Differences:
 
 
 @dataclass(frozen=True)
-class Hit:
+class Hit(Located):
     """A stretch of a query, and its place in a library video."""
 
     video: str
@@ -127,12 +177,6 @@ class Hit:
     score: float
     differences: Differences
     video_info: Video
-
-    @property
-    def aired_at(self) -> datetime | None:
-        """The clock time of `start`, if the video has a recording time."""
-        recorded_at = self.video_info.recorded_at
-        return recorded_at and recorded_at + timedelta(seconds=self.start)
 
 
 @dataclass(frozen=True)
@@ -162,7 +206,7 @@ class StageCount:
 
 
 @dataclass(frozen=True)
-class Report:
+class Report(Record):
     """What is known once a query is done."""
 
     query: Media
@@ -177,7 +221,7 @@ class Added(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Status:
+class Status(Record):
     version: str
     services: Mapping[str, str]  # "serving", or what is wrong
     videos: int

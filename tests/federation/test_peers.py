@@ -1,3 +1,4 @@
+import json
 import threading
 from contextlib import contextmanager
 from itertools import combinations
@@ -253,12 +254,15 @@ def test_the_commands_against_a_guarded_server(peers, archive, spot, cli, tmp_pa
         monkeypatch.setenv("CLIPMATCH_TOKEN", "a-token-for-a-user")
         done = cli("search", spot, "--peers", "--server", running.address, "--json")
         table = cli("similar", spot, "--peers", "--agent", "--server", running.address)
-    assert done.returncode == 0, done.stderr
+    assert (done.returncode, table.returncode) == (3, 3), done.stderr
     assert {(Path(row["video"]).stem, row["holders"][0]["peer"]) for row in done.rows} == {
         ("monday", "b"),
         ("tuesday", "c"),
     }
-    assert done.stderr == f"clipmatch: {spot}: warning: no answer from d (unreachable).\n"
+    causes = ["The peer d did not answer (unreachable)."]
+    assert [row["incomplete"] for row in done.rows] == [causes] * 2
+    assert json.loads(done.stderr) == {"query": str(spot), "incomplete": causes}
+    assert table.stdout.endswith(f"Incomplete: {causes[0]}\n")
     assert "held by b" in table.stdout
 
 

@@ -59,5 +59,7 @@ def _store(session: Session, file: File, options: pb.AddOptions, on_progress: On
             return Added(entries.update_entry(session, entry) if annotated else convert.video(held), ())
         if held.entry.origin == entry.origin:
             entry.CopyFrom(identity.with_annotations_of(held.entry, entry))
-    *found, video = records_of(queries.ask(session, "AddVideo", pb.AddVideoRequest, options, file), on_progress)
+    *found, video = records_of(
+        queries.ask(session, lambda gateway: gateway.AddVideo, pb.AddVideoRequest, options, file), on_progress
+    )
     return Added(video, tuple(record for record in found if isinstance(record, Match)))

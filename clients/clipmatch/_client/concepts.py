@@ -3,10 +3,8 @@
 import glob
 import logging
 import os
-import struct
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
-from itertools import chain, repeat
 from pathlib import Path
 from typing import TypeVar
 
@@ -16,7 +14,7 @@ from clipmatch._util import text_files
 from clipmatch.concepts import subtitles
 from clipmatch.concepts.annotations import read_annotations
 from clipmatch.concepts.expression import parse
-from clipmatch.concepts.records import Annotation, Attachment, Concept, Finding, Findings, UnknownConcept
+from clipmatch.concepts.records import Annotation, Attachment, Concept, Findings
 from clipmatch.errors import InvalidInputError, NotFoundError
 from clipmatch.records import Filter, Video
 from clipmatch.v1 import concepts_pb2 as pb
@@ -33,18 +31,7 @@ def find(session: Session, expression: str, *, where: Filter | None = None, limi
     request = pb.FindRangesRequest(
         collection=session.collection, expression=expression, filter=convert.filter_message(where), limit=_most(limit)
     )
-    responses = session.gather(lambda stub: stub.FindRanges(request))
-    found = Findings()
-    for response in responses:
-        videos = chain.from_iterable(map(repeat, response.videos, response.counts))
-        times = struct.unpack(f"<{len(response.times) // 8}d", response.times)
-        found += map(Finding._make, zip(videos, times[::2], times[1::2], strict=True))
-    found.total = responses[0].total
-    found.unknown = tuple(
-        UnknownConcept(expression[each.start : each.end], each.start, each.end, tuple(each.suggestions))
-        for each in responses[0].unknown
-    )
-    return found
+    return convert.findings(expression, session.gather(lambda stub: stub.FindRanges(request)))
 
 
 def concepts(
@@ -63,7 +50,7 @@ def concepts(
         limit=_most(limit),
     )
     pages = session.gather(lambda stub: stub.ListConcepts(request))
-    return [Concept(each.name, each.source, each.videos, each.ranges) for page in pages for each in page.concepts]
+    return [convert.concept(each) for page in pages for each in page.concepts]
 
 
 def annotate(session: Session, file: Name, *, video: Name | None = None, encoding: str = "UTF-8") -> list[Attachment]:
@@ -107,7 +94,7 @@ def detach(session: Session, name: Name, *, video: Name | None = None) -> list[A
 def attachments(session: Session, where: Filter | None = None) -> list[Attachment]:
     request = pb.ListAttachmentsRequest(collection=session.collection, filter=convert.filter_message(where))
     pages = session.gather(lambda stub: stub.ListAttachments(request))
-    return [_attachment(each) for page in pages for each in page.attachments]
+    return [convert.attachment(each) for page in pages for each in page.attachments]
 
 
 def attach_subtitles_beside(session: Session, file: object, video: Video) -> None:
@@ -148,32 +135,12 @@ def _attached(session: Session, names: set[str], video: Video | None) -> list[At
 
 def _store_attachment(session: Session, video: str, name: str, annotations: Iterable[Annotation]) -> Attachment:
     request = pb.AttachRequest(
-        collection=session.collection, video=video, name=name, annotations=map(_message, annotations)
+        collection=session.collection, video=video, name=name, annotations=map(convert.annotation_message, annotations)
     )
-    return _attachment(session.call(lambda stub: stub.Attach(request)).attachment)
+    return convert.attachment(session.call(lambda stub: stub.Attach(request)).attachment)
 
 
 def _most(limit: int | None) -> int:
     if limit is not None and limit < 1:
         raise InvalidInputError("A limit must be 1 or more.", "BAD_LIMIT")
     return min(limit or 0, 1 << 62)
-
-
-def _message(annotation: Annotation) -> pb.Annotation:
-    tags = [annotation.tags] if isinstance(annotation.tags, str) else annotation.tags
-    return pb.Annotation(
-        start=annotation.start,
-        end=annotation.start if annotation.end is None else annotation.end,
-        tags=map(_encodable, tags),
-        note=_encodable(annotation.note),
-        said=_encodable(annotation.said),
-    )
-
-
-def _encodable(text: str) -> str:
-    """JSON can spell half of a surrogate pair, which a message cannot carry."""
-    return text.encode(errors="replace").decode()
-
-
-def _attachment(message: pb.Attachment) -> Attachment:
-    return Attachment(message.video, message.name, message.concepts)

@@ -2,20 +2,27 @@
 
 import dataclasses
 import math
-from collections.abc import Mapping
+import struct
+from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, datetime
 from fractions import Fraction
+from itertools import chain, repeat
+from numbers import Real
 from typing import Any, TypeVar
 
-from google.protobuf.message import Message
+from google.protobuf.message import DecodeError, Message
 
 from clipmatch import records
 from clipmatch._util.formatting import enum_word
+from clipmatch.concepts.records import Annotation, Attachment, Concept, Finding, Findings, UnknownConcept
 from clipmatch.errors import InvalidInputError
-from clipmatch.looks import LookAlike
-from clipmatch.v1 import gateway_pb2, looks_pb2, match_pb2, media_pb2, video_pb2
+from clipmatch.looks import LookAlike, Mark, Profile
+from clipmatch.peers.records import HeldLookAlike, HeldMatch, Holder, PeerReport, Traffic
+from clipmatch.storyboard import Keyframe
+from clipmatch.v1 import concepts_pb2, gateway_pb2, looks_pb2, match_pb2, media_pb2, peers_pb2, video_pb2
 
 R = TypeVar("R")
+Converters = Mapping[str, Callable[[Any], object]]  # by the field of a response
 
 
 def text(value: str) -> str:
@@ -43,9 +50,34 @@ def filter_message(where: records.Filter | None) -> video_pb2.VideoFilter | None
 
 
 def range_message(start: float, end: float | None) -> media_pb2.TimeRange | None:
+    for name, value in (("start", start), ("end", 0 if end is None else end)):
+        if not isinstance(value, Real):
+            raise InvalidInputError(f"`{name}` is a number of seconds, such as 2 or 75.5, and not {value!r}.", "RANGE")
     if not 0 <= start < (math.inf if end is None else end):
         raise InvalidInputError("A range must start at 0 or later, and end after its start.", "RANGE")
     return media_pb2.TimeRange(start=start, end=end or 0) if start or end else None
+
+
+def mark_message(mark: Mark) -> looks_pb2.Mark:
+    return looks_pb2.Mark(video=mark.video, range=range_message(mark.start, mark.end))
+
+
+def profile_message(profile: Profile) -> looks_pb2.Profile:
+    try:
+        return looks_pb2.Profile.FromString(profile.data)
+    except DecodeError:
+        raise InvalidInputError("The profile is damaged. Give the query itself.", "BAD_PROFILE") from None
+
+
+def annotation_message(annotation: Annotation) -> concepts_pb2.Annotation:
+    tags = [annotation.tags] if isinstance(annotation.tags, str) else annotation.tags
+    return concepts_pb2.Annotation(
+        start=annotation.start,
+        end=annotation.start if annotation.end is None else annotation.end,
+        tags=map(_encodable, tags),
+        note=_encodable(annotation.note),
+        said=_encodable(annotation.said),
+    )
 
 
 def video(message: video_pb2.Video) -> records.Video:
@@ -89,15 +121,74 @@ def report(message: match_pb2.MatchReport) -> records.Report:
     return records.Report(query, message.notice, stages, incomplete=tuple(message.incomplete))
 
 
+def held(message: peers_pb2.Held) -> HeldMatch | HeldLookAlike:
+    holders = tuple(_record(Holder, each) for each in message.holders)
+    if message.HasField("match"):
+        return HeldMatch(**vars(match(message.match)), holders=holders)
+    return HeldLookAlike(**vars(look_alike(message.look_alike)), holders=holders)
+
+
+def peer_report(message: peers_pb2.PeerReport) -> PeerReport:
+    return PeerReport(
+        **vars(report(message.own)),
+        answered=tuple(message.answered),
+        problems={each.peer: each.cause for each in message.problems},
+        flooded=message.flooded,
+        traffic=_record(Traffic, message.traffic),
+        feedback_traffic=_record(Traffic, message.feedback_traffic),
+    )
+
+
+def findings(expression: str, responses: Sequence[concepts_pb2.FindRangesResponse]) -> Findings:
+    found = Findings()
+    for response in responses:
+        videos = chain.from_iterable(map(repeat, response.videos, response.counts))
+        times = struct.unpack(f"<{len(response.times) // 8}d", response.times)
+        found += map(Finding._make, zip(videos, times[::2], times[1::2], strict=True))
+    found.total = responses[0].total
+    found.unknown = tuple(
+        UnknownConcept(expression[each.start : each.end], each.start, each.end, tuple(each.suggestions))
+        for each in responses[0].unknown
+    )
+    return found
+
+
+def concept(message: concepts_pb2.Concept) -> Concept:
+    return _record(Concept, message)
+
+
+def attachment(message: concepts_pb2.Attachment) -> Attachment:
+    return _record(Attachment, message)
+
+
 def status(message: gateway_pb2.GetStatusResponse) -> records.Status:
     services = {service.name: service.problem or "serving" for service in message.services}
     return _record(records.Status, message, services=services)
+
+
+FROM_GATEWAY: Converters = {
+    "match": match,
+    "source": source,
+    "shot": shot,
+    "illustration": lambda illustration: illustration,
+    "keyframe": lambda keyframe: Keyframe(keyframe.time, keyframe.jpeg),
+    "look_alike": look_alike,
+    "profile": lambda profile: Profile(profile.SerializeToString()),
+    "report": report,
+    "video": video,
+}
+FROM_PEERS: Converters = {"held": held, "report": peer_report}
 
 
 def _record(kind: type[R], message: Message, /, **converted: Any) -> R:
     """A record whose other fields are the message's fields of the same names."""
     names = [field.name for field in dataclasses.fields(kind) if field.name not in converted]  # type: ignore[arg-type]
     return kind(**{name: getattr(message, name) for name in names}, **converted)
+
+
+def _encodable(text: str) -> str:
+    """JSON can spell half of a surrogate pair, which a message cannot carry."""
+    return text.encode(errors="replace").decode()
 
 
 def _labels(labels: Mapping[str, str]) -> dict[str, str]:

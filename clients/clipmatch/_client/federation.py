@@ -1,8 +1,6 @@
-"""The SDK's fingerprint files and searches across peers."""
+"""The SDK's searches across peers."""
 
-import os
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from clipmatch._client import convert, queries, similar
@@ -10,16 +8,12 @@ from clipmatch._client.results import Results, records_of
 from clipmatch._client.session import Session
 from clipmatch._client.similar import Marks, similar_options
 from clipmatch._client.uploads import File
-from clipmatch._util.atomic_write import replacing
 from clipmatch.errors import InvalidInputError
 from clipmatch.looks import DEFAULT_TOP, MOST_RESULTS, Profile
-from clipmatch.peers.records import DEFAULT_HOPS, MOST_HOPS, HeldLookAlike, HeldMatch, Holder, PeerReport, Traffic
-from clipmatch.records import InLibrary, Media
+from clipmatch.peers.records import DEFAULT_HOPS, MOST_HOPS, HeldLookAlike, HeldMatch, PeerReport
+from clipmatch.records import InLibrary
 from clipmatch.v1 import peers_pb2 as pb
-from clipmatch.v1.export_pb2 import ExportFingerprintRequest, ExportOptions
 from clipmatch.v1.match_pb2 import MatchOptions
-
-SUFFIX = ".clipmatch"
 
 T = TypeVar("T")
 
@@ -29,18 +23,6 @@ class PeerResults(Results[T]):
     def report(self) -> PeerReport:
         """Also says which peers answered, which did not, and what asking them cost."""
         return cast(PeerReport, super().report)
-
-
-def export(session: Session, video: File | InLibrary, output: str | os.PathLike[str]) -> Media:
-    path = Path(output)
-    if path.suffix.lower() != SUFFIX:  # so that a slip of the hand cannot overwrite a video
-        raise InvalidInputError(f"The name of a fingerprint ends in {SUFFIX}, and {path} does not.", "SUFFIX")
-    with replacing(path) as file:
-        for response in queries.ask(session, "ExportFingerprint", ExportFingerprintRequest, ExportOptions(), video):
-            file.seek(response.offset)  # a retry starts again from 0
-            file.write(response.data)
-        file.truncate()
-    return convert.report(response.report).query
 
 
 def search_peers(
@@ -84,28 +66,11 @@ def similar_at_peers(
 
 
 def _ask_peers(session: Session, options: pb.AskPeersOptions, query: File | InLibrary | None) -> PeerResults[Any]:
-    responses = queries.ask(session, "AskPeers", pb.AskPeersRequest, options, query)
-    return PeerResults(records_of(responses, converters={"held": _held, "report": _report}))
+    responses = queries.ask(session, lambda gateway: gateway.AskPeers, pb.AskPeersRequest, options, query)
+    return PeerResults(records_of(responses, converters=convert.FROM_PEERS))
 
 
 def _hops(ttl: int) -> int:
     if not 1 <= ttl <= MOST_HOPS:
         raise InvalidInputError(f"A query may go 1 to {MOST_HOPS} hops.", "BAD_TTL")
     return ttl
-
-
-def _held(held: pb.Held) -> HeldMatch | HeldLookAlike:
-    holders = tuple(Holder(each.peer, each.video) for each in held.holders)
-    if held.HasField("match"):
-        return HeldMatch(**vars(convert.match(held.match)), holders=holders)
-    return HeldLookAlike(**vars(convert.look_alike(held.look_alike)), holders=holders)
-
-
-def _report(message: pb.PeerReport) -> PeerReport:
-    own, problems = convert.report(message.own), {each.peer: each.cause for each in message.problems}
-    missing = ", ".join(f"{peer} ({cause})" for peer, cause in problems.items())
-    notice = " ".join(filter(None, [own.notice, missing and f"warning: no answer from {missing}."]))
-    costs = (
-        Traffic(each.messages, each.size_bytes, each.own_bytes) for each in (message.traffic, message.feedback_traffic)
-    )
-    return PeerReport(own.query, notice, own.stages, tuple(message.answered), problems, message.flooded, *costs)

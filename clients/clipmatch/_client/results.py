@@ -1,13 +1,13 @@
 """The answers to a query, which can be used while they arrive."""
 
-from collections.abc import Callable, Generator, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Hashable, Iterable, Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import Any, TypeVar, overload
 
 from clipmatch._client import convert
 from clipmatch.errors import ClipmatchError, InvalidInputError
-from clipmatch.looks import LookAlike, Profile
+from clipmatch.looks import LookAlike
 from clipmatch.records import Hit, Report, Shot
 from clipmatch.storyboard import Keyframe
 from clipmatch.v1.media_pb2 import Illustration
@@ -16,23 +16,11 @@ OnProgress = Callable[[float, float], object]  # seconds done, and seconds in al
 
 T = TypeVar("T")
 
-Converters = Mapping[str, Callable[[Any], object]]  # by the field of a response
-
-_CONVERTERS: Converters = {
-    "match": convert.match,
-    "source": convert.source,
-    "shot": convert.shot,
-    "illustration": lambda illustration: illustration,
-    "keyframe": lambda keyframe: Keyframe(keyframe.time, keyframe.jpeg),
-    "look_alike": convert.look_alike,
-    "profile": lambda profile: Profile(profile.SerializeToString()),
-    "report": convert.report,
-    "video": convert.video,
-}
-
 
 def records_of(
-    responses: Generator[Any], on_progress: OnProgress | None = None, converters: Converters = _CONVERTERS
+    responses: Generator[Any],
+    on_progress: OnProgress | None = None,
+    converters: convert.Converters = convert.FROM_GATEWAY,
 ) -> Generator[Any]:
     """The record in each of the gateway's responses, but for those that a retry sends a second time."""
     seen: set[Hashable] = set()

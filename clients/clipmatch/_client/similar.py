@@ -1,8 +1,7 @@
 """The SDK's look-alike search."""
 
 from collections.abc import Generator, Iterable, Iterator, Sequence
-
-from google.protobuf.message import DecodeError
+from dataclasses import replace
 
 from clipmatch._client import convert, entries, queries
 from clipmatch._client.results import OnProgress, Results, records_of
@@ -67,7 +66,9 @@ def _ask_similar(
 ) -> Iterator[LookAlike | Profile | Report]:
     set_marks(session, options, like, unlike)
     upload = None if isinstance(query, Profile) else query
-    yield from records_of(queries.ask(session, "FindSimilar", FindSimilarRequest, options, upload), on_progress)
+    yield from records_of(
+        queries.ask(session, lambda gateway: gateway.FindSimilar, FindSimilarRequest, options, upload), on_progress
+    )
 
 
 def set_marks(session: Session, options: looks_pb2.SimilarOptions, like: Marks, unlike: Marks) -> None:
@@ -77,11 +78,10 @@ def set_marks(session: Session, options: looks_pb2.SimilarOptions, like: Marks, 
 
 def _mark(session: Session, mark: LookAlike | Mark | str) -> looks_pb2.Mark:
     if isinstance(mark, LookAlike):
-        return looks_pb2.Mark(video=mark.video, range=convert.range_message(mark.start, mark.end))
+        return convert.mark_message(mark.mark)
     mark = mark if isinstance(mark, Mark) else Mark.parse(str(mark))
     try:
-        name = entries.get(session, mark.video).name
-        return looks_pb2.Mark(video=name, range=convert.range_message(mark.start, mark.end))
+        return convert.mark_message(replace(mark, video=entries.get(session, mark.video).name))
     except (NotFoundError, InvalidInputError) as error:
         raise type(error)(f"the mark {mark}: {error}", error.reason) from None
 
@@ -98,12 +98,8 @@ def similar_options(
 ) -> looks_pb2.SimilarOptions:
     if not 1 <= top <= MOST_RESULTS:
         raise InvalidInputError(f"Ask for 1 to {MOST_RESULTS} results.", "BAD_TOP")
-    try:
-        profile = looks_pb2.Profile.FromString(query.data) if isinstance(query, Profile) else None
-    except DecodeError:
-        raise InvalidInputError("The profile is damaged. Give the query itself.", "BAD_PROFILE") from None
     return looks_pb2.SimilarOptions(
-        profile=profile,
+        profile=convert.profile_message(query) if isinstance(query, Profile) else None,
         query_range=convert.range_message(start, end),
         by=map(convert.text, [by] if isinstance(by, str) else dict.fromkeys(by)),
         top=top,

@@ -13,7 +13,7 @@ import typer
 
 from clipmatch import errors
 from clipmatch._util.cpu import usable_cores
-from clipmatch.cli.output import complain
+from clipmatch.cli.output import EXIT_FAILED, EXIT_INCOMPLETE, complain
 from clipmatch.cli.progress import Bars, OnProgress
 from clipmatch.folders import media_files
 
@@ -21,7 +21,7 @@ T = TypeVar("T")
 
 # These would fail every other input too.
 _FATAL = (errors.UnavailableError, errors.UnauthenticatedError, errors.PermissionDeniedError)
-_MOST_AT_ONCE = 8
+MAX_AT_ONCE = 8
 
 
 @dataclass(frozen=True)
@@ -30,19 +30,22 @@ class _End:
 
 
 class Batch:
-    """Enter it before the library, whose closing cancels the work. It exits with 1 if any input failed."""
+    """Enter it before the library, whose closing cancels the work. It sets the command's exit code."""
 
     def __init__(self) -> None:
-        self._failed = False
-        self._workers = ThreadPoolExecutor(min(usable_cores() + 1, _MOST_AT_ONCE))  # one more covers the waits
+        self._failed = self._incomplete = False
+        self._workers = ThreadPoolExecutor(min(usable_cores() + 1, MAX_AT_ONCE))  # one more covers the waits
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
         self._workers.shutdown(cancel_futures=True)
-        if self._failed and kind is None:
-            raise typer.Exit(1)
+        if kind is None and (self._failed or self._incomplete):
+            raise typer.Exit(EXIT_FAILED if self._failed else EXIT_INCOMPLETE)
+
+    def mark_incomplete(self) -> None:
+        self._incomplete = True
 
     def fail(self, name: object, cause: object) -> None:
         self._failed = True
@@ -72,19 +75,14 @@ class Batch:
         return found
 
     def in_order(
-        self,
-        names: Sequence[str],
-        work: Callable[[str, OnProgress], Iterable[T]],
-        show: Callable[[str, Iterator[T]], None],
-    ) -> None:
-        """Shows each input's results together, in the inputs' order. The first in line is shown while it arrives."""
+        self, names: Sequence[str], work: Callable[[str, OnProgress], Iterable[T]]
+    ) -> Iterator[tuple[str, Iterator[T]]]:
+        """Each input with its results, in the inputs' order. They can be read as they arrive, and raise if it fails."""
         with Bars(len(names)) as bars:
             queues: list[SimpleQueue[T | _End]] = [SimpleQueue() for _ in names]
             for name, queue in zip(names, queues, strict=True):
                 self._workers.submit(_produce, name, work, bars, queue.put)
-            for name, queue in zip(names, queues, strict=True):
-                with self.guard(name):
-                    show(name, _consume(queue))
+            yield from zip(names, map(_consume, queues), strict=True)
 
     def as_done(
         self, names: Sequence[str], work: Callable[[str, OnProgress], T], show: Callable[[str, T], None]

@@ -1,16 +1,13 @@
 """Results go to standard output, as JSON Lines or as table rows, and everything else to standard error."""
 
-import dataclasses
 import json
 import sys
 from collections.abc import Sequence
-from datetime import datetime
-from fractions import Fraction
-from typing import Any
 
 from clipmatch._util.formatting import clock, printable
-from clipmatch.looks import LookAlike
-from clipmatch.records import Hit, Media, Video
+from clipmatch.records import Media, plain
+
+EXIT_FAILED, EXIT_INCOMPLETE = 1, 3
 
 
 def complain(message: str) -> None:
@@ -18,27 +15,16 @@ def complain(message: str) -> None:
 
 
 def print_json(record: object, **leading: object) -> None:
-    print(json.dumps(leading | _fields(record), default=_plain))
+    print(json.dumps(plain(leading) | plain(record)))
 
 
-def _fields(record: Any) -> dict[str, Any]:
-    fields = dict(vars(record))
-    if isinstance(record, Video):
-        return {"video": fields.pop("name"), **fields}
-    if isinstance(record, Hit | LookAlike):
-        info = fields.pop("video_info")
-        return fields | {"labels": info.labels, "recorded_at": info.recorded_at, "aired_at": record.aired_at}
-    return fields
-
-
-def _plain(value: object) -> object:
-    if dataclasses.is_dataclass(value):
-        return _fields(value)
-    if isinstance(value, datetime):
-        return value.isoformat()
-    if isinstance(value, Fraction):
-        return f"{value.numerator}/{value.denominator}"
-    raise TypeError(f"{type(value).__name__} has no JSON form")
+def print_incomplete(causes: Sequence[str], as_json: bool, **subject: str) -> None:
+    """Says why results may be missing. With JSON, standard output holds results only, so it goes to standard error."""
+    if not as_json:
+        for cause in causes:
+            print(printable(f"Incomplete: {cause}"))
+    elif causes:
+        print(json.dumps(subject | {"incomplete": causes}), file=sys.stderr)
 
 
 class Table:

@@ -1,16 +1,19 @@
 """`--peers`, for `search` and `similar`."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Annotated, Generic, TypeVar
+from typing import TYPE_CHECKING, Annotated, Generic, TypeVar
 
 import typer
 
 from clipmatch._util.formatting import printable
 from clipmatch.cli.options import Selection
-from clipmatch.cli.queries import Printer
+from clipmatch.cli.queries import Ask, Printer, Query
 from clipmatch.peers.records import DEFAULT_HOPS, MOST_HOPS, HeldLookAlike, HeldMatch, PeerReport
 from clipmatch.records import Report
+
+if TYPE_CHECKING:
+    from clipmatch._client.results import Results
 
 _PANEL = "Other archives"
 
@@ -48,6 +51,11 @@ class LookPeers(Peers):
     def __post_init__(self) -> None:
         if (self.flood or self.agent) and not self.peers:
             raise typer.BadParameter("--flood and --agent need --peers")
+
+
+def without_progress(method: Callable[[Query], "Results[T]"]) -> Ask[T]:
+    """Peers do not say how far they have come."""
+    return lambda query, on_progress: method(query)
 
 
 class WithHolders(Generic[T]):

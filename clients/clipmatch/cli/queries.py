@@ -2,9 +2,10 @@
 
 import sys
 import tempfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import IO, TYPE_CHECKING, Annotated, Protocol, TypeVar
 
 import typer
@@ -13,10 +14,10 @@ import clipmatch
 from clipmatch._util.formatting import printable
 from clipmatch.cli.batch import Batch
 from clipmatch.cli.options import Exclude, FromLibrary, Json, Target
-from clipmatch.cli.output import complain, print_json, warn_of_damage
+from clipmatch.cli.output import complain, print_incomplete, print_json, warn_of_damage
 from clipmatch.cli.progress import OnProgress
 from clipmatch.exports import Answer
-from clipmatch.records import InLibrary, Report
+from clipmatch.records import InLibrary, Report, Shot, plain
 
 if TYPE_CHECKING:
     from clipmatch._client.results import Results
@@ -28,6 +29,12 @@ Within = Annotated[
     list[str] | None,
     typer.Option("--in", metavar="PATH", help="Look in this file or folder, with no library to set up. May repeat."),
 ]
+
+
+class Ask(Protocol[T]):
+    """A method of the library, with the command's options filled in."""
+
+    def __call__(self, query: Query, /, *, on_progress: OnProgress) -> "Results[T]": ...
 
 
 class Printer(Protocol[T]):  # type: ignore[misc]
@@ -47,42 +54,36 @@ class Queries:
     as_json: Json = False
 
     def run(
-        self,
-        arguments: list[str],
-        batch: Batch,
-        ask: Callable[[Query, OnProgress], "Results[T]"],
-        printer: Callable[[], Printer[T]],
-        key: str = "query",
+        self, arguments: list[str], batch: Batch, ask: Ask[T], new_table: Callable[[], Printer[T]], key: str = "query"
     ) -> list[Answer]:
-        """Asks about each argument, and returns the answers that are whole. `key` is the JSON field that names it."""
+        """Asks about each argument, and returns the answers that arrived. `key` is the JSON field that names it."""
         answers = []
         names = arguments if self.from_library else batch.files(arguments, self.exclude)
-
-        def work(name: str, on_progress: OnProgress) -> Iterator[T | Report]:
-            results = ask(self._query(name), on_progress)
-            yield from results
-            yield results.report
-
-        def show(name: str, results: Iterable[T | Report]) -> None:
-            table = printer()
-            found: list[T] = []
-            for rows, result in enumerate(results):
-                if not rows and len(names) > 1 and not self.as_json:
-                    print(f"\n{printable(name)}")
-                if isinstance(result, Report):
-                    if not self.as_json:
-                        table.finish(result, rows)
-                    self._remark(name, result)
-                    answers.append(Answer(name, None if name == "-" else self._query(name), result.query, found))
-                    continue
-                found.append(result)
+        for name, arriving in batch.in_order(names, partial(self._results_then_report, ask)):
+            with batch.guard(name):
                 if self.as_json:
-                    print_json(result, **{key: name})
+                    found, report = _print_lines(arriving, {key: name})
                 else:
-                    table.row(result)
-
-        batch.in_order(names, work, show)
+                    found, report = _print_table(arriving, new_table(), heading=name if len(names) > 1 else "")
+                print_incomplete(report.incomplete, self.as_json, **{key: name})
+                if report.incomplete:
+                    batch.mark_incomplete()
+                self._remark(name, report)
+                answers.append(
+                    Answer(
+                        name,
+                        None if name == "-" else self._query(name),
+                        report.query,
+                        found,
+                        incomplete=report.incomplete,
+                    )
+                )
         return answers
+
+    def _results_then_report(self, ask: Ask[T], name: str, on_progress: OnProgress) -> Iterator[T | Report]:
+        results = ask(self._query(name), on_progress=on_progress)
+        yield from results
+        yield results.report
 
     @contextmanager
     def library(self, target: Target, within: list[str] | None, batch: Batch) -> Iterator["clipmatch.Library"]:
@@ -110,7 +111,33 @@ class Queries:
 
     def _remark(self, name: str, report: Report) -> None:
         warn_of_damage(name, report.query)
-        if report.notice:
+        if report.notice and report.notice not in report.incomplete:
             complain(f"{name}: {report.notice}")
         if self.stages and report.stages:
             complain(f"{name}: " + ", ".join(f"{each.stage} {each.entered} -> {each.left}" for each in report.stages))
+
+
+def _print_table(arriving: Iterator[T | Report], table: Printer[T], heading: str) -> tuple[list[T], Report]:
+    found: list[T] = []
+    item = next(arriving)  # an input that fails gets no heading
+    if heading:
+        print(f"\n{printable(heading)}")
+    while not isinstance(item, Report):
+        table.row(item)
+        found.append(item)
+        item = next(arriving)
+    table.finish(item, len(found))
+    return found, item
+
+
+def _print_lines(arriving: Iterator[T | Report], subject: dict[str, str]) -> tuple[list[T], Report]:
+    """The line of a search result says whether its answer is complete, so it waits for the report. A shot need not."""
+    found: list[T] = []
+    while not isinstance(item := next(arriving), Report):
+        found.append(item)
+        if isinstance(item, Shot):
+            print_json(item, **subject)
+    for result in found:
+        if not isinstance(result, Shot):
+            print_json(plain(result) | {"incomplete": item.incomplete}, **subject)
+    return found, item

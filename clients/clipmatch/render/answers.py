@@ -21,6 +21,7 @@ class Answer:
     results: Sequence[Any]
     start: float = 0  # the part of the query that was used
     end: float | None = None
+    incomplete: Sequence[str] = ()  # why results may be missing: `results.report.incomplete`
 
 
 @dataclass(frozen=True)

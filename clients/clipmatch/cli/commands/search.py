@@ -1,20 +1,21 @@
 """`clipmatch search`."""
 
+from functools import partial
 from typing import Annotated, Any
 
 import typer
 
+import clipmatch
 from clipmatch._util.formatting import clock, remarks
 from clipmatch.cli.batch import Batch
 from clipmatch.cli.options import Selection, Stretch, Target
 from clipmatch.cli.output import Table, complain
-from clipmatch.cli.peers import Peers, WithHolders
-from clipmatch.cli.progress import OnProgress
-from clipmatch.cli.queries import Queries, Query, Within
+from clipmatch.cli.peers import Peers, WithHolders, without_progress
+from clipmatch.cli.queries import Ask, Queries, Within
 from clipmatch.cli.recordings import LogTable, print_gaps
 from clipmatch.cli.saving import Output
 from clipmatch.monitoring.records import LoggedAiring
-from clipmatch.records import Match, Report
+from clipmatch.records import Filter, Match, Report
 
 
 def search(
@@ -42,22 +43,23 @@ def search(
         )
     with Batch() as batch, target.open() if peers.peers else queries.library(target, within, batch) as library:
         if log:
-            if not any(video.recorded_at for video in library.videos(where)):
-                complain("warning: no recordings are selected. `add --time-pattern` gives files their recording times.")
-            answers = queries.run(
-                clips, batch, lambda clip, progress: library.airings(clip, where=where, on_progress=progress), LogTable
-            )
-            print_gaps(library.not_recorded(where), queries.as_json)
-            output.save(library, LoggedAiring, answers)
+            _log_airings(library, clips, where, queries, batch, output)
             return
-
-        def ask(clip: Query, on_progress: OnProgress) -> Any:
-            if peers.peers:
-                return library.search_peers(clip, start=start, end=stretch.end, ttl=peers.ttl)
-            return library.search(clip, start=start, end=stretch.end, where=where, on_progress=on_progress)
-
+        ask: Ask[Any] = partial(library.search, start=start, end=stretch.end, where=where)
+        if peers.peers:
+            ask = without_progress(partial(library.search_peers, start=start, end=stretch.end, ttl=peers.ttl))
         answers = queries.run(clips, batch, ask, lambda: WithHolders(MatchTable(pairs)))
         output.save(library, Match, answers)
+
+
+def _log_airings(
+    library: "clipmatch.Library", clips: list[str], where: Filter, queries: Queries, batch: Batch, output: Output
+) -> None:
+    if not any(video.recorded_at for video in library.videos(where)):
+        complain("warning: no recordings are selected. `add --time-pattern` gives files their recording times.")
+    answers = queries.run(clips, batch, partial(library.airings, where=where), LogTable)
+    print_gaps(library.not_recorded(where), queries.as_json)
+    output.save(library, LoggedAiring, answers)
 
 
 class MatchTable:

@@ -9,9 +9,8 @@ from clipmatch._util.formatting import clock
 from clipmatch.cli.batch import Batch
 from clipmatch.cli.options import Selection, Stretch, Target
 from clipmatch.cli.output import Table
-from clipmatch.cli.peers import LookPeers, WithHolders
-from clipmatch.cli.progress import OnProgress
-from clipmatch.cli.queries import Queries, Within
+from clipmatch.cli.peers import LookPeers, WithHolders, without_progress
+from clipmatch.cli.queries import Ask, Queries, Within
 from clipmatch.looks import DEFAULT_TOP, DESCRIPTORS, FEEDBACK, MOST_RESULTS, LookAlike, Mark
 from clipmatch.records import Report
 
@@ -56,30 +55,22 @@ def similar(
         raise typer.BadParameter(f"--by takes {', '.join(DESCRIPTORS)}")
     where = selection.filter()
     peers.check({"--in": within}, selection)
+    question: dict[str, Any] = {
+        "by": names,
+        "top": top,
+        "whole": whole,
+        "start": stretch.start or 0,
+        "end": stretch.end,
+    }
+    question |= {"like": like or (), "unlike": unlike or (), "auto": auto, "feedback": feedback}
     with Batch() as batch, target.open() if peers.peers else queries.library(target, within, batch) as library:
-
-        def method(on_progress: OnProgress) -> Any:
-            if peers.peers:
-                return partial(library.similar_at_peers, ttl=peers.ttl, flood=peers.flood, agent=peers.agent)
-            return partial(library.similar, where=where, on_progress=on_progress)
-
-        queries.run(
-            items,
-            batch,
-            lambda item, on_progress: method(on_progress)(
-                item,
-                by=names,
-                top=top,
-                whole=whole,
-                like=like or (),
-                unlike=unlike or (),
-                auto=auto,
-                feedback=feedback,
-                start=stretch.start or 0,
-                end=stretch.end,
-            ),
-            lambda: WithHolders(LookAlikeTable()),
-        )
+        ask: Ask[Any] = partial(library.similar, where=where, **question)
+        if peers.peers:
+            at_peers = partial(
+                library.similar_at_peers, ttl=peers.ttl, flood=peers.flood, agent=peers.agent, **question
+            )
+            ask = without_progress(at_peers)
+        queries.run(items, batch, ask, lambda: WithHolders(LookAlikeTable()))
 
 
 class LookAlikeTable:

@@ -1,6 +1,7 @@
 """`clipmatch trace`."""
 
 import math
+from functools import partial
 from typing import Annotated
 
 import typer
@@ -29,14 +30,8 @@ def trace(
     """Name the source video and frames of each stretch of an edit."""
     where = selection.filter()
     with Batch() as batch, queries.library(target, within, batch) as library:
-        answers = queries.run(
-            edits,
-            batch,
-            lambda edit, on_progress: library.trace(
-                edit, start=stretch.start or 0, end=stretch.end, where=where, on_progress=on_progress
-            ),
-            lambda: SourceTable(stretch),
-        )
+        ask = partial(library.trace, start=stretch.start or 0, end=stretch.end, where=where)
+        answers = queries.run(edits, batch, ask, partial(SourceTable, stretch))
         output.save(library, Source, answers)
 
 

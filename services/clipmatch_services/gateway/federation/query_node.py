@@ -47,6 +47,9 @@ class _Poll:
         self.report.own.CopyFrom(own)
         self.report.answered.extend(sorted(self.answers))
         self.report.problems.extend(each for peer, each in sorted(self.problems.items()) if peer not in self.answers)
+        self.report.own.incomplete.extend(
+            f"The peer {each.peer} did not answer ({each.cause})." for each in self.report.problems
+        )
         yield pb.AskPeersResponse(report=self.report)
 
 
