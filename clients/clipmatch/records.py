@@ -105,6 +105,9 @@ class Media(Record):
     has_sound: bool
     damaged: tuple[TimeRange, ...]  # stretches that could not be decoded
     partial: bool  # the file stops before the end that it claims
+    bit_depth: int = field(default=0, kw_only=True)  # of the picture; 0 if unknown
+    hdr: str = field(default="", kw_only=True)  # PQ or HLG, for a picture of high dynamic range
+    sound_channels: int = field(default=0, kw_only=True)  # 0 without sound, or if unknown
 
 
 @dataclass(frozen=True)
@@ -141,15 +144,26 @@ class ShotPair:
 
 @dataclass(frozen=True)
 class PictureChange:
-    """A place where two otherwise equal frames differ, on the video's clock and in its frame."""
+    """A part of the picture that differs for some time, on the video's clock and in its frame."""
 
-    time: float
+    time: float  # when it begins
     region: Box | None
+    end: float = 0.0
+    kind: str = "altered"  # or captions
+
+
+@dataclass(frozen=True)
+class SoundChange:
+    """A stretch in which the sound differs, on the video's clock."""
+
+    start: float
+    end: float
+    kind: str  # replaced, mixed (with other sound), muted (in the video) or added (the query is silent)
 
 
 @dataclass(frozen=True)
 class Differences(Record):
-    """How footage in a video differs from the query."""
+    """How footage in a video differs from the query. A plain copy has the defaults."""
 
     missing: tuple[TimeRange, ...]  # on the query's clock
     inserted: tuple[TimeRange, ...]  # on the video's clock
@@ -163,6 +177,13 @@ class Differences(Record):
     sound: str | None  # same, different or absent
     still: bool  # nothing moves, so it was matched by its picture alone
     picture_changes: tuple[PictureChange, ...]
+    rotation: float = 0.0  # degrees anticlockwise, beyond the quarter turns
+    zoom: float = 0.0  # 0.2 if the video zooms in, and ends 20% closer than it began
+    letterboxed: bool = False  # something lies outside the two regions, but only plain borders
+    colour: str | None = None  # lost if only the query has colour, added if only the video has
+    sound_offset: float = 0.0  # seconds by which the video's sound is late, beside the picture
+    sound_changes: tuple[SoundChange, ...] = ()
+    uncertain: tuple[str, ...] = ()  # picture, sound: it could not be compared closely enough to rule a change out
 
 
 @dataclass(frozen=True)

@@ -224,8 +224,19 @@ def _differences(message: match_pb2.Differences) -> records.Differences:
         region=_box(message.region),
         query_region=_box(message.query_region),
         sound=enum_word(match_pb2.SoundVerdict.Name(message.sound)) if message.sound else None,
-        picture_changes=tuple(records.PictureChange(each.time, _box(each.region)) for each in message.picture_changes),
+        picture_changes=tuple(map(_picture_change, message.picture_changes)),
+        colour=enum_word(match_pb2.ColourChange.Name(message.colour)) if message.colour else None,
+        sound_changes=tuple(
+            _record(records.SoundChange, change, kind=enum_word(match_pb2.SoundChangeKind.Name(change.kind)))
+            for change in message.sound_changes
+        ),
+        uncertain=tuple(message.uncertain),
     )
+
+
+def _picture_change(message: match_pb2.PictureChange) -> records.PictureChange:
+    kind = enum_word(match_pb2.PictureChangeKind.Name(message.kind or match_pb2.PICTURE_CHANGE_KIND_ALTERED))
+    return records.PictureChange(message.time, _box(message.region), max(message.time, message.end), kind)
 
 
 def _box(box: media_pb2.Box) -> records.Box | None:

@@ -49,6 +49,86 @@ SOUND_VERDICT_ABSENT: SoundVerdict.ValueType  # 3
 """One side is silent or has no sound track."""
 Global___SoundVerdict: _TypeAlias = SoundVerdict  # noqa: Y015
 
+class _ColourChange:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _ColourChangeEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_ColourChange.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    COLOUR_CHANGE_UNSPECIFIED: _ColourChange.ValueType  # 0
+    """Both have colour, or neither has."""
+    COLOUR_CHANGE_LOST: _ColourChange.ValueType  # 1
+    """The video is black and white."""
+    COLOUR_CHANGE_ADDED: _ColourChange.ValueType  # 2
+    """The query is black and white."""
+
+class ColourChange(_ColourChange, metaclass=_ColourChangeEnumTypeWrapper):
+    """What became of the query's colour in the video."""
+
+COLOUR_CHANGE_UNSPECIFIED: ColourChange.ValueType  # 0
+"""Both have colour, or neither has."""
+COLOUR_CHANGE_LOST: ColourChange.ValueType  # 1
+"""The video is black and white."""
+COLOUR_CHANGE_ADDED: ColourChange.ValueType  # 2
+"""The query is black and white."""
+Global___ColourChange: _TypeAlias = ColourChange  # noqa: Y015
+
+class _PictureChangeKind:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _PictureChangeKindEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_PictureChangeKind.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    PICTURE_CHANGE_KIND_UNSPECIFIED: _PictureChangeKind.ValueType  # 0
+    """Not set."""
+    PICTURE_CHANGE_KIND_ALTERED: _PictureChangeKind.ValueType  # 1
+    """Any change that is not named below, such as another price."""
+    PICTURE_CHANGE_KIND_CAPTIONS: _PictureChangeKind.ValueType  # 2
+    """Lines of text near the top or the bottom of the picture, on one side only."""
+
+class PictureChangeKind(_PictureChangeKind, metaclass=_PictureChangeKindEnumTypeWrapper):
+    """What a change of the picture looks like."""
+
+PICTURE_CHANGE_KIND_UNSPECIFIED: PictureChangeKind.ValueType  # 0
+"""Not set."""
+PICTURE_CHANGE_KIND_ALTERED: PictureChangeKind.ValueType  # 1
+"""Any change that is not named below, such as another price."""
+PICTURE_CHANGE_KIND_CAPTIONS: PictureChangeKind.ValueType  # 2
+"""Lines of text near the top or the bottom of the picture, on one side only."""
+Global___PictureChangeKind: _TypeAlias = PictureChangeKind  # noqa: Y015
+
+class _SoundChangeKind:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _SoundChangeKindEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_SoundChangeKind.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    SOUND_CHANGE_KIND_UNSPECIFIED: _SoundChangeKind.ValueType  # 0
+    """Not set."""
+    SOUND_CHANGE_KIND_REPLACED: _SoundChangeKind.ValueType  # 1
+    """The video has other sound."""
+    SOUND_CHANGE_KIND_MIXED: _SoundChangeKind.ValueType  # 2
+    """Both hold the same sound, and one has other sound over it, such as a commentary."""
+    SOUND_CHANGE_KIND_MUTED: _SoundChangeKind.ValueType  # 3
+    """The video is silent, and the query is not."""
+    SOUND_CHANGE_KIND_ADDED: _SoundChangeKind.ValueType  # 4
+    """The query is silent, and the video is not."""
+
+class SoundChangeKind(_SoundChangeKind, metaclass=_SoundChangeKindEnumTypeWrapper):
+    """What became of the query's sound in the video."""
+
+SOUND_CHANGE_KIND_UNSPECIFIED: SoundChangeKind.ValueType  # 0
+"""Not set."""
+SOUND_CHANGE_KIND_REPLACED: SoundChangeKind.ValueType  # 1
+"""The video has other sound."""
+SOUND_CHANGE_KIND_MIXED: SoundChangeKind.ValueType  # 2
+"""Both hold the same sound, and one has other sound over it, such as a commentary."""
+SOUND_CHANGE_KIND_MUTED: SoundChangeKind.ValueType  # 3
+"""The video is silent, and the query is not."""
+SOUND_CHANGE_KIND_ADDED: SoundChangeKind.ValueType  # 4
+"""The query is silent, and the video is not."""
+Global___SoundChangeKind: _TypeAlias = SoundChangeKind  # noqa: Y015
+
 @_typing.final
 class MatchOptions(_message.Message):
     """What to match, and against which videos."""
@@ -211,6 +291,13 @@ class Differences(_message.Message):
     SOUND_FIELD_NUMBER: _builtins.int
     STILL_FIELD_NUMBER: _builtins.int
     PICTURE_CHANGES_FIELD_NUMBER: _builtins.int
+    ROTATION_FIELD_NUMBER: _builtins.int
+    ZOOM_FIELD_NUMBER: _builtins.int
+    LETTERBOXED_FIELD_NUMBER: _builtins.int
+    COLOUR_FIELD_NUMBER: _builtins.int
+    SOUND_OFFSET_FIELD_NUMBER: _builtins.int
+    SOUND_CHANGES_FIELD_NUMBER: _builtins.int
+    UNCERTAIN_FIELD_NUMBER: _builtins.int
     reordered: _builtins.bool
     """Whether the shots come in another order."""
     speed: _builtins.float
@@ -225,6 +312,16 @@ class Differences(_message.Message):
     """How the sound compares."""
     still: _builtins.bool
     """Whether nothing moves, so that it was matched by its picture alone."""
+    rotation: _builtins.float
+    """Degrees by which the video's picture is turned anticlockwise, beyond `quarter_turns`."""
+    zoom: _builtins.float
+    """How much the video zooms in while it plays, beside the query: 0.2 if it ends 20% closer than it began."""
+    letterboxed: _builtins.bool
+    """Whether all that lies outside `region` and `query_region` is plain borders. False if nothing lies outside."""
+    colour: Global___ColourChange.ValueType
+    """Whether only one side has colour."""
+    sound_offset: _builtins.float
+    """Seconds by which the video's sound comes later than the query's, beside the picture. Negative if earlier."""
     @_builtins.property
     def missing(self) -> _containers.RepeatedCompositeFieldContainer[_media_pb2.TimeRange]:
         """Stretches of the query that are not in the occurrence, on the query's clock."""
@@ -245,6 +342,14 @@ class Differences(_message.Message):
     def picture_changes(self) -> _containers.RepeatedCompositeFieldContainer[Global___PictureChange]:
         """Places where the pictures differ for a part of the clip, as with another price."""
 
+    @_builtins.property
+    def sound_changes(self) -> _containers.RepeatedCompositeFieldContainer[Global___SoundChange]:
+        """The stretches in which the sound differs."""
+
+    @_builtins.property
+    def uncertain(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """What could not be compared closely enough to rule a change out: "picture", "sound" or both."""
+
     def __init__(
         self,
         *,
@@ -260,10 +365,17 @@ class Differences(_message.Message):
         sound: Global___SoundVerdict.ValueType = ...,
         still: _builtins.bool = ...,
         picture_changes: _abc.Iterable[Global___PictureChange] | None = ...,
+        rotation: _builtins.float = ...,
+        zoom: _builtins.float = ...,
+        letterboxed: _builtins.bool = ...,
+        colour: Global___ColourChange.ValueType = ...,
+        sound_offset: _builtins.float = ...,
+        sound_changes: _abc.Iterable[Global___SoundChange] | None = ...,
+        uncertain: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["query_region", b"query_region", "region", b"region"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["coverage", b"coverage", "inserted", b"inserted", "mirrored", b"mirrored", "missing", b"missing", "picture_changes", b"picture_changes", "quarter_turns", b"quarter_turns", "query_region", b"query_region", "region", b"region", "reordered", b"reordered", "sound", b"sound", "speed", b"speed", "still", b"still"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["colour", b"colour", "coverage", b"coverage", "inserted", b"inserted", "letterboxed", b"letterboxed", "mirrored", b"mirrored", "missing", b"missing", "picture_changes", b"picture_changes", "quarter_turns", b"quarter_turns", "query_region", b"query_region", "region", b"region", "reordered", b"reordered", "rotation", b"rotation", "sound", b"sound", "sound_changes", b"sound_changes", "sound_offset", b"sound_offset", "speed", b"speed", "still", b"still", "uncertain", b"uncertain", "zoom", b"zoom"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -271,14 +383,20 @@ Global___Differences: _TypeAlias = Differences  # noqa: Y015
 
 @_typing.final
 class PictureChange(_message.Message):
-    """A place where two otherwise equal frames differ."""
+    """A part of the picture that differs for some time."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     TIME_FIELD_NUMBER: _builtins.int
     REGION_FIELD_NUMBER: _builtins.int
+    END_FIELD_NUMBER: _builtins.int
+    KIND_FIELD_NUMBER: _builtins.int
     time: _builtins.float
-    """The moment, on the video's clock."""
+    """When it begins, on the video's clock."""
+    end: _builtins.float
+    """When it ends, on the video's clock."""
+    kind: Global___PictureChangeKind.ValueType
+    """What it looks like."""
     @_builtins.property
     def region(self) -> _media_pb2.Box:
         """The place in the video's frame."""
@@ -288,14 +406,46 @@ class PictureChange(_message.Message):
         *,
         time: _builtins.float = ...,
         region: _media_pb2.Box | None = ...,
+        end: _builtins.float = ...,
+        kind: Global___PictureChangeKind.ValueType = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["region", b"region"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["region", b"region", "time", b"time"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["end", b"end", "kind", b"kind", "region", b"region", "time", b"time"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___PictureChange: _TypeAlias = PictureChange  # noqa: Y015
+
+@_typing.final
+class SoundChange(_message.Message):
+    """A stretch in which the sound differs."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    START_FIELD_NUMBER: _builtins.int
+    END_FIELD_NUMBER: _builtins.int
+    KIND_FIELD_NUMBER: _builtins.int
+    start: _builtins.float
+    """When it begins, on the video's clock."""
+    end: _builtins.float
+    """When it ends, on the video's clock."""
+    kind: Global___SoundChangeKind.ValueType
+    """How it differs."""
+    def __init__(
+        self,
+        *,
+        start: _builtins.float = ...,
+        end: _builtins.float = ...,
+        kind: Global___SoundChangeKind.ValueType = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["end", b"end", "kind", b"kind", "start", b"start"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SoundChange: _TypeAlias = SoundChange  # noqa: Y015
 
 @_typing.final
 class Source(_message.Message):

@@ -296,6 +296,9 @@ class Header(_message.Message):
     HAS_SOUND_FIELD_NUMBER: _builtins.int
     CLAIMED_DURATION_FIELD_NUMBER: _builtins.int
     DESCRIPTOR_VERSION_FIELD_NUMBER: _builtins.int
+    BIT_DEPTH_FIELD_NUMBER: _builtins.int
+    HDR_FIELD_NUMBER: _builtins.int
+    SOUND_CHANNELS_FIELD_NUMBER: _builtins.int
     content_hash: _builtins.str
     """SHA-256 of the file's bytes, in hexadecimal. Empty unless it was asked for."""
     size_bytes: _builtins.int
@@ -322,6 +325,12 @@ class Header(_message.Message):
     """The length that the container claims, for progress bars alone. 0 if it claims none."""
     descriptor_version: _builtins.str
     """The version of the descriptor behind every view's vector. Empty until the features service has seen it."""
+    bit_depth: _builtins.int
+    """Bits in each sample of the picture, such as 8 or 10. 0 if unknown."""
+    hdr: _builtins.str
+    """"PQ" or "HLG" for a picture of high dynamic range. Empty for any other."""
+    sound_channels: _builtins.int
+    """Number of channels in the sound track. 0 without sound, or if unknown."""
     def __init__(
         self,
         *,
@@ -338,10 +347,13 @@ class Header(_message.Message):
         has_sound: _builtins.bool = ...,
         claimed_duration: _builtins.float = ...,
         descriptor_version: _builtins.str = ...,
+        bit_depth: _builtins.int = ...,
+        hdr: _builtins.str = ...,
+        sound_channels: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["claimed_duration", b"claimed_duration", "codec", b"codec", "content_hash", b"content_hash", "descriptor_version", b"descriptor_version", "frame_rate_denominator", b"frame_rate_denominator", "frame_rate_numerator", b"frame_rate_numerator", "has_sound", b"has_sound", "height", b"height", "kind", b"kind", "reel", b"reel", "size_bytes", b"size_bytes", "start_timecode", b"start_timecode", "width", b"width"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["bit_depth", b"bit_depth", "claimed_duration", b"claimed_duration", "codec", b"codec", "content_hash", b"content_hash", "descriptor_version", b"descriptor_version", "frame_rate_denominator", b"frame_rate_denominator", "frame_rate_numerator", b"frame_rate_numerator", "has_sound", b"has_sound", "hdr", b"hdr", "height", b"height", "kind", b"kind", "reel", b"reel", "size_bytes", b"size_bytes", "sound_channels", b"sound_channels", "start_timecode", b"start_timecode", "width", b"width"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
