@@ -9,6 +9,7 @@ from typing import Any, cast
 
 import av
 
+from clipmatch._util.timestamps import Clock
 from clipmatch.v1.media_pb2 import Cue
 from clipmatch_services.segmentation.decode.audio import Mixer, Sound
 from clipmatch_services.segmentation.decode.damage import Damage, PacketTrail
@@ -17,7 +18,6 @@ from clipmatch_services.segmentation.decode.pictures import Display, Picture
 from clipmatch_services.segmentation.decode.seek import leap
 from clipmatch_services.segmentation.decode.source import Source
 from clipmatch_services.segmentation.decode.subtitles import Subtitles
-from clipmatch_services.segmentation.decode.timestamps import Clock
 from clipmatch_services.segmentation.limits import Limits
 
 _STAMPED_IN_DECODING_ORDER = ("avi", "asf")
