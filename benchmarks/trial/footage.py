@@ -6,7 +6,7 @@ import re
 import subprocess
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from pathlib import Path
 
 FPS = 25
@@ -79,6 +79,18 @@ class Piece:
 
 def length(pieces: Sequence[Piece]) -> int:
     return sum(piece.frames for piece in pieces)
+
+
+def origins(pieces: Sequence[Piece]) -> list[list[str | float]]:
+    """Where a file of these pieces comes from. Each row is a range of the file, a film, and a range of that film.
+
+    A trial records this for every file, so that a fit can tell a right alignment from a wrong one.
+    """
+    starts = accumulate((piece.frames for piece in pieces), initial=0)
+    return [
+        [at / FPS, (at + piece.frames) / FPS, piece.film.path.stem, piece.start / FPS, piece.end / FPS]
+        for at, piece in zip(starts, pieces, strict=False)
+    ]
 
 
 def render(

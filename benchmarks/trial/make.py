@@ -16,7 +16,7 @@ from random import Random
 from typing import Any
 
 from benchmarks.trial.effects import CHANNEL_LOGO, EFFECTS
-from benchmarks.trial.footage import FPS, Film, Piece, length, render
+from benchmarks.trial.footage import FPS, Film, Piece, length, origins, render
 
 Span = dict[str, Any]
 
@@ -71,7 +71,7 @@ class Trials:
     def __init__(self, films: list[Film], out: Path, rng: Random, pool: ThreadPoolExecutor) -> None:
         self.out, self.rng, self.pool = out, rng, pool
         self.jobs: list[Future[None]] = []
-        self.truth: dict[str, dict[str, Any]] = {"search": {}, "trace": {}}
+        self.truth: dict[str, dict[str, Any]] = {"search": {}, "trace": {}, "origins": {}}
         self.programmes: list[Placed] = []
         self.kept, self.absent, spots = [], [], []
         for film in films:
@@ -191,6 +191,7 @@ class Trials:
 
     def _render(self, pieces: list[Piece], name: str, **how: Any) -> None:
         (self.out / name).parent.mkdir(parents=True, exist_ok=True)
+        self.truth["origins"][name] = origins(pieces)
         self.jobs.append(self.pool.submit(render, pieces, self.out / name, **how))
 
 
