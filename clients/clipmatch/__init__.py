@@ -10,10 +10,22 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from clipmatch.errors import ClipmatchError
-from clipmatch.records import Filter, InLibrary, Match, Shot, Source, Video
+from clipmatch.records import Filter, InLibrary, Match, Program, Shot, Source, Video
 
 __version__ = "0.1.0"
-__all__ = ["ClipmatchError", "Filter", "InLibrary", "Library", "Match", "Shot", "Source", "Video", "connect", "open"]
+__all__ = [
+    "ClipmatchError",
+    "Filter",
+    "InLibrary",
+    "Library",
+    "Match",
+    "Program",
+    "Shot",
+    "Source",
+    "Video",
+    "connect",
+    "open",
+]
 
 if TYPE_CHECKING:
     from clipmatch.connecting import connect, open

@@ -1,10 +1,11 @@
 """What the SDK takes and returns. Times are seconds from the first shown frame, start included and end excluded."""
 
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, is_dataclass
 from datetime import datetime, timedelta
 from fractions import Fraction
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple
 
 
 class Record:
@@ -61,6 +62,14 @@ class InLibrary:
 
 
 @dataclass(frozen=True)
+class Program:
+    """One programme of a transport stream that carries several. It can stand wherever a file can."""
+
+    file: str | os.PathLike[str] | bytes | IO[bytes]
+    number: int
+
+
+@dataclass(frozen=True)
 class Filter:
     """Restricts a call to the videos that pass every field. A time without a zone is local time."""
 
@@ -87,6 +96,14 @@ class Box:
 
 
 @dataclass(frozen=True)
+class Omission:
+    """A part of a file that was not decoded."""
+
+    kind: str  # program, picture, sound, or data for bytes that could not be read as any of those
+    description: str
+
+
+@dataclass(frozen=True)
 class Media(Record):
     """The facts of a file."""
 
@@ -108,6 +125,8 @@ class Media(Record):
     bit_depth: int = field(default=0, kw_only=True)  # of the picture; 0 if unknown
     hdr: str = field(default="", kw_only=True)  # PQ or HLG, for a picture of high dynamic range
     sound_channels: int = field(default=0, kw_only=True)  # 0 without sound, or if unknown
+    program: int = field(default=0, kw_only=True)  # the one that was read, of a transport stream with several
+    left_out: tuple[Omission, ...] = field(default=(), kw_only=True)  # whatever else was not decoded
 
 
 @dataclass(frozen=True)

@@ -118,7 +118,13 @@ def look_alike(message: looks_pb2.LookAlike) -> LookAlike:
 def report(message: match_pb2.MatchReport) -> records.Report:
     stages = tuple(_record(records.StageCount, stage) for stage in message.stages)
     query = _media(message.query_header, message.query_summary)
-    return records.Report(query, message.notice, stages, incomplete=tuple(message.incomplete))
+    incomplete = (*message.incomplete, *(f"In the query, {cause}." for cause in unseen_footage(query)))
+    return records.Report(query, message.notice, stages, incomplete=incomplete)
+
+
+def unseen_footage(media: records.Media) -> list[str]:
+    """What a search could not look at. Sound that was left out changes no result, since results come from pictures."""
+    return [omission.description for omission in media.left_out if omission.kind != "sound"]
 
 
 def held(message: peers_pb2.Held) -> HeldMatch | HeldLookAlike:
@@ -207,6 +213,7 @@ def _media(header: media_pb2.Header, summary: media_pb2.Summary) -> records.Medi
         shots=summary.shots,
         damaged=tuple(_record(records.TimeRange, stretch) for stretch in summary.damaged),
         partial=summary.partial,
+        left_out=tuple(_record(records.Omission, omission) for omission in summary.left_out),
     )
 
 

@@ -12,11 +12,14 @@ from typing import IO, TypeVar
 
 from clipmatch._client import convert
 from clipmatch.errors import InvalidInputError, reading
+from clipmatch.records import Program
 from clipmatch.v1.media_pb2 import Upload
 
 PIECE_BYTES = 1 << 20
+MAX_PROGRAM = 0xFFFF
 
-File = str | os.PathLike[str] | bytes | IO[bytes]
+WholeFile = str | os.PathLike[str] | bytes | IO[bytes]
+File = WholeFile | Program
 Pieces = Callable[[], Iterable[Upload]]
 Request = TypeVar("Request")
 
@@ -25,6 +28,11 @@ def absolute(path: str | os.PathLike[str]) -> Path:
     """Unlike Path.resolve, this keeps the name of a link."""
     normal = Path(os.path.abspath(path))  # noqa: PTH100
     return normal if ".." not in Path(path).parts else Path(path).parent.resolve() / Path(path).name
+
+
+def whole(file: File) -> WholeFile:
+    """The file itself, whichever of its programmes is meant."""
+    return file.file if isinstance(file, Program) else file
 
 
 def requests(kind: Callable[..., Request], options: object, pieces: Pieces) -> Iterator[Request]:
@@ -36,6 +44,7 @@ def requests(kind: Callable[..., Request], options: object, pieces: Pieces) -> I
 @contextmanager
 def opened(file: File, by_path: bool) -> Iterator[Pieces]:
     """With `by_path`, the services share our disk and read a file where it lies."""
+    program, file = _program_number(file), whole(file)
     with ExitStack() as cleanup:
         with reading():
             if isinstance(file, str | os.PathLike):
@@ -44,8 +53,16 @@ def opened(file: File, by_path: bool) -> Iterator[Pieces]:
                 by_path = by_path and _can_be_named(path)
             else:
                 stream, by_path = io.BytesIO(file) if isinstance(file, bytes | bytearray | memoryview) else file, False
-            pieces = _pieces(stream if stream.seekable() else _spooled(stream, cleanup))
-        yield (lambda: iter([Upload(path=str(path.resolve()))])) if by_path else pieces
+            pieces = _pieces(stream if stream.seekable() else _spooled(stream, cleanup), program)
+        yield (lambda: iter([Upload(path=str(path.resolve()), program=program)])) if by_path else pieces
+
+
+def _program_number(file: File) -> int:
+    if not isinstance(file, Program):
+        return 0
+    if not (isinstance(file.number, int) and 1 <= file.number <= MAX_PROGRAM):
+        raise InvalidInputError(f"A programme's number is from 1 to {MAX_PROGRAM}.", "NO_SUCH_PROGRAM")
+    return file.number
 
 
 def _can_be_named(path: Path) -> bool:
@@ -60,7 +77,7 @@ def _spooled(stream: IO[bytes], cleanup: ExitStack) -> IO[bytes]:
     return spool
 
 
-def _pieces(stream: IO[bytes]) -> Pieces:
+def _pieces(stream: IO[bytes], program: int) -> Pieces:
     if isinstance(stream, io.TextIOBase):
         raise InvalidInputError("The file is open as text; open it with 'rb'.", "UNREADABLE")
     start = stream.tell()
@@ -75,7 +92,7 @@ def _pieces(stream: IO[bytes]) -> Pieces:
         position = start
         while data := read(position):
             position += len(data)
-            yield Upload(data=data)
+            yield Upload(data=data, program=program)
 
     if not read(start):
         raise InvalidInputError("The file is empty.", "EMPTY")

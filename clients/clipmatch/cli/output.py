@@ -56,3 +56,5 @@ def warn_of_damage(name: str, media: Media) -> None:
     if media.damaged:
         lost = sum(stretch.end - stretch.start for stretch in media.damaged)
         complain(f"{name}: warning: {lost:.2f} s of frames are damaged, the first at {clock(media.damaged[0].start)}.")
+    for omission in media.left_out:
+        complain(f"{name}: warning: {omission.description}.")

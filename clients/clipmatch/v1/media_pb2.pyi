@@ -127,19 +127,23 @@ class Upload(_message.Message):
 
     DATA_FIELD_NUMBER: _builtins.int
     PATH_FIELD_NUMBER: _builtins.int
+    PROGRAM_FIELD_NUMBER: _builtins.int
     data: _builtins.bytes
     """The next bytes of the file, at most 1 MiB."""
     path: _builtins.str
     """A file to read where it lies. Only embedded services accept it; a server answers PERMISSION_DENIED."""
+    program: _builtins.int
+    """In the first piece: the number of the programme to read from a transport stream. 0 for the first with a picture."""
     def __init__(
         self,
         *,
         data: _builtins.bytes = ...,
         path: _builtins.str = ...,
+        program: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["data", b"data", "path", b"path", "source", b"source"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["data", b"data", "path", b"path", "source", b"source"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["data", b"data", "path", b"path", "program", b"program", "source", b"source"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType_source: _TypeAlias = _typing.Literal["data", "path"]  # noqa: Y015
     _WhichOneofArgType_source: _TypeAlias = _typing.Literal["source", b"source"]  # noqa: Y015
@@ -299,6 +303,7 @@ class Header(_message.Message):
     BIT_DEPTH_FIELD_NUMBER: _builtins.int
     HDR_FIELD_NUMBER: _builtins.int
     SOUND_CHANNELS_FIELD_NUMBER: _builtins.int
+    PROGRAM_FIELD_NUMBER: _builtins.int
     content_hash: _builtins.str
     """SHA-256 of the file's bytes, in hexadecimal. Empty unless it was asked for."""
     size_bytes: _builtins.int
@@ -331,6 +336,8 @@ class Header(_message.Message):
     """"PQ" or "HLG" for a picture of high dynamic range. Empty for any other."""
     sound_channels: _builtins.int
     """Number of channels in the sound track. 0 without sound, or if unknown."""
+    program: _builtins.int
+    """Number of the programme that was read, if the file is a transport stream with several. Otherwise 0."""
     def __init__(
         self,
         *,
@@ -350,10 +357,11 @@ class Header(_message.Message):
         bit_depth: _builtins.int = ...,
         hdr: _builtins.str = ...,
         sound_channels: _builtins.int = ...,
+        program: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["bit_depth", b"bit_depth", "claimed_duration", b"claimed_duration", "codec", b"codec", "content_hash", b"content_hash", "descriptor_version", b"descriptor_version", "frame_rate_denominator", b"frame_rate_denominator", "frame_rate_numerator", b"frame_rate_numerator", "has_sound", b"has_sound", "hdr", b"hdr", "height", b"height", "kind", b"kind", "reel", b"reel", "size_bytes", b"size_bytes", "sound_channels", b"sound_channels", "start_timecode", b"start_timecode", "width", b"width"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["bit_depth", b"bit_depth", "claimed_duration", b"claimed_duration", "codec", b"codec", "content_hash", b"content_hash", "descriptor_version", b"descriptor_version", "frame_rate_denominator", b"frame_rate_denominator", "frame_rate_numerator", b"frame_rate_numerator", "has_sound", b"has_sound", "hdr", b"hdr", "height", b"height", "kind", b"kind", "program", b"program", "reel", b"reel", "size_bytes", b"size_bytes", "sound_channels", b"sound_channels", "start_timecode", b"start_timecode", "width", b"width"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -592,6 +600,7 @@ class Summary(_message.Message):
     SHOTS_FIELD_NUMBER: _builtins.int
     DAMAGED_FIELD_NUMBER: _builtins.int
     PARTIAL_FIELD_NUMBER: _builtins.int
+    LEFT_OUT_FIELD_NUMBER: _builtins.int
     duration: _builtins.float
     """Length in seconds, from the timestamps."""
     frames: _builtins.int
@@ -604,6 +613,10 @@ class Summary(_message.Message):
     def damaged(self) -> _containers.RepeatedCompositeFieldContainer[Global___TimeRange]:
         """Stretches that could not be decoded, and were skipped."""
 
+    @_builtins.property
+    def left_out(self) -> _containers.RepeatedCompositeFieldContainer[Global___Omission]:
+        """Whatever else the file holds that was not decoded."""
+
     def __init__(
         self,
         *,
@@ -612,11 +625,38 @@ class Summary(_message.Message):
         shots: _builtins.int = ...,
         damaged: _abc.Iterable[Global___TimeRange] | None = ...,
         partial: _builtins.bool = ...,
+        left_out: _abc.Iterable[Global___Omission] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["damaged", b"damaged", "duration", b"duration", "frames", b"frames", "partial", b"partial", "shots", b"shots"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["damaged", b"damaged", "duration", b"duration", "frames", b"frames", "left_out", b"left_out", "partial", b"partial", "shots", b"shots"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Summary: _TypeAlias = Summary  # noqa: Y015
+
+@_typing.final
+class Omission(_message.Message):
+    """A part of a file that was not decoded."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    KIND_FIELD_NUMBER: _builtins.int
+    DESCRIPTION_FIELD_NUMBER: _builtins.int
+    kind: _builtins.str
+    """"program", "picture", "sound", or "data" for bytes that could not be read as any of those."""
+    description: _builtins.str
+    """What was left out, as a clause for people, such as "only the first of its 3 pages was read"."""
+    def __init__(
+        self,
+        *,
+        kind: _builtins.str = ...,
+        description: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["description", b"description", "kind", b"kind"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Omission: _TypeAlias = Omission  # noqa: Y015
