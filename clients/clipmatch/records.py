@@ -34,7 +34,12 @@ class Located(Record):
     def _json_fields(self) -> dict[str, Any]:
         fields = super()._json_fields()
         info = fields.pop("video_info")
-        return fields | {"labels": info.labels, "recorded_at": info.recorded_at, "aired_at": self.aired_at}
+        return fields | {
+            "labels": info.labels,
+            "recorded_at": info.recorded_at,
+            "aired_at": self.aired_at,
+            "file_missing": info.file_missing,
+        }
 
 
 def plain(value: object) -> Any:
@@ -77,6 +82,7 @@ class Filter:
     labels: Mapping[str, str] = field(default_factory=dict)
     recorded_after: datetime | None = None
     recorded_before: datetime | None = None
+    replaced: bool = False  # only the entries that were set aside when other footage took their names
 
 
 @dataclass(frozen=True)
@@ -136,6 +142,7 @@ class Video(Media):
     name: str
     labels: Mapping[str, str]
     recorded_at: datetime | None
+    file_missing: bool = field(default=False, kw_only=True)  # it was added from a path here, and is no longer there
 
     def _json_fields(self) -> dict[str, Any]:
         fields = super()._json_fields()

@@ -36,10 +36,10 @@ def test_a_page_is_passed_through_whole():
     page = {"videos": [{"entry": {"name": "monday.ts"}}], "next_page_token": "there"}
 
     call = server.invoke_unary_unary(GATEWAY.methods_by_name["ListVideos"], (), pb.ListVideosRequest(**asked), None)
-    _, request, onward = behind.channel.take_unary_unary(INDEX.methods_by_name["ScanVideos"])
-    onward.terminate(index_pb2.ScanVideosResponse(**page), (), grpc.StatusCode.OK, "")
+    _, request, onward = behind.channel.take_unary_unary(INDEX.methods_by_name["ListVideos"])
+    onward.terminate(pb.ListVideosResponse(**page), (), grpc.StatusCode.OK, "")
 
-    assert request == index_pb2.ScanVideosRequest(**asked)
+    assert request == pb.ListVideosRequest(**asked)
     assert call.termination()[0] == pb.ListVideosResponse(**page)
 
 

@@ -14,7 +14,7 @@ from clipmatch import errors
 from clipmatch.rpc.channel import scoped_channel
 from clipmatch.rpc.dialling import dial
 from clipmatch.server_settings import ServerSettings
-from clipmatch.v1 import gateway_pb2, gateway_pb2_grpc, index_pb2, index_pb2_grpc
+from clipmatch.v1 import gateway_pb2, gateway_pb2_grpc, index_pb2_grpc
 from clipmatch.v1.media_pb2 import Upload
 from clipmatch_services.hosting import serve
 from clipmatch_services.hosting.auth import Grant, read_grants
@@ -92,8 +92,8 @@ def test_only_the_service_token_opens_the_services_behind_the_gateway(secure):
     with dial(secure.server.address, secure.ca) as channel:
 
         def scan(token):
-            return index_pb2_grpc.IndexServiceStub(scoped_channel(lambda: channel, token)).ScanVideos(
-                index_pb2.ScanVideosRequest()
+            return index_pb2_grpc.IndexServiceStub(scoped_channel(lambda: channel, token)).ListVideos(
+                gateway_pb2.ListVideosRequest()
             )
 
         assert code_of(lambda: scan("")) == "UNAUTHENTICATED"

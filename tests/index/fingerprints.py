@@ -4,6 +4,7 @@ import hashlib
 
 import numpy as np
 
+from clipmatch.v1 import gateway_pb2
 from clipmatch.v1 import index_pb2 as pb
 from clipmatch.v1.media_pb2 import Box, Chunk, Header, Keyframe, Part, Shot, Summary, TimeRange, View
 from clipmatch.v1.video_pb2 import Entry, VideoFilter
@@ -79,13 +80,13 @@ class Index:
         return self.servicer.StoreVideo(requests(), None).video
 
     def drop(self, name):
-        return self.servicer.DropVideo(pb.DropVideoRequest(name=name), None).video
+        return self.servicer.RemoveVideo(gateway_pb2.RemoveVideoRequest(name=name), None).video
 
     def edit(self, name, **entry):
-        return self.servicer.EditVideo(pb.EditVideoRequest(entry=Entry(name=name, **entry)), None).video
+        return self.servicer.UpdateVideo(gateway_pb2.UpdateVideoRequest(entry=Entry(name=name, **entry)), None).video
 
     def scan(self, **request):
-        return self.servicer.ScanVideos(pb.ScanVideosRequest(**request), None)
+        return self.servicer.ListVideos(gateway_pb2.ListVideosRequest(**request), None)
 
     def names(self, **wanted):
         return [video.entry.name for video in self.scan(filter=VideoFilter(**wanted), page_size=1000).videos]

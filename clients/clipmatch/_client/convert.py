@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 from google.protobuf.message import DecodeError, Message
 
 from clipmatch import records
+from clipmatch._client import origins
 from clipmatch._util.formatting import enum_word
 from clipmatch.concepts.records import Annotation, Attachment, Concept, Finding, Findings, UnknownConcept
 from clipmatch.errors import InvalidInputError
@@ -24,10 +25,7 @@ from clipmatch.v1 import concepts_pb2, gateway_pb2, looks_pb2, match_pb2, media_
 R = TypeVar("R")
 Converters = Mapping[str, Callable[[Any], object]]  # by the field of a response
 
-
-def text(value: str) -> str:
-    """Spells out the bytes of a file name that are not UTF-8, which a message cannot carry."""
-    return value.encode(errors="surrogateescape").decode(errors="backslashreplace")
+text = origins.escape_undecodable
 
 
 def entry_message(name: str, labels: Mapping[str, str], recorded_at: datetime | None) -> video_pb2.Entry:
@@ -41,7 +39,7 @@ def filter_message(where: records.Filter | None) -> video_pb2.VideoFilter | None
     if where is None or where == records.Filter():
         return None
     names = [where.names] if isinstance(where.names, str) else where.names
-    message = video_pb2.VideoFilter(names=map(text, names), labels=_labels(where.labels))
+    message = video_pb2.VideoFilter(names=map(text, names), labels=_labels(where.labels), replaced=where.replaced)
     if where.recorded_after:
         message.recorded_after.FromDatetime(where.recorded_after.astimezone(UTC))
     if where.recorded_before:
@@ -87,6 +85,7 @@ def video(message: video_pb2.Video) -> records.Video:
         name=entry.name,
         labels=dict(sorted(entry.labels.items())),
         recorded_at=entry.recorded_at.ToDatetime(UTC) if entry.HasField("recorded_at") else None,
+        file_missing=origins.is_missing(message),
     )
 
 

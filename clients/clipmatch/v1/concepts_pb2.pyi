@@ -337,8 +337,11 @@ class ListAttachmentsRequest(_message.Message):
 
     COLLECTION_FIELD_NUMBER: _builtins.int
     FILTER_FIELD_NUMBER: _builtins.int
+    VIDEO_FIELD_NUMBER: _builtins.int
     collection: _builtins.str
     """The collection."""
+    video: _builtins.str
+    """The exact name of one video, in place of the filter. It is quick in a library of any size. Fails with NOT_FOUND."""
     @_builtins.property
     def filter(self) -> _video_pb2.VideoFilter:
         """The videos. Unset for all."""
@@ -348,10 +351,11 @@ class ListAttachmentsRequest(_message.Message):
         *,
         collection: _builtins.str = ...,
         filter: _video_pb2.VideoFilter | None = ...,
+        video: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["filter", b"filter"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["collection", b"collection", "filter", b"filter"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["collection", b"collection", "filter", b"filter", "video", b"video"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -61,7 +61,7 @@ class AddOptions(_message.Message):
     collection: _builtins.str
     """The collection, which is created if need be."""
     replace: _builtins.bool
-    """Whether to replace an entry of this name from another origin."""
+    """Whether to decode content that is already held, and to replace an entry of this name from another origin."""
     search: _builtins.bool
     """Whether to search the collection for the upload first, from the same decode."""
     @_builtins.property
@@ -126,6 +126,7 @@ class AddVideoResponse(_message.Message):
     MATCH_FIELD_NUMBER: _builtins.int
     REPORT_FIELD_NUMBER: _builtins.int
     VIDEO_FIELD_NUMBER: _builtins.int
+    REPLACED_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def progress(self) -> Global___Progress:
         """How far the work has come."""
@@ -142,6 +143,10 @@ class AddVideoResponse(_message.Message):
     def video(self) -> _video_pb2.Video:
         """The last message: the stored video."""
 
+    @_builtins.property
+    def replaced(self) -> _video_pb2.Video:
+        """Before it, the video that had the name, if that was other footage and has been set aside."""
+
     def __init__(
         self,
         *,
@@ -149,12 +154,13 @@ class AddVideoResponse(_message.Message):
         match: _match_pb2.Match | None = ...,
         report: _match_pb2.MatchReport | None = ...,
         video: _video_pb2.Video | None = ...,
+        replaced: _video_pb2.Video | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["kind", b"kind", "match", b"match", "progress", b"progress", "report", b"report", "video", b"video"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["kind", b"kind", "match", b"match", "progress", b"progress", "replaced", b"replaced", "report", b"report", "video", b"video"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["kind", b"kind", "match", b"match", "progress", b"progress", "report", b"report", "video", b"video"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["kind", b"kind", "match", b"match", "progress", b"progress", "replaced", b"replaced", "report", b"report", "video", b"video"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["progress", "match", "report", "video"]  # noqa: Y015
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["progress", "match", "report", "video", "replaced"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
 
@@ -220,12 +226,15 @@ class ListVideosRequest(_message.Message):
     FILTER_FIELD_NUMBER: _builtins.int
     PAGE_SIZE_FIELD_NUMBER: _builtins.int
     PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    SIZE_BYTES_FIELD_NUMBER: _builtins.int
     collection: _builtins.str
     """The collection."""
     page_size: _builtins.int
     """0 for 100; more than 1,000 counts as 1,000; a negative size is INVALID_ARGUMENT."""
     page_token: _builtins.str
     """The token of the page before, or empty for the first."""
+    size_bytes: _builtins.int
+    """If not 0, only the videos whose files had this size, replaced or not. It is quick in a library of any size."""
     @_builtins.property
     def filter(self) -> _video_pb2.VideoFilter:
         """The videos to list. Unset for all."""
@@ -237,10 +246,11 @@ class ListVideosRequest(_message.Message):
         filter: _video_pb2.VideoFilter | None = ...,
         page_size: _builtins.int = ...,
         page_token: _builtins.str = ...,
+        size_bytes: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["filter", b"filter"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["collection", b"collection", "filter", b"filter", "page_size", b"page_size", "page_token", b"page_token"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["collection", b"collection", "filter", b"filter", "page_size", b"page_size", "page_token", b"page_token", "size_bytes", b"size_bytes"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -282,25 +292,59 @@ class UpdateVideoRequest(_message.Message):
 
     COLLECTION_FIELD_NUMBER: _builtins.int
     ENTRY_FIELD_NUMBER: _builtins.int
+    MOVE_FIELD_NUMBER: _builtins.int
     collection: _builtins.str
     """The collection."""
     @_builtins.property
     def entry(self) -> _video_pb2.Entry:
         """Names the video. Its labels are set, an empty value removing one, and so is its recording time if it has one."""
 
+    @_builtins.property
+    def move(self) -> Global___Move:
+        """If set, this video moves to the entry's name, and takes its `origin`, `modified_ns` and `revision`."""
+
     def __init__(
         self,
         *,
         collection: _builtins.str = ...,
         entry: _video_pb2.Entry | None = ...,
+        move: Global___Move | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["entry", b"entry"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["entry", b"entry", "move", b"move"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["collection", b"collection", "entry", b"entry"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["collection", b"collection", "entry", b"entry", "move", b"move"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___UpdateVideoRequest: _TypeAlias = UpdateVideoRequest  # noqa: Y015
+
+@_typing.final
+class Move(_message.Message):
+    """A video whose file has been found again, in another place or with another modification time.
+    It fails with ALREADY_EXISTS if the new name holds the same content with labels or a time that contradict these.
+    """
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    CONTENT_HASH_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """The name that it has had."""
+    content_hash: _builtins.str
+    """The hash of the file that was found. It fails with NOT_FOUND unless the video has this content."""
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        content_hash: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["content_hash", b"content_hash", "name", b"name"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Move: _TypeAlias = Move  # noqa: Y015
 
 @_typing.final
 class UpdateVideoResponse(_message.Message):
@@ -309,18 +353,24 @@ class UpdateVideoResponse(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     VIDEO_FIELD_NUMBER: _builtins.int
+    REPLACED_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def video(self) -> _video_pb2.Video:
         """The video."""
+
+    @_builtins.property
+    def replaced(self) -> _video_pb2.Video:
+        """After a move, the video that had the new name, if that was other footage and has been set aside."""
 
     def __init__(
         self,
         *,
         video: _video_pb2.Video | None = ...,
+        replaced: _video_pb2.Video | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["video", b"video"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["replaced", b"replaced", "video", b"video"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["video", b"video"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["replaced", b"replaced", "video", b"video"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -334,19 +384,23 @@ class RemoveVideoRequest(_message.Message):
 
     COLLECTION_FIELD_NUMBER: _builtins.int
     NAME_FIELD_NUMBER: _builtins.int
+    PURGE_FIELD_NUMBER: _builtins.int
     collection: _builtins.str
     """The collection."""
     name: _builtins.str
-    """The exact name."""
+    """The exact name. The videos that were replaced under it go too. With `purge` it may be empty."""
+    purge: _builtins.bool
+    """Whether to erase now what is left in storage of every removed video."""
     def __init__(
         self,
         *,
         collection: _builtins.str = ...,
         name: _builtins.str = ...,
+        purge: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["collection", b"collection", "name", b"name"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["collection", b"collection", "name", b"name", "purge", b"purge"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

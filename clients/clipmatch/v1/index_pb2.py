@@ -22,51 +22,40 @@ _runtime_version.ValidateProtobufRuntimeVersion(
 _sym_db = _symbol_database.Default()
 
 
+from clipmatch.v1 import gateway_pb2 as clipmatch_dot_v1_dot_gateway__pb2
 from clipmatch.v1 import media_pb2 as clipmatch_dot_v1_dot_media__pb2
 from clipmatch.v1 import video_pb2 as clipmatch_dot_v1_dot_video__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18\x63lipmatch/v1/index.proto\x12\x0c\x63lipmatch.v1\x1a\x18\x63lipmatch/v1/media.proto\x1a\x18\x63lipmatch/v1/video.proto\"W\n\x0cStoreOptions\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\"\n\x05\x65ntry\x18\x02 \x01(\x0b\x32\x13.clipmatch.v1.Entry\x12\x0f\n\x07replace\x18\x03 \x01(\x08\"n\n\x11StoreVideoRequest\x12-\n\x07options\x18\x01 \x01(\x0b\x32\x1a.clipmatch.v1.StoreOptionsH\x00\x12\"\n\x04part\x18\x02 \x01(\x0b\x32\x12.clipmatch.v1.PartH\x00\x42\x06\n\x04kind\"8\n\x12StoreVideoResponse\x12\"\n\x05video\x18\x01 \x01(\x0b\x32\x13.clipmatch.v1.Video\"8\n\x13LookUpVideosRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\r\n\x05names\x18\x02 \x03(\t\";\n\x14LookUpVideosResponse\x12#\n\x06videos\x18\x01 \x03(\x0b\x32\x13.clipmatch.v1.Video\"y\n\x11ScanVideosRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12)\n\x06\x66ilter\x18\x02 \x01(\x0b\x32\x19.clipmatch.v1.VideoFilter\x12\x11\n\tpage_size\x18\x03 \x01(\x05\x12\x12\n\npage_token\x18\x04 \x01(\t\"R\n\x12ScanVideosResponse\x12#\n\x06videos\x18\x01 \x03(\x0b\x32\x13.clipmatch.v1.Video\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"J\n\x10\x45\x64itVideoRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\"\n\x05\x65ntry\x18\x02 \x01(\x0b\x32\x13.clipmatch.v1.Entry\"7\n\x11\x45\x64itVideoResponse\x12\"\n\x05video\x18\x01 \x01(\x0b\x32\x13.clipmatch.v1.Video\"4\n\x10\x44ropVideoRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\"7\n\x11\x44ropVideoResponse\x12\"\n\x05video\x18\x01 \x01(\x0b\x32\x13.clipmatch.v1.Video\"\xa6\x01\n\x15\x46indNeighboursRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\x1a\n\x12\x64\x65scriptor_version\x18\x02 \x01(\t\x12\x0f\n\x07vectors\x18\x03 \x01(\x0c\x12\r\n\x05\x63ount\x18\x04 \x01(\x05\x12\x12\n\nmin_cosine\x18\x05 \x01(\x02\x12)\n\x06\x66ilter\x18\x06 \x01(\x0b\x32\x19.clipmatch.v1.VideoFilter\":\n\x07\x43ontent\x12\n\n\x02id\x18\x01 \x01(\t\x12#\n\x06videos\x18\x02 \x03(\x0b\x32\x13.clipmatch.v1.Video\"\x9d\x01\n\x16\x46indNeighboursResponse\x12\'\n\x08\x63ontents\x18\x01 \x03(\x0b\x32\x15.clipmatch.v1.Content\x12\r\n\x05query\x18\x02 \x03(\x05\x12\x0f\n\x07\x63ontent\x18\x03 \x03(\x05\x12\x0c\n\x04time\x18\x04 \x03(\x01\x12\x0c\n\x04shot\x18\x05 \x03(\x05\x12\x0e\n\x06\x63osine\x18\x06 \x03(\x02\x12\x0e\n\x06region\x18\x07 \x03(\x02\"[\n\x0c\x43ontentRange\x12\x0c\n\x02id\x18\x01 \x01(\tH\x00\x12\x0e\n\x04name\x18\x02 \x01(\tH\x00\x12&\n\x05range\x18\x03 \x01(\x0b\x32\x17.clipmatch.v1.TimeRangeB\x05\n\x03key\"e\n\x11ReadChunksRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12*\n\x06ranges\x18\x02 \x03(\x0b\x32\x1a.clipmatch.v1.ContentRange\x12\x10\n\x08pictures\x18\x03 \x01(\x08\"E\n\x12ReadChunksResponse\x12\n\n\x02id\x18\x01 \x01(\t\x12#\n\x06\x63hunks\x18\x02 \x03(\x0b\x32\x13.clipmatch.v1.Chunk2\xd5\x04\n\x0cIndexService\x12Q\n\nStoreVideo\x12\x1f.clipmatch.v1.StoreVideoRequest\x1a .clipmatch.v1.StoreVideoResponse(\x01\x12U\n\x0cLookUpVideos\x12!.clipmatch.v1.LookUpVideosRequest\x1a\".clipmatch.v1.LookUpVideosResponse\x12O\n\nScanVideos\x12\x1f.clipmatch.v1.ScanVideosRequest\x1a .clipmatch.v1.ScanVideosResponse\x12L\n\tEditVideo\x12\x1e.clipmatch.v1.EditVideoRequest\x1a\x1f.clipmatch.v1.EditVideoResponse\x12L\n\tDropVideo\x12\x1e.clipmatch.v1.DropVideoRequest\x1a\x1f.clipmatch.v1.DropVideoResponse\x12[\n\x0e\x46indNeighbours\x12#.clipmatch.v1.FindNeighboursRequest\x1a$.clipmatch.v1.FindNeighboursResponse\x12Q\n\nReadChunks\x12\x1f.clipmatch.v1.ReadChunksRequest\x1a .clipmatch.v1.ReadChunksResponse0\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18\x63lipmatch/v1/index.proto\x12\x0c\x63lipmatch.v1\x1a\x1a\x63lipmatch/v1/gateway.proto\x1a\x18\x63lipmatch/v1/media.proto\x1a\x18\x63lipmatch/v1/video.proto\"W\n\x0cStoreOptions\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\"\n\x05\x65ntry\x18\x02 \x01(\x0b\x32\x13.clipmatch.v1.Entry\x12\x0f\n\x07replace\x18\x03 \x01(\x08\"n\n\x11StoreVideoRequest\x12-\n\x07options\x18\x01 \x01(\x0b\x32\x1a.clipmatch.v1.StoreOptionsH\x00\x12\"\n\x04part\x18\x02 \x01(\x0b\x32\x12.clipmatch.v1.PartH\x00\x42\x06\n\x04kind\"_\n\x12StoreVideoResponse\x12\"\n\x05video\x18\x01 \x01(\x0b\x32\x13.clipmatch.v1.Video\x12%\n\x08replaced\x18\x02 \x01(\x0b\x32\x13.clipmatch.v1.Video\"8\n\x13LookUpVideosRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\r\n\x05names\x18\x02 \x03(\t\";\n\x14LookUpVideosResponse\x12#\n\x06videos\x18\x01 \x03(\x0b\x32\x13.clipmatch.v1.Video\"\xa6\x01\n\x15\x46indNeighboursRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\x1a\n\x12\x64\x65scriptor_version\x18\x02 \x01(\t\x12\x0f\n\x07vectors\x18\x03 \x01(\x0c\x12\r\n\x05\x63ount\x18\x04 \x01(\x05\x12\x12\n\nmin_cosine\x18\x05 \x01(\x02\x12)\n\x06\x66ilter\x18\x06 \x01(\x0b\x32\x19.clipmatch.v1.VideoFilter\":\n\x07\x43ontent\x12\n\n\x02id\x18\x01 \x01(\t\x12#\n\x06videos\x18\x02 \x03(\x0b\x32\x13.clipmatch.v1.Video\"\x9d\x01\n\x16\x46indNeighboursResponse\x12\'\n\x08\x63ontents\x18\x01 \x03(\x0b\x32\x15.clipmatch.v1.Content\x12\r\n\x05query\x18\x02 \x03(\x05\x12\x0f\n\x07\x63ontent\x18\x03 \x03(\x05\x12\x0c\n\x04time\x18\x04 \x03(\x01\x12\x0c\n\x04shot\x18\x05 \x03(\x05\x12\x0e\n\x06\x63osine\x18\x06 \x03(\x02\x12\x0e\n\x06region\x18\x07 \x03(\x02\"[\n\x0c\x43ontentRange\x12\x0c\n\x02id\x18\x01 \x01(\tH\x00\x12\x0e\n\x04name\x18\x02 \x01(\tH\x00\x12&\n\x05range\x18\x03 \x01(\x0b\x32\x17.clipmatch.v1.TimeRangeB\x05\n\x03key\"e\n\x11ReadChunksRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12*\n\x06ranges\x18\x02 \x03(\x0b\x32\x1a.clipmatch.v1.ContentRange\x12\x10\n\x08pictures\x18\x03 \x01(\x08\"E\n\x12ReadChunksResponse\x12\n\n\x02id\x18\x01 \x01(\t\x12#\n\x06\x63hunks\x18\x02 \x03(\x0b\x32\x13.clipmatch.v1.Chunk2\xe1\x04\n\x0cIndexService\x12Q\n\nStoreVideo\x12\x1f.clipmatch.v1.StoreVideoRequest\x1a .clipmatch.v1.StoreVideoResponse(\x01\x12U\n\x0cLookUpVideos\x12!.clipmatch.v1.LookUpVideosRequest\x1a\".clipmatch.v1.LookUpVideosResponse\x12O\n\nListVideos\x12\x1f.clipmatch.v1.ListVideosRequest\x1a .clipmatch.v1.ListVideosResponse\x12R\n\x0bUpdateVideo\x12 .clipmatch.v1.UpdateVideoRequest\x1a!.clipmatch.v1.UpdateVideoResponse\x12R\n\x0bRemoveVideo\x12 .clipmatch.v1.RemoveVideoRequest\x1a!.clipmatch.v1.RemoveVideoResponse\x12[\n\x0e\x46indNeighbours\x12#.clipmatch.v1.FindNeighboursRequest\x1a$.clipmatch.v1.FindNeighboursResponse\x12Q\n\nReadChunks\x12\x1f.clipmatch.v1.ReadChunksRequest\x1a .clipmatch.v1.ReadChunksResponse0\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'clipmatch.v1.index_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_STOREOPTIONS']._serialized_start=94
-  _globals['_STOREOPTIONS']._serialized_end=181
-  _globals['_STOREVIDEOREQUEST']._serialized_start=183
-  _globals['_STOREVIDEOREQUEST']._serialized_end=293
-  _globals['_STOREVIDEORESPONSE']._serialized_start=295
-  _globals['_STOREVIDEORESPONSE']._serialized_end=351
-  _globals['_LOOKUPVIDEOSREQUEST']._serialized_start=353
-  _globals['_LOOKUPVIDEOSREQUEST']._serialized_end=409
-  _globals['_LOOKUPVIDEOSRESPONSE']._serialized_start=411
-  _globals['_LOOKUPVIDEOSRESPONSE']._serialized_end=470
-  _globals['_SCANVIDEOSREQUEST']._serialized_start=472
-  _globals['_SCANVIDEOSREQUEST']._serialized_end=593
-  _globals['_SCANVIDEOSRESPONSE']._serialized_start=595
-  _globals['_SCANVIDEOSRESPONSE']._serialized_end=677
-  _globals['_EDITVIDEOREQUEST']._serialized_start=679
-  _globals['_EDITVIDEOREQUEST']._serialized_end=753
-  _globals['_EDITVIDEORESPONSE']._serialized_start=755
-  _globals['_EDITVIDEORESPONSE']._serialized_end=810
-  _globals['_DROPVIDEOREQUEST']._serialized_start=812
-  _globals['_DROPVIDEOREQUEST']._serialized_end=864
-  _globals['_DROPVIDEORESPONSE']._serialized_start=866
-  _globals['_DROPVIDEORESPONSE']._serialized_end=921
-  _globals['_FINDNEIGHBOURSREQUEST']._serialized_start=924
-  _globals['_FINDNEIGHBOURSREQUEST']._serialized_end=1090
-  _globals['_CONTENT']._serialized_start=1092
-  _globals['_CONTENT']._serialized_end=1150
-  _globals['_FINDNEIGHBOURSRESPONSE']._serialized_start=1153
-  _globals['_FINDNEIGHBOURSRESPONSE']._serialized_end=1310
-  _globals['_CONTENTRANGE']._serialized_start=1312
-  _globals['_CONTENTRANGE']._serialized_end=1403
-  _globals['_READCHUNKSREQUEST']._serialized_start=1405
-  _globals['_READCHUNKSREQUEST']._serialized_end=1506
-  _globals['_READCHUNKSRESPONSE']._serialized_start=1508
-  _globals['_READCHUNKSRESPONSE']._serialized_end=1577
-  _globals['_INDEXSERVICE']._serialized_start=1580
-  _globals['_INDEXSERVICE']._serialized_end=2177
+  _globals['_STOREOPTIONS']._serialized_start=122
+  _globals['_STOREOPTIONS']._serialized_end=209
+  _globals['_STOREVIDEOREQUEST']._serialized_start=211
+  _globals['_STOREVIDEOREQUEST']._serialized_end=321
+  _globals['_STOREVIDEORESPONSE']._serialized_start=323
+  _globals['_STOREVIDEORESPONSE']._serialized_end=418
+  _globals['_LOOKUPVIDEOSREQUEST']._serialized_start=420
+  _globals['_LOOKUPVIDEOSREQUEST']._serialized_end=476
+  _globals['_LOOKUPVIDEOSRESPONSE']._serialized_start=478
+  _globals['_LOOKUPVIDEOSRESPONSE']._serialized_end=537
+  _globals['_FINDNEIGHBOURSREQUEST']._serialized_start=540
+  _globals['_FINDNEIGHBOURSREQUEST']._serialized_end=706
+  _globals['_CONTENT']._serialized_start=708
+  _globals['_CONTENT']._serialized_end=766
+  _globals['_FINDNEIGHBOURSRESPONSE']._serialized_start=769
+  _globals['_FINDNEIGHBOURSRESPONSE']._serialized_end=926
+  _globals['_CONTENTRANGE']._serialized_start=928
+  _globals['_CONTENTRANGE']._serialized_end=1019
+  _globals['_READCHUNKSREQUEST']._serialized_start=1021
+  _globals['_READCHUNKSREQUEST']._serialized_end=1122
+  _globals['_READCHUNKSRESPONSE']._serialized_start=1124
+  _globals['_READCHUNKSRESPONSE']._serialized_end=1193
+  _globals['_INDEXSERVICE']._serialized_start=1196
+  _globals['_INDEXSERVICE']._serialized_end=1805
 # @@protoc_insertion_point(module_scope)

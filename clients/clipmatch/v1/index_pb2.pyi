@@ -32,7 +32,7 @@ class StoreOptions(_message.Message):
     collection: _builtins.str
     """The collection, which is created if need be."""
     replace: _builtins.bool
-    """Whether to replace an entry of this name from another origin."""
+    """Whether to store content that is already held again, and to replace an entry of this name from another origin."""
     @_builtins.property
     def entry(self) -> _video_pb2.Entry:
         """The name, labels and recording time."""
@@ -91,18 +91,24 @@ class StoreVideoResponse(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     VIDEO_FIELD_NUMBER: _builtins.int
+    REPLACED_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def video(self) -> _video_pb2.Video:
         """The video."""
+
+    @_builtins.property
+    def replaced(self) -> _video_pb2.Video:
+        """The video that had the name, if that was other footage and has been set aside."""
 
     def __init__(
         self,
         *,
         video: _video_pb2.Video | None = ...,
+        replaced: _video_pb2.Video | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["video", b"video"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["replaced", b"replaced", "video", b"video"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["video", b"video"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["replaced", b"replaced", "video", b"video"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -159,172 +165,6 @@ class LookUpVideosResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___LookUpVideosResponse: _TypeAlias = LookUpVideosResponse  # noqa: Y015
-
-@_typing.final
-class ScanVideosRequest(_message.Message):
-    """A page to list."""
-
-    DESCRIPTOR: _descriptor.Descriptor
-
-    COLLECTION_FIELD_NUMBER: _builtins.int
-    FILTER_FIELD_NUMBER: _builtins.int
-    PAGE_SIZE_FIELD_NUMBER: _builtins.int
-    PAGE_TOKEN_FIELD_NUMBER: _builtins.int
-    collection: _builtins.str
-    """The collection."""
-    page_size: _builtins.int
-    """0 for 100; more than 1,000 counts as 1,000; a negative size is INVALID_ARGUMENT."""
-    page_token: _builtins.str
-    """The token of the page before, or empty for the first."""
-    @_builtins.property
-    def filter(self) -> _video_pb2.VideoFilter:
-        """The videos to list. Unset for all."""
-
-    def __init__(
-        self,
-        *,
-        collection: _builtins.str = ...,
-        filter: _video_pb2.VideoFilter | None = ...,
-        page_size: _builtins.int = ...,
-        page_token: _builtins.str = ...,
-    ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["filter", b"filter"]  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["collection", b"collection", "filter", b"filter", "page_size", b"page_size", "page_token", b"page_token"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
-
-Global___ScanVideosRequest: _TypeAlias = ScanVideosRequest  # noqa: Y015
-
-@_typing.final
-class ScanVideosResponse(_message.Message):
-    """A page of videos."""
-
-    DESCRIPTOR: _descriptor.Descriptor
-
-    VIDEOS_FIELD_NUMBER: _builtins.int
-    NEXT_PAGE_TOKEN_FIELD_NUMBER: _builtins.int
-    next_page_token: _builtins.str
-    """Empty after the last page."""
-    @_builtins.property
-    def videos(self) -> _containers.RepeatedCompositeFieldContainer[_video_pb2.Video]:
-        """The videos."""
-
-    def __init__(
-        self,
-        *,
-        videos: _abc.Iterable[_video_pb2.Video] | None = ...,
-        next_page_token: _builtins.str = ...,
-    ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["next_page_token", b"next_page_token", "videos", b"videos"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
-
-Global___ScanVideosResponse: _TypeAlias = ScanVideosResponse  # noqa: Y015
-
-@_typing.final
-class EditVideoRequest(_message.Message):
-    """A change to a video's entry."""
-
-    DESCRIPTOR: _descriptor.Descriptor
-
-    COLLECTION_FIELD_NUMBER: _builtins.int
-    ENTRY_FIELD_NUMBER: _builtins.int
-    collection: _builtins.str
-    """The collection."""
-    @_builtins.property
-    def entry(self) -> _video_pb2.Entry:
-        """Names the video. Its labels are set, an empty value removing one, and so is its recording time if it has one."""
-
-    def __init__(
-        self,
-        *,
-        collection: _builtins.str = ...,
-        entry: _video_pb2.Entry | None = ...,
-    ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["entry", b"entry"]  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["collection", b"collection", "entry", b"entry"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
-
-Global___EditVideoRequest: _TypeAlias = EditVideoRequest  # noqa: Y015
-
-@_typing.final
-class EditVideoResponse(_message.Message):
-    """The changed video."""
-
-    DESCRIPTOR: _descriptor.Descriptor
-
-    VIDEO_FIELD_NUMBER: _builtins.int
-    @_builtins.property
-    def video(self) -> _video_pb2.Video:
-        """The video."""
-
-    def __init__(
-        self,
-        *,
-        video: _video_pb2.Video | None = ...,
-    ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["video", b"video"]  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["video", b"video"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
-
-Global___EditVideoResponse: _TypeAlias = EditVideoResponse  # noqa: Y015
-
-@_typing.final
-class DropVideoRequest(_message.Message):
-    """A name to remove."""
-
-    DESCRIPTOR: _descriptor.Descriptor
-
-    COLLECTION_FIELD_NUMBER: _builtins.int
-    NAME_FIELD_NUMBER: _builtins.int
-    collection: _builtins.str
-    """The collection."""
-    name: _builtins.str
-    """The exact name."""
-    def __init__(
-        self,
-        *,
-        collection: _builtins.str = ...,
-        name: _builtins.str = ...,
-    ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["collection", b"collection", "name", b"name"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
-
-Global___DropVideoRequest: _TypeAlias = DropVideoRequest  # noqa: Y015
-
-@_typing.final
-class DropVideoResponse(_message.Message):
-    """The removed video."""
-
-    DESCRIPTOR: _descriptor.Descriptor
-
-    VIDEO_FIELD_NUMBER: _builtins.int
-    @_builtins.property
-    def video(self) -> _video_pb2.Video:
-        """The video as it was."""
-
-    def __init__(
-        self,
-        *,
-        video: _video_pb2.Video | None = ...,
-    ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["video", b"video"]  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["video", b"video"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
-
-Global___DropVideoResponse: _TypeAlias = DropVideoResponse  # noqa: Y015
 
 @_typing.final
 class FindNeighboursRequest(_message.Message):

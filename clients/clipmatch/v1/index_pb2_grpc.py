@@ -3,6 +3,7 @@
 import grpc
 import warnings
 
+from clipmatch.v1 import gateway_pb2 as clipmatch_dot_v1_dot_gateway__pb2
 from clipmatch.v1 import index_pb2 as clipmatch_dot_v1_dot_index__pb2
 
 GRPC_GENERATED_VERSION = '1.86.1'
@@ -45,20 +46,20 @@ class IndexServiceStub:
                 request_serializer=clipmatch_dot_v1_dot_index__pb2.LookUpVideosRequest.SerializeToString,
                 response_deserializer=clipmatch_dot_v1_dot_index__pb2.LookUpVideosResponse.FromString,
                 _registered_method=True)
-        self.ScanVideos = channel.unary_unary(
-                '/clipmatch.v1.IndexService/ScanVideos',
-                request_serializer=clipmatch_dot_v1_dot_index__pb2.ScanVideosRequest.SerializeToString,
-                response_deserializer=clipmatch_dot_v1_dot_index__pb2.ScanVideosResponse.FromString,
+        self.ListVideos = channel.unary_unary(
+                '/clipmatch.v1.IndexService/ListVideos',
+                request_serializer=clipmatch_dot_v1_dot_gateway__pb2.ListVideosRequest.SerializeToString,
+                response_deserializer=clipmatch_dot_v1_dot_gateway__pb2.ListVideosResponse.FromString,
                 _registered_method=True)
-        self.EditVideo = channel.unary_unary(
-                '/clipmatch.v1.IndexService/EditVideo',
-                request_serializer=clipmatch_dot_v1_dot_index__pb2.EditVideoRequest.SerializeToString,
-                response_deserializer=clipmatch_dot_v1_dot_index__pb2.EditVideoResponse.FromString,
+        self.UpdateVideo = channel.unary_unary(
+                '/clipmatch.v1.IndexService/UpdateVideo',
+                request_serializer=clipmatch_dot_v1_dot_gateway__pb2.UpdateVideoRequest.SerializeToString,
+                response_deserializer=clipmatch_dot_v1_dot_gateway__pb2.UpdateVideoResponse.FromString,
                 _registered_method=True)
-        self.DropVideo = channel.unary_unary(
-                '/clipmatch.v1.IndexService/DropVideo',
-                request_serializer=clipmatch_dot_v1_dot_index__pb2.DropVideoRequest.SerializeToString,
-                response_deserializer=clipmatch_dot_v1_dot_index__pb2.DropVideoResponse.FromString,
+        self.RemoveVideo = channel.unary_unary(
+                '/clipmatch.v1.IndexService/RemoveVideo',
+                request_serializer=clipmatch_dot_v1_dot_gateway__pb2.RemoveVideoRequest.SerializeToString,
+                response_deserializer=clipmatch_dot_v1_dot_gateway__pb2.RemoveVideoResponse.FromString,
                 _registered_method=True)
         self.FindNeighbours = channel.unary_unary(
                 '/clipmatch.v1.IndexService/FindNeighbours',
@@ -78,7 +79,7 @@ class IndexServiceServicer:
 
     def StoreVideo(self, request_iterator, context):
         """Stores a fingerprint under a name: atomic, durable and searchable once answered, and safe to retry.
-        If the header's content is already held, it answers without reading the rest.
+        If the header's content is already held and `replace` is not set, it answers without reading the rest.
         Fails with ALREADY_EXISTS if the name holds other content from another origin and `replace` is not set,
         and with FAILED_PRECONDITION if damaged content would replace whole content or the descriptor's version differs.
         """
@@ -93,21 +94,21 @@ class IndexServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
-    def ScanVideos(self, request, context):
+    def ListVideos(self, request, context):
         """Returns a page of videos, by name.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
-    def EditVideo(self, request, context):
+    def UpdateVideo(self, request, context):
         """Changes a video's labels and recording time. Fails with NOT_FOUND.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
-    def DropVideo(self, request, context):
+    def RemoveVideo(self, request, context):
         """Removes a name. Fails with NOT_FOUND.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
@@ -143,20 +144,20 @@ def add_IndexServiceServicer_to_server(servicer, server):
                     request_deserializer=clipmatch_dot_v1_dot_index__pb2.LookUpVideosRequest.FromString,
                     response_serializer=clipmatch_dot_v1_dot_index__pb2.LookUpVideosResponse.SerializeToString,
             ),
-            'ScanVideos': grpc.unary_unary_rpc_method_handler(
-                    servicer.ScanVideos,
-                    request_deserializer=clipmatch_dot_v1_dot_index__pb2.ScanVideosRequest.FromString,
-                    response_serializer=clipmatch_dot_v1_dot_index__pb2.ScanVideosResponse.SerializeToString,
+            'ListVideos': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListVideos,
+                    request_deserializer=clipmatch_dot_v1_dot_gateway__pb2.ListVideosRequest.FromString,
+                    response_serializer=clipmatch_dot_v1_dot_gateway__pb2.ListVideosResponse.SerializeToString,
             ),
-            'EditVideo': grpc.unary_unary_rpc_method_handler(
-                    servicer.EditVideo,
-                    request_deserializer=clipmatch_dot_v1_dot_index__pb2.EditVideoRequest.FromString,
-                    response_serializer=clipmatch_dot_v1_dot_index__pb2.EditVideoResponse.SerializeToString,
+            'UpdateVideo': grpc.unary_unary_rpc_method_handler(
+                    servicer.UpdateVideo,
+                    request_deserializer=clipmatch_dot_v1_dot_gateway__pb2.UpdateVideoRequest.FromString,
+                    response_serializer=clipmatch_dot_v1_dot_gateway__pb2.UpdateVideoResponse.SerializeToString,
             ),
-            'DropVideo': grpc.unary_unary_rpc_method_handler(
-                    servicer.DropVideo,
-                    request_deserializer=clipmatch_dot_v1_dot_index__pb2.DropVideoRequest.FromString,
-                    response_serializer=clipmatch_dot_v1_dot_index__pb2.DropVideoResponse.SerializeToString,
+            'RemoveVideo': grpc.unary_unary_rpc_method_handler(
+                    servicer.RemoveVideo,
+                    request_deserializer=clipmatch_dot_v1_dot_gateway__pb2.RemoveVideoRequest.FromString,
+                    response_serializer=clipmatch_dot_v1_dot_gateway__pb2.RemoveVideoResponse.SerializeToString,
             ),
             'FindNeighbours': grpc.unary_unary_rpc_method_handler(
                     servicer.FindNeighbours,
@@ -235,7 +236,7 @@ class IndexService:
             _registered_method=True)
 
     @staticmethod
-    def ScanVideos(request,
+    def ListVideos(request,
             target,
             options=(),
             channel_credentials=None,
@@ -248,9 +249,9 @@ class IndexService:
         return grpc.experimental.unary_unary(
             request,
             target,
-            '/clipmatch.v1.IndexService/ScanVideos',
-            clipmatch_dot_v1_dot_index__pb2.ScanVideosRequest.SerializeToString,
-            clipmatch_dot_v1_dot_index__pb2.ScanVideosResponse.FromString,
+            '/clipmatch.v1.IndexService/ListVideos',
+            clipmatch_dot_v1_dot_gateway__pb2.ListVideosRequest.SerializeToString,
+            clipmatch_dot_v1_dot_gateway__pb2.ListVideosResponse.FromString,
             options,
             channel_credentials,
             insecure,
@@ -262,7 +263,7 @@ class IndexService:
             _registered_method=True)
 
     @staticmethod
-    def EditVideo(request,
+    def UpdateVideo(request,
             target,
             options=(),
             channel_credentials=None,
@@ -275,9 +276,9 @@ class IndexService:
         return grpc.experimental.unary_unary(
             request,
             target,
-            '/clipmatch.v1.IndexService/EditVideo',
-            clipmatch_dot_v1_dot_index__pb2.EditVideoRequest.SerializeToString,
-            clipmatch_dot_v1_dot_index__pb2.EditVideoResponse.FromString,
+            '/clipmatch.v1.IndexService/UpdateVideo',
+            clipmatch_dot_v1_dot_gateway__pb2.UpdateVideoRequest.SerializeToString,
+            clipmatch_dot_v1_dot_gateway__pb2.UpdateVideoResponse.FromString,
             options,
             channel_credentials,
             insecure,
@@ -289,7 +290,7 @@ class IndexService:
             _registered_method=True)
 
     @staticmethod
-    def DropVideo(request,
+    def RemoveVideo(request,
             target,
             options=(),
             channel_credentials=None,
@@ -302,9 +303,9 @@ class IndexService:
         return grpc.experimental.unary_unary(
             request,
             target,
-            '/clipmatch.v1.IndexService/DropVideo',
-            clipmatch_dot_v1_dot_index__pb2.DropVideoRequest.SerializeToString,
-            clipmatch_dot_v1_dot_index__pb2.DropVideoResponse.FromString,
+            '/clipmatch.v1.IndexService/RemoveVideo',
+            clipmatch_dot_v1_dot_gateway__pb2.RemoveVideoRequest.SerializeToString,
+            clipmatch_dot_v1_dot_gateway__pb2.RemoveVideoResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -3,6 +3,7 @@
 isort:skip_file
 """
 
+from clipmatch.v1 import gateway_pb2 as _gateway_pb2
 from clipmatch.v1 import index_pb2 as _index_pb2
 from collections import abc as _abc
 from grpc import aio as _aio
@@ -35,17 +36,17 @@ class IndexServiceStub:
     def __new__(cls, channel: _aio.Channel) -> IndexServiceAsyncStub: ...
     StoreVideo: _grpc.StreamUnaryMultiCallable[_index_pb2.StoreVideoRequest, _index_pb2.StoreVideoResponse]
     """Stores a fingerprint under a name: atomic, durable and searchable once answered, and safe to retry.
-    If the header's content is already held, it answers without reading the rest.
+    If the header's content is already held and `replace` is not set, it answers without reading the rest.
     Fails with ALREADY_EXISTS if the name holds other content from another origin and `replace` is not set,
     and with FAILED_PRECONDITION if damaged content would replace whole content or the descriptor's version differs.
     """
     LookUpVideos: _grpc.UnaryUnaryMultiCallable[_index_pb2.LookUpVideosRequest, _index_pb2.LookUpVideosResponse]
     """Returns the videos of these exact names. Unknown names are left out."""
-    ScanVideos: _grpc.UnaryUnaryMultiCallable[_index_pb2.ScanVideosRequest, _index_pb2.ScanVideosResponse]
+    ListVideos: _grpc.UnaryUnaryMultiCallable[_gateway_pb2.ListVideosRequest, _gateway_pb2.ListVideosResponse]
     """Returns a page of videos, by name."""
-    EditVideo: _grpc.UnaryUnaryMultiCallable[_index_pb2.EditVideoRequest, _index_pb2.EditVideoResponse]
+    UpdateVideo: _grpc.UnaryUnaryMultiCallable[_gateway_pb2.UpdateVideoRequest, _gateway_pb2.UpdateVideoResponse]
     """Changes a video's labels and recording time. Fails with NOT_FOUND."""
-    DropVideo: _grpc.UnaryUnaryMultiCallable[_index_pb2.DropVideoRequest, _index_pb2.DropVideoResponse]
+    RemoveVideo: _grpc.UnaryUnaryMultiCallable[_gateway_pb2.RemoveVideoRequest, _gateway_pb2.RemoveVideoResponse]
     """Removes a name. Fails with NOT_FOUND."""
     FindNeighbours: _grpc.UnaryUnaryMultiCallable[_index_pb2.FindNeighboursRequest, _index_pb2.FindNeighboursResponse]
     """Returns the stored views nearest to each of a batch of descriptors. A large library is searched approximately,
@@ -62,17 +63,17 @@ class IndexServiceAsyncStub(IndexServiceStub):
     def __init__(self, channel: _aio.Channel) -> None: ...
     StoreVideo: _aio.StreamUnaryMultiCallable[_index_pb2.StoreVideoRequest, _index_pb2.StoreVideoResponse]  # type: ignore[assignment]
     """Stores a fingerprint under a name: atomic, durable and searchable once answered, and safe to retry.
-    If the header's content is already held, it answers without reading the rest.
+    If the header's content is already held and `replace` is not set, it answers without reading the rest.
     Fails with ALREADY_EXISTS if the name holds other content from another origin and `replace` is not set,
     and with FAILED_PRECONDITION if damaged content would replace whole content or the descriptor's version differs.
     """
     LookUpVideos: _aio.UnaryUnaryMultiCallable[_index_pb2.LookUpVideosRequest, _index_pb2.LookUpVideosResponse]  # type: ignore[assignment]
     """Returns the videos of these exact names. Unknown names are left out."""
-    ScanVideos: _aio.UnaryUnaryMultiCallable[_index_pb2.ScanVideosRequest, _index_pb2.ScanVideosResponse]  # type: ignore[assignment]
+    ListVideos: _aio.UnaryUnaryMultiCallable[_gateway_pb2.ListVideosRequest, _gateway_pb2.ListVideosResponse]  # type: ignore[assignment]
     """Returns a page of videos, by name."""
-    EditVideo: _aio.UnaryUnaryMultiCallable[_index_pb2.EditVideoRequest, _index_pb2.EditVideoResponse]  # type: ignore[assignment]
+    UpdateVideo: _aio.UnaryUnaryMultiCallable[_gateway_pb2.UpdateVideoRequest, _gateway_pb2.UpdateVideoResponse]  # type: ignore[assignment]
     """Changes a video's labels and recording time. Fails with NOT_FOUND."""
-    DropVideo: _aio.UnaryUnaryMultiCallable[_index_pb2.DropVideoRequest, _index_pb2.DropVideoResponse]  # type: ignore[assignment]
+    RemoveVideo: _aio.UnaryUnaryMultiCallable[_gateway_pb2.RemoveVideoRequest, _gateway_pb2.RemoveVideoResponse]  # type: ignore[assignment]
     """Removes a name. Fails with NOT_FOUND."""
     FindNeighbours: _aio.UnaryUnaryMultiCallable[_index_pb2.FindNeighboursRequest, _index_pb2.FindNeighboursResponse]  # type: ignore[assignment]
     """Returns the stored views nearest to each of a batch of descriptors. A large library is searched approximately,
@@ -92,7 +93,7 @@ class IndexServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_index_pb2.StoreVideoResponse, _abc.Awaitable[_index_pb2.StoreVideoResponse]]:
         """Stores a fingerprint under a name: atomic, durable and searchable once answered, and safe to retry.
-        If the header's content is already held, it answers without reading the rest.
+        If the header's content is already held and `replace` is not set, it answers without reading the rest.
         Fails with ALREADY_EXISTS if the name holds other content from another origin and `replace` is not set,
         and with FAILED_PRECONDITION if damaged content would replace whole content or the descriptor's version differs.
         """
@@ -106,27 +107,27 @@ class IndexServiceServicer(metaclass=_abc_1.ABCMeta):
         """Returns the videos of these exact names. Unknown names are left out."""
 
     @_abc_1.abstractmethod
-    def ScanVideos(
+    def ListVideos(
         self,
-        request: _index_pb2.ScanVideosRequest,
+        request: _gateway_pb2.ListVideosRequest,
         context: _ServicerContext,
-    ) -> _typing.Union[_index_pb2.ScanVideosResponse, _abc.Awaitable[_index_pb2.ScanVideosResponse]]:
+    ) -> _typing.Union[_gateway_pb2.ListVideosResponse, _abc.Awaitable[_gateway_pb2.ListVideosResponse]]:
         """Returns a page of videos, by name."""
 
     @_abc_1.abstractmethod
-    def EditVideo(
+    def UpdateVideo(
         self,
-        request: _index_pb2.EditVideoRequest,
+        request: _gateway_pb2.UpdateVideoRequest,
         context: _ServicerContext,
-    ) -> _typing.Union[_index_pb2.EditVideoResponse, _abc.Awaitable[_index_pb2.EditVideoResponse]]:
+    ) -> _typing.Union[_gateway_pb2.UpdateVideoResponse, _abc.Awaitable[_gateway_pb2.UpdateVideoResponse]]:
         """Changes a video's labels and recording time. Fails with NOT_FOUND."""
 
     @_abc_1.abstractmethod
-    def DropVideo(
+    def RemoveVideo(
         self,
-        request: _index_pb2.DropVideoRequest,
+        request: _gateway_pb2.RemoveVideoRequest,
         context: _ServicerContext,
-    ) -> _typing.Union[_index_pb2.DropVideoResponse, _abc.Awaitable[_index_pb2.DropVideoResponse]]:
+    ) -> _typing.Union[_gateway_pb2.RemoveVideoResponse, _abc.Awaitable[_gateway_pb2.RemoveVideoResponse]]:
         """Removes a name. Fails with NOT_FOUND."""
 
     @_abc_1.abstractmethod

@@ -51,12 +51,17 @@ class Entry(_message.Message):
     RECORDED_AT_FIELD_NUMBER: _builtins.int
     MODIFIED_NS_FIELD_NUMBER: _builtins.int
     ORIGIN_FIELD_NUMBER: _builtins.int
+    REVISION_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """The name, unique in its collection. A file's name is its absolute path unless the caller gives another."""
     modified_ns: _builtins.int
     """The file's modification time in nanoseconds since 1970, by which an unchanged path is skipped. 0 for bytes."""
     origin: _builtins.str
-    """Who added it. Adding other content under a name from another origin needs `replace`."""
+    """Who added it. Adding other content under a name from another origin needs `replace`.
+    For a file it is HOST:PATH, by which a client on that host works out `file_missing`.
+    """
+    revision: _builtins.str
+    """Anything else that changes when the file does, such as its inode's change time. Only compared for equality."""
     @_builtins.property
     def labels(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
         """Free text, by key."""
@@ -73,10 +78,11 @@ class Entry(_message.Message):
         recorded_at: _timestamp_pb2.Timestamp | None = ...,
         modified_ns: _builtins.int = ...,
         origin: _builtins.str = ...,
+        revision: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["recorded_at", b"recorded_at"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["labels", b"labels", "modified_ns", b"modified_ns", "name", b"name", "origin", b"origin", "recorded_at", b"recorded_at"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["labels", b"labels", "modified_ns", b"modified_ns", "name", b"name", "origin", b"origin", "recorded_at", b"recorded_at", "revision", b"revision"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -91,6 +97,9 @@ class Video(_message.Message):
     ENTRY_FIELD_NUMBER: _builtins.int
     HEADER_FIELD_NUMBER: _builtins.int
     SUMMARY_FIELD_NUMBER: _builtins.int
+    REPLACED_FIELD_NUMBER: _builtins.int
+    replaced: _builtins.bool
+    """Whether it was set aside, with its labels, time and attachments, when other footage took its name."""
     @_builtins.property
     def entry(self) -> Global___Entry:
         """Its name, labels and recording time."""
@@ -109,10 +118,11 @@ class Video(_message.Message):
         entry: Global___Entry | None = ...,
         header: _media_pb2.Header | None = ...,
         summary: _media_pb2.Summary | None = ...,
+        replaced: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["entry", b"entry", "header", b"header", "summary", b"summary"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["entry", b"entry", "header", b"header", "summary", b"summary"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["entry", b"entry", "header", b"header", "replaced", b"replaced", "summary", b"summary"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -148,6 +158,9 @@ class VideoFilter(_message.Message):
     LABELS_FIELD_NUMBER: _builtins.int
     RECORDED_AFTER_FIELD_NUMBER: _builtins.int
     RECORDED_BEFORE_FIELD_NUMBER: _builtins.int
+    REPLACED_FIELD_NUMBER: _builtins.int
+    replaced: _builtins.bool
+    """Whether it must be a replaced video. Otherwise it must not be one, even where there is no filter."""
     @_builtins.property
     def names(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Shell-style patterns, of which one must fit the whole name or its file name. A name always fits itself."""
@@ -171,10 +184,11 @@ class VideoFilter(_message.Message):
         labels: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
         recorded_after: _timestamp_pb2.Timestamp | None = ...,
         recorded_before: _timestamp_pb2.Timestamp | None = ...,
+        replaced: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["recorded_after", b"recorded_after", "recorded_before", b"recorded_before"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["labels", b"labels", "names", b"names", "recorded_after", b"recorded_after", "recorded_before", b"recorded_before"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["labels", b"labels", "names", b"names", "recorded_after", b"recorded_after", "recorded_before", b"recorded_before", "replaced", b"replaced"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -103,14 +103,13 @@ class GatewayServicer(ConceptCalls, MonitoringCalls, SharingCalls, gateway_pb2_g
         return pb.GetVideoResponse(video=self._fingerprints.video(request.collection, request.name))
 
     def ListVideos(self, request: pb.ListVideosRequest, context: Context) -> pb.ListVideosResponse:
-        page = self._index.ScanVideos(index_pb2.ScanVideosRequest(**_fields(request)))
-        return pb.ListVideosResponse(**_fields(page))
+        return self._index.ListVideos(request)
 
     def UpdateVideo(self, request: pb.UpdateVideoRequest, context: Context) -> pb.UpdateVideoResponse:
-        return pb.UpdateVideoResponse(video=self._index.EditVideo(index_pb2.EditVideoRequest(**_fields(request))).video)
+        return self._index.UpdateVideo(request)
 
     def RemoveVideo(self, request: pb.RemoveVideoRequest, context: Context) -> pb.RemoveVideoResponse:
-        return pb.RemoveVideoResponse(video=self._index.DropVideo(index_pb2.DropVideoRequest(**_fields(request))).video)
+        return self._index.RemoveVideo(request)
 
     def GetStatus(self, request: pb.GetStatusRequest, context: Context) -> pb.GetStatusResponse:
         return status(self._wiring, request.collection)
@@ -130,6 +129,8 @@ class GatewayServicer(ConceptCalls, MonitoringCalls, SharingCalls, gateway_pb2_g
         stored = yield from meter.during(
             lambda: self._index.StoreVideo(after(where, parts, index_pb2.StoreVideoRequest))
         )
+        if stored.HasField("replaced"):
+            yield pb.AddVideoResponse(replaced=stored.replaced)
         yield pb.AddVideoResponse(video=stored.video)
 
 

@@ -7,7 +7,7 @@ from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 import clipmatch
 from clipmatch.rpc.status import error_of
-from clipmatch.v1 import gateway_pb2, index_pb2
+from clipmatch.v1 import gateway_pb2
 from clipmatch.v1.index_pb2_grpc import IndexServiceStub
 from clipmatch_services.common.wiring import SERVICES, Wiring
 
@@ -35,9 +35,9 @@ def status(wiring: Wiring, collection: str) -> gateway_pb2.GetStatusResponse:
 
 def _totals(index: IndexServiceStub, collection: str) -> gateway_pb2.GetStatusResponse:
     totals = gateway_pb2.GetStatusResponse()
-    request = index_pb2.ScanVideosRequest(collection=collection, page_size=1000)
+    request = gateway_pb2.ListVideosRequest(collection=collection, page_size=1000)
     while True:
-        page = index.ScanVideos(request)
+        page = index.ListVideos(request)
         totals.videos += len(page.videos)
         totals.duration += sum(video.summary.duration for video in page.videos)
         totals.shots += sum(video.summary.shots for video in page.videos)

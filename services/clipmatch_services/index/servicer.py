@@ -10,8 +10,8 @@ import grpc
 import numpy as np
 
 from clipmatch.errors import InvalidInputError
+from clipmatch.v1 import gateway_pb2, index_pb2_grpc
 from clipmatch.v1 import index_pb2 as pb
-from clipmatch.v1 import index_pb2_grpc
 from clipmatch_services.common.wiring import Wiring
 from clipmatch_services.index.catalogue import filters
 from clipmatch_services.index.collection import CHUNKS
@@ -65,7 +65,9 @@ class IndexServicer(index_pb2_grpc.IndexServiceServicer):
             records = self._library.collection(request.collection).catalogue.latest().by_name
         return pb.LookUpVideosResponse(videos=[records[name].video for name in request.names if name in records])
 
-    def ScanVideos(self, request: pb.ScanVideosRequest, context: grpc.ServicerContext) -> pb.ScanVideosResponse:
+    def ListVideos(
+        self, request: gateway_pb2.ListVideosRequest, context: grpc.ServicerContext
+    ) -> gateway_pb2.ListVideosResponse:
         if request.page_size < 0:
             raise InvalidInputError("The page size must not be negative.", "BAD_PAGE_SIZE")
         size = min(request.page_size or DEFAULT_PAGE_SIZE, MAX_PAGE_SIZE)
@@ -75,15 +77,23 @@ class IndexServicer(index_pb2_grpc.IndexServiceServicer):
         records = (listing.by_name[name] for name in names)
         page = list(islice((record for record in records if filters.passes(record, request.filter)), size + 1))
         token = base64.b64encode(page[size - 1].name.encode()).decode() if len(page) > size else ""
-        return pb.ScanVideosResponse(videos=[record.video for record in page[:size]], next_page_token=token)
+        return gateway_pb2.ListVideosResponse(videos=[record.video for record in page[:size]], next_page_token=token)
 
-    def EditVideo(self, request: pb.EditVideoRequest, context: grpc.ServicerContext) -> pb.EditVideoResponse:
+    def UpdateVideo(
+        self, request: gateway_pb2.UpdateVideoRequest, context: grpc.ServicerContext
+    ) -> gateway_pb2.UpdateVideoResponse:
         with self._writing():
-            return pb.EditVideoResponse(video=self._library.collection(request.collection).edit(request.entry))
+            return gateway_pb2.UpdateVideoResponse(
+                video=self._library.collection(request.collection).edit(request.entry)
+            )
 
-    def DropVideo(self, request: pb.DropVideoRequest, context: grpc.ServicerContext) -> pb.DropVideoResponse:
+    def RemoveVideo(
+        self, request: gateway_pb2.RemoveVideoRequest, context: grpc.ServicerContext
+    ) -> gateway_pb2.RemoveVideoResponse:
         with self._writing():
-            return pb.DropVideoResponse(video=self._library.collection(request.collection).drop(request.name))
+            return gateway_pb2.RemoveVideoResponse(
+                video=self._library.collection(request.collection).drop(request.name)
+            )
 
     def FindNeighbours(
         self, request: pb.FindNeighboursRequest, context: grpc.ServicerContext
