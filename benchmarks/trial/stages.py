@@ -21,11 +21,11 @@ from clipmatch.v1.match_pb2 import MatchOptions
 from clipmatch.v1.media_pb2 import Part
 from clipmatch.v1.segmentation_pb2 import SegmentOptions
 from clipmatch_services.common.projection import descriptor_version
-from clipmatch_services.matching import candidates
-from clipmatch_services.matching.footage import Footage
-from clipmatch_services.matching.matcher import Matcher
-from clipmatch_services.matching.remote_library import RemoteLibrary
-from clipmatch_services.matching.rules import Rules
+from clipmatch_services.matching.config import Settings
+from clipmatch_services.matching.fingerprint import FingerprintWindow
+from clipmatch_services.matching.pipeline import Matcher
+from clipmatch_services.matching.remote_reference import RemoteReference
+from clipmatch_services.matching.retrieve import candidates
 from clipmatch_services.matching.spans import Span
 from clipmatch_services.matching.windows import Windows
 from clipmatch_services.segmentation.fingerprint import fingerprint
@@ -49,25 +49,27 @@ def after_decoding_ms(channel: grpc.Channel, parts: list[Part]) -> float:
     return 1000 * (time.perf_counter() - started)
 
 
-def by_counting(query: Footage, library: RemoteLibrary, threshold: float) -> list[Row]:
+def by_counting(query: FingerprintWindow, library: RemoteReference, threshold: float) -> list[Row]:
     """The paper's baseline: a candidate counts if half the query has something similar in it, in any order."""
-    rules, rows = replace(Rules(), edge_threshold=threshold), []
+    settings, rows = replace(Settings(), edge_threshold=threshold), []
     voting = [keyframe for keyframe in query.keyframes if keyframe.views]
-    for whole in candidates.similar_keyframes(voting, library, rules):
-        for found in candidates.split_at_gaps(whole, rules):
-            if (share := len(found.best_edges) / len(voting)) >= rules.matched_share:
+    for whole in candidates.similar_keyframes(voting, library, settings):
+        for found in candidates.split_at_gaps(whole, settings):
+            if (share := len(found.best_edges) / len(voting)) >= settings.matched_share:
                 name = found.content.videos[0].entry.name
                 rows.append({"video": name, "start": found.span.start, "end": found.span.end + 1, "score": share})
     return rows
 
 
-def by_matching(queries: dict[str, list[Footage]], library: RemoteLibrary, rules: Rules) -> tuple[list[Row], Row]:
+def by_matching(
+    queries: dict[str, list[FingerprintWindow]], library: RemoteReference, settings: Settings
+) -> tuple[list[Row], Row]:
     rows, proofs, started = [], Counter(), time.process_time()
     for name, windows in queries.items():
-        matcher = Matcher(library, rules)
+        matcher = Matcher(library, settings)
         for found in matcher.search(windows):
-            video = found.stretches[0].content.videos[0].entry.name
-            rows.append({"query": name, "video": video, **found.video._asdict(), "score": found.score})
+            video = found.segments[0].content.videos[0].entry.name
+            rows.append({"query": name, "video": video, **found.ref._asdict(), "score": found.score})
         proofs += matcher.tally.entered
     return rows, {
         "candidates": proofs["mm"],
@@ -87,7 +89,7 @@ def main() -> None:
         return {key: scores[key] for key in ("occurrences", "errors", "precision", "recall")}
 
     with serving(arguments.trial, arguments.library) as (server, _), grpc.insecure_channel(server.address) as channel:
-        library = RemoteLibrary(index_pb2_grpc.IndexServiceStub(channel), MatchOptions(), descriptor_version())
+        library = RemoteReference(index_pb2_grpc.IndexServiceStub(channel), MatchOptions(), descriptor_version())
         parts = {name: list(fingerprint(arguments.trial / "queries" / name, SegmentOptions())) for name in truth}
         queries = {name: list(Windows(described(channel, parts[name]), Span(0, math.inf))) for name in truth}
         counted = {
@@ -98,7 +100,7 @@ def main() -> None:
         }
         best = min(counted, key=lambda threshold: counted[threshold]["errors"])
         # Both runs try every candidate that they keep, so that MM is all that differs.
-        thorough = replace(Rules(), faint_failures=10**9, slight_failures=10**9)
+        thorough = replace(Settings(), faint_failures=10**9, slight_failures=10**9)
         pruned, with_mm = by_matching(queries, library, thorough)
         unpruned, without_mm = by_matching(queries, library, replace(thorough, matched_share=0))
         places = [

@@ -2,17 +2,17 @@ import numpy as np
 import pytest
 
 from clipmatch_services.common.tracks import GRID, SOUND_BANDS, STEPS_PER_GREY
-from clipmatch_services.matching.footage import Footage
-from clipmatch_services.matching.framing import Framing
-from clipmatch_services.matching.library import Content
-from clipmatch_services.matching.placement import reconsidered
-from clipmatch_services.matching.rules import Rules
+from clipmatch_services.matching.align.refine import refine_offset
+from clipmatch_services.matching.config import Settings
+from clipmatch_services.matching.fingerprint import FingerprintWindow
+from clipmatch_services.matching.reference import Content
+from clipmatch_services.matching.segment import MatchedSegment, Proof, ShotPair
 from clipmatch_services.matching.spans import Span
-from clipmatch_services.matching.stretch import Proof, ShotPair, Stretch
+from clipmatch_services.matching.transform import SpatialTransform
 
 
 def footage_of(cells, cuts=()):
-    return Footage(
+    return FingerprintWindow(
         span=Span(0, len(cells) / 25),
         first_frame=0,
         frame_times=np.arange(len(cells)) / 25,
@@ -38,21 +38,21 @@ def unproven(agreement_needed):
     """Lays the query on the video's [4, 6)."""
     pairs = [ShotPair(Span(0, 2), Span(4, 6), 0.9)]
     facts = {"still": False, "agreement_needed": agreement_needed, "nearby_cuts": frozenset()}
-    return Stretch(Content("", []), pairs, range(100, 150), 0, 1, Framing(), Proof.NONE, **facts)
+    return MatchedSegment(Content("", []), pairs, range(100, 150), 0, 1, SpatialTransform(), Proof.NONE, **facts)
 
 
 @pytest.mark.parametrize(("cuts", "first_frame"), [((), 75), ((4.0,), 100)], ids=["one shot", "not across a cut"])
 def test_a_ripple_on_a_steady_drift_tells_the_place(cuts, first_frame):
-    video, drift = drifting(1)
-    query = video[75:125] + 25 * drift  # off by what a second of the drift does, as under a slightly wrong framing
-    stretch = reconsidered(unproven(0.5), footage_of(query), footage_of(video, cuts), Rules())
-    assert stretch.frames == range(first_frame, first_frame + 50)
-    assert stretch.video == pytest.approx((first_frame / 25, first_frame / 25 + 2))
+    ref, drift = drifting(1)
+    query = ref[75:125] + 25 * drift  # off by what a second of the drift does, as under a slightly wrong framing
+    segment = refine_offset(unproven(0.5), footage_of(query), footage_of(ref, cuts), Settings())
+    assert segment.frames == range(first_frame, first_frame + 50)
+    assert segment.ref == pytest.approx((first_frame / 25, first_frame / 25 + 2))
 
 
 def test_straying_alike_lets_pictures_prove_a_shot_and_straying_otherwise_forbids_it():
-    video, drift = drifting(1)
+    ref, drift = drifting(1)
     other_pose = np.random.default_rng(3).normal(0, 4, (GRID, GRID))
     other_take = drifting(2)[0][100:150] - drift * np.arange(50)[:, None, None] + other_pose
-    assert reconsidered(unproven(np.inf), footage_of(video[100:150]), footage_of(video), Rules()).is_provable
-    assert not reconsidered(unproven(0.5), footage_of(other_take), footage_of(video), Rules()).is_provable
+    assert refine_offset(unproven(np.inf), footage_of(ref[100:150]), footage_of(ref), Settings()).is_provable
+    assert not refine_offset(unproven(0.5), footage_of(other_take), footage_of(ref), Settings()).is_provable

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import maximum_bipartite_matching, min_weight_full_bipartite_matching
 
-from clipmatch_services.matching.rules import Rules
+from clipmatch_services.matching.config import Settings
 
 Pair = tuple[int, int]
 
@@ -48,11 +48,13 @@ def longest_in_order(pairs: Sequence[Pair]) -> int:
     return len(lowest_ends)
 
 
-def clip_similarity(weights: NDArray[np.floating], rules: Rules) -> Similarity:
+def clip_similarity(weights: NDArray[np.floating], settings: Settings) -> Similarity:
     query_shots, candidate_shots = weights.shape
     pairs = optimal_matching(weights)
     vision = sum(float(weights[pair]) for pair in pairs) / query_shots
     order = longest_in_order(pairs) / query_shots
     interference = 2 * len(pairs) / (query_shots + candidate_shots)
-    score = rules.vision_weight * vision + rules.order_weight * order + rules.interference_weight * interference
+    score = (
+        settings.vision_weight * vision + settings.order_weight * order + settings.interference_weight * interference
+    )
     return Similarity(pairs, vision, order, interference, score)

@@ -9,10 +9,10 @@ from clipmatch.v1 import index_pb2_grpc, matching_pb2, matching_pb2_grpc
 from clipmatch_services.common.streams import split
 from clipmatch_services.common.wiring import Wiring
 from clipmatch_services.matching import messages
-from clipmatch_services.matching.matcher import Matcher
-from clipmatch_services.matching.monitoring import servicer as monitoring
-from clipmatch_services.matching.remote_library import RemoteLibrary
-from clipmatch_services.matching.rules import Rules
+from clipmatch_services.matching import monitoring_servicer as monitoring
+from clipmatch_services.matching.config import Settings
+from clipmatch_services.matching.pipeline import Matcher
+from clipmatch_services.matching.remote_reference import RemoteReference
 from clipmatch_services.matching.similar import peer_feedback
 from clipmatch_services.matching.similar import servicer as looks
 from clipmatch_services.matching.spans import Span
@@ -21,20 +21,20 @@ from clipmatch_services.matching.windows import Windows
 
 def register(server: grpc.Server, wiring: Wiring) -> None:
     index = index_pb2_grpc.IndexServiceStub(wiring.channel("index"))
-    matching_pb2_grpc.add_MatchingServiceServicer_to_server(MatchingServicer(index, Rules()), server)
+    matching_pb2_grpc.add_MatchingServiceServicer_to_server(MatchingServicer(index, Settings()), server)
     looks.register(server, wiring)
     monitoring.register(server, index)
     peer_feedback.register(server, wiring)
 
 
 class MatchingServicer(matching_pb2_grpc.MatchingServiceServicer):
-    def __init__(self, index: index_pb2_grpc.IndexServiceStub, rules: Rules) -> None:
-        self._index, self._rules = index, rules
+    def __init__(self, index: index_pb2_grpc.IndexServiceStub, settings: Settings) -> None:
+        self._index, self._settings = index, settings
 
     def FindMatches(
         self, request_iterator: Iterator[matching_pb2.FindMatchesRequest], context: grpc.ServicerContext
     ) -> Iterator[matching_pb2.FindMatchesResponse]:
-        query, matcher = self._begin(request_iterator, self._rules)
+        query, matcher = self._begin(request_iterator, self._settings)
         for occurrence in matcher.search(query):
             yield from (matching_pb2.FindMatchesResponse(match=match) for match in messages.matches(occurrence))
         yield matching_pb2.FindMatchesResponse(report=messages.report(matcher.tally, query))
@@ -42,16 +42,16 @@ class MatchingServicer(matching_pb2_grpc.MatchingServiceServicer):
     def FindSources(
         self, request_iterator: Iterator[matching_pb2.FindSourcesRequest], context: grpc.ServicerContext
     ) -> Iterator[matching_pb2.FindSourcesResponse]:
-        query, matcher = self._begin(request_iterator, self._rules.for_single_shots())
+        query, matcher = self._begin(request_iterator, self._settings.for_single_shots())
         for source in matcher.trace(query):
             yield matching_pb2.FindSourcesResponse(source=messages.source(source))
         yield matching_pb2.FindSourcesResponse(report=messages.report(matcher.tally, query))
 
     def _begin(
-        self, requests: Iterator[matching_pb2.FindMatchesRequest | matching_pb2.FindSourcesRequest], rules: Rules
+        self, requests: Iterator[matching_pb2.FindMatchesRequest | matching_pb2.FindSourcesRequest], settings: Settings
     ) -> tuple[Windows, Matcher]:
         options, parts = split(requests, "part")
         within = Span(options.query_range.start, options.query_range.end or math.inf)
         query = Windows(parts, within)
-        library = RemoteLibrary(self._index, options, query.header.descriptor_version)
-        return query, Matcher(library, rules, options.query_video)
+        library = RemoteReference(self._index, options, query.header.descriptor_version)
+        return query, Matcher(library, settings, options.query_video)

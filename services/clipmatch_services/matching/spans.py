@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-LEAST_GAP = 0.3  # seconds; less than this between two spans is the blur of their edges
+MIN_GAP = 0.3  # seconds; less than this between two spans is the blur of their edges
 
 
 class Span(NamedTuple):
@@ -48,7 +48,7 @@ def union(spans: Iterable[Span]) -> list[Span]:
 def gaps(whole: Span, parts: Iterable[Span]) -> list[Span]:
     found, reached = [], whole.start
     for part in [*sorted(parts), Span(whole.end, whole.end)]:
-        if part.start - reached >= LEAST_GAP:
+        if part.start - reached >= MIN_GAP:
             found.append(Span(reached, part.start))
         reached = max(reached, part.end)
     return found

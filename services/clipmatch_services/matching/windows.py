@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from clipmatch.v1 import media_pb2
-from clipmatch_services.matching.footage import Footage
+from clipmatch_services.matching.fingerprint import FingerprintWindow
 from clipmatch_services.matching.spans import Span
 
 _WINDOW_SECONDS = 40.0
@@ -15,7 +15,7 @@ class Windows:
         self._parts, self._within = iter(parts), within
         self.header, self.summary = next(self._parts, media_pb2.Part()).header, media_pb2.Summary()
 
-    def __iter__(self) -> Iterator[Footage]:
+    def __iter__(self) -> Iterator[FingerprintWindow]:
         chunks: list[media_pb2.Chunk] = []
         for part in self._parts:
             if part.HasField("summary"):
@@ -35,6 +35,6 @@ class Windows:
             return f"the range starts after its end, at {self.summary.duration:.2f} s"
         return "it shows only black, flat colour or bars, which look the same in every video"
 
-    def _window(self, chunks: list[media_pb2.Chunk]) -> Iterator[Footage]:
-        if footage := Footage.of(chunks, self.header, self._within):
+    def _window(self, chunks: list[media_pb2.Chunk]) -> Iterator[FingerprintWindow]:
+        if footage := FingerprintWindow.of(chunks, self.header, self._within):
             yield footage

@@ -10,14 +10,14 @@ import numpy as np
 
 from clipmatch_services.common.pictures import Box
 from clipmatch_services.matching import graph
-from clipmatch_services.matching.candidates import Candidate, Edge, split_at_gaps
-from clipmatch_services.matching.footage import View
-from clipmatch_services.matching.library import Content
-from clipmatch_services.matching.rules import Rules
+from clipmatch_services.matching.config import Settings
+from clipmatch_services.matching.fingerprint import View
+from clipmatch_services.matching.reference import Content
+from clipmatch_services.matching.retrieve.candidates import Candidate, Edge, split_at_gaps
 from clipmatch_services.matching.similar.rbf import Scores
 from clipmatch_services.matching.similar.remote_looks import Looks, Place
 
-RULES = replace(Rules(), gap_seconds=math.inf, bridge_seconds=-math.inf)  # the paper's own: only shots count
+RULES = replace(Settings(), gap_seconds=math.inf, bridge_seconds=-math.inf)  # the paper's own: only shots count
 _WINDOW = 1.5  # of the query's shots: the most that one result may span
 _WHOLE_PICTURE = View(Box(), 0), Box()
 

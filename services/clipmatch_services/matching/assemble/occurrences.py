@@ -1,0 +1,85 @@
+"""Scores an occurrence of the query by OM, DP and interference, and says how it differs."""
+
+from bisect import bisect_right
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from clipmatch_services.matching.config import Settings
+from clipmatch_services.matching.findings import Findings, merged
+from clipmatch_services.matching.graph import Similarity, clip_similarity
+from clipmatch_services.matching.segment import SLACK, MatchedSegment, ShotPair
+from clipmatch_services.matching.spans import MIN_GAP, Span, gaps, hull
+from clipmatch_services.matching.summary import QuerySummary
+
+
+@dataclass(frozen=True)
+class Occurrence:
+    segments: list[MatchedSegment]  # in the video's order
+    pairs: list[ShotPair]  # in the query's order
+    similarity: Similarity
+    score: float
+    coverage: float
+    missing: list[Span]
+    inserted: list[Span]
+    findings: Findings
+
+    @property
+    def query(self) -> Span:
+        return hull([pair.query for pair in self.pairs])
+
+    @property
+    def ref(self) -> Span:
+        return hull([pair.ref for pair in self.pairs])
+
+    @property
+    def reordered(self) -> bool:
+        return any(later.ref.start < earlier.ref.start for earlier, later in pairwise(self.pairs))
+
+
+def score(members: list[MatchedSegment], summary: QuerySummary, settings: Settings) -> Occurrence:
+    verified = [pair for member in members for pair in member.pairs]
+    query_shots = _shots(summary.span, summary.cuts, [pair.query for pair in verified])
+    ref_span = hull([member.ref for member in members])
+    cuts = frozenset().union(*(member.nearby_cuts for member in members))
+    ref_shots = _shots(ref_span, cuts, [pair.ref for pair in verified])
+    weights = np.zeros((len(query_shots), len(ref_shots)))
+    edges = {}
+    for pair in sorted(verified, key=lambda pair: pair.query.duration):
+        edge = _shot_at(query_shots, pair.query.middle), _shot_at(ref_shots, pair.ref.middle)
+        weights[edge], edges[edge] = pair.similarity, pair
+    voting = [
+        row
+        for row, shot in enumerate(query_shots)
+        if weights[row].any() or summary.voting_seconds(shot) > shot.duration / 2
+    ]
+    similarity = clip_similarity(weights[voting], settings)
+    pairs = [edges[voting[row], column] for row, column in similarity.pairs]
+
+    missing = [gap for gap in gaps(summary.span, [p.query for p in pairs]) if summary.voting_seconds(gap) >= MIN_GAP]
+    findings = merged(member.findings for member in members)
+    return Occurrence(
+        segments=members,
+        pairs=pairs,
+        similarity=similarity,
+        score=similarity.score * settings.change_discount**findings.penalties,
+        coverage=1 - sum(gap.duration for gap in missing) / summary.span.duration,
+        missing=missing,
+        inserted=gaps(ref_span, [pair.ref for pair in pairs]),
+        findings=findings,
+    )
+
+
+def _shots(whole: Span, cuts: Iterable[float], matched: Sequence[Span]) -> list[Span]:
+    """One side's shots: each matched one, and between them the rest, divided at its own cuts."""
+    shots = list(matched)
+    for gap in gaps(whole, matched):
+        inner = sorted(cut for cut in cuts if gap.start + SLACK < cut < gap.end - SLACK)
+        shots += (Span(start, end) for start, end in pairwise([gap.start, *inner, gap.end]))
+    return sorted(shots)
+
+
+def _shot_at(shots: list[Span], time: float) -> int:
+    return max(0, bisect_right(shots, time, key=lambda shot: shot.start) - 1)

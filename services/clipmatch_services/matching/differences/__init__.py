@@ -1,0 +1,1 @@
+"""How verified footage differs between the two sides. Nothing here decides whether they match."""

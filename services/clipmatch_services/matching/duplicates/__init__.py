@@ -1,0 +1,1 @@
+"""The matcher on a library against itself."""

@@ -1,0 +1,180 @@
+"""A stretch of a query or a library video, unpacked for matching."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import pairwise
+from math import ceil
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clipmatch.v1 import media_pb2
+from clipmatch_services.common import tracks
+from clipmatch_services.common.pictures import Box
+from clipmatch_services.common.projection import DIMENSIONS
+from clipmatch_services.matching.spans import Span
+
+_SLOWEST_RATE, _FASTEST_RATE = 23.0, 61.0  # ticks a second
+_SHOT_CHANGE = 12.0  # grey levels
+_FROZEN = 0.4
+_DEFAULT_STEP = 1 / 25
+
+
+class View(NamedTuple):
+    region: Box
+    quarter_turns: int
+
+
+@dataclass(frozen=True)
+class Keyframe:
+    time: float
+    shot: int
+    jpeg: bytes
+    vectors: NDArray[np.float16]  # a row for each view; none for a blank picture
+    views: tuple[View, ...]
+
+
+@dataclass(frozen=True)
+class FingerprintWindow:
+    """Matching sees the frames at even ticks, so that variable and low frame rates need no care of their own."""
+
+    span: Span
+    first_frame: int
+    frame_times: NDArray[np.float64]
+    frames: tracks.MotionTrack
+    clear: NDArray[np.float32]  # for each cell, 1 where it shows the footage and 0 under a logo, banner or border
+    cuts: NDArray[np.float64]
+    keyframes: list[Keyframe]
+    sound_start: float
+    sound: tracks.SoundTrack
+    aspect: float  # of the picture: width over height
+
+    @classmethod
+    def of(cls, chunks: Sequence[media_pb2.Chunk], header: media_pb2.Header, within: Span) -> Self | None:
+        """The part of consecutive chunks that lies within a span, unless it shows no frame."""
+        times = np.array([time for chunk in chunks for time in chunk.frame_times])
+        if not len(times):
+            return None
+        frames = np.concatenate([tracks.unpack_motion(chunk.motion_track) for chunk in chunks])
+        whole = cls(
+            span=Span(float(times[0]), max(chunks[-1].end, float(times[-1]) + 1e-3)),
+            first_frame=chunks[0].first_frame,
+            frame_times=times,
+            frames=frames,
+            clear=_clear_cells(frames),
+            cuts=np.array([shot.end for chunk in chunks for shot in chunk.shots]),
+            keyframes=[_keyframe(keyframe) for chunk in chunks for keyframe in chunk.keyframes],
+            sound_start=chunks[0].start,
+            sound=np.concatenate([_sound(chunk) for chunk in chunks]),
+            aspect=header.width / header.height if header.height else 1.0,
+        )
+        if whole.span.overlap(within) <= 0:
+            return None
+        part = whole.part(within)
+        if part.keyframes or not whole.keyframes:
+            return part
+        # A brief range may fall between two keyframes: the nearer stands in for it.
+        nearest = min(whole.keyframes, key=lambda keyframe: abs(keyframe.time - part.span.middle))
+        return replace(part, keyframes=[replace(nearest, time=part.span.start)])
+
+    def part(self, within: Span) -> Self:
+        """The frames on show within a span that touches this footage."""
+        first = max(0, int(np.searchsorted(self.frame_times, within.start + 1e-4)) - 1)
+        stop = max(first + 1, int(np.searchsorted(self.frame_times, within.end - 1e-4)))
+        start, end = np.append(self.frame_times, self.span.end)[[first, stop]].tolist()
+        return replace(
+            self,
+            span=Span(start, end),
+            first_frame=self.first_frame + first,
+            frame_times=self.frame_times[first:stop],
+            frames=self.frames[first:stop],
+            cuts=self.cuts[(self.cuts > start) & (self.cuts < end - 1e-4)],
+            keyframes=[keyframe for keyframe in self.keyframes if start <= keyframe.time < end],
+        )
+
+    def shot_at(self, time: float) -> int | None:
+        """The number of the shot, if one of its keyframes is here."""
+        shot = np.searchsorted(self.cuts, time, "right")
+        return next((key.shot for key in self.keyframes if np.searchsorted(self.cuts, key.time, "right") == shot), None)
+
+    def shot_around(self, time: float) -> Span:
+        """As much of the shot as is here."""
+        before, after = self.cuts[self.cuts <= time], self.cuts[self.cuts > time]
+        return Span(float(before.max(initial=self.span.start)), float(after.min(initial=self.span.end)))
+
+    def frozen_around(self, time: float) -> Span:
+        """For how long the picture that is on show at this time stays."""
+        changed = np.flatnonzero(np.abs(self.track - self.thumbnails([time])).mean(axis=(1, 2)) > _FROZEN)
+        tick = self.tick_at(time)
+        cuts = np.array([self.tick_at(cut) for cut in self.cuts], np.intp)
+        changed = np.concatenate([changed, cuts[cuts > tick], cuts[cuts <= tick] - 1])
+        first, stop = (
+            max(changed[changed < tick], default=-1) + 1,
+            min(changed[changed > tick], default=len(self.track)),
+        )
+        return Span(self.time_at(first), self.time_at(stop))
+
+    def shots(self) -> list[Span]:
+        return list(map(Span._make, pairwise([self.span.start, *self.cuts.tolist(), self.span.end])))
+
+    def blank_shots(self) -> list[Span]:
+        """The shots that have keyframes, but none with a vote."""
+        votes = {shot: [len(key.vectors) for key in self.keyframes if shot.holds(key.time)] for shot in self.shots()}
+        return [shot for shot, counts in votes.items() if counts and not any(counts)]
+
+    @cached_property
+    def step(self) -> float:
+        """Seconds from tick to tick: the usual frame's length, or a whole fraction or multiple of it."""
+        if len(lengths := np.diff(self.frame_times)) == 0:
+            return _DEFAULT_STEP
+        middle = np.sort(lengths)[len(lengths) // 2]
+        usual = max(float(lengths[np.abs(lengths - middle) <= 0.1 * middle].mean()), 1e-3)
+        return usual * ceil(1 / (usual * _FASTEST_RATE)) / ceil(usual * _SLOWEST_RATE)
+
+    @cached_property
+    def track(self) -> NDArray[np.float32]:
+        """The thumbnail on show at each tick, in grey levels."""
+        ticks = np.arange(max(1, round(self.span.duration / self.step)))
+        shown = np.searchsorted(self.frame_times, self.span.start + (ticks + 0.5) * self.step) - 1
+        return self.frames[shown].astype(np.float32) * np.float32(1 / tracks.STEPS_PER_GREY)
+
+    def thumbnails(self, times: Sequence[float]) -> NDArray[np.float32]:
+        return self.track[[min(self.tick_at(time), len(self.track) - 1) for time in times]]
+
+    def tick_at(self, time: float) -> int:
+        return min(max(0, round((time - self.span.start) / self.step)), len(self.track))
+
+    def time_at(self, tick: float) -> float:
+        """The exact start of the frame that begins at a tick, if one does."""
+        time = self.span.start + tick * self.step
+        edges = np.append(self.frame_times, self.span.end)
+        nearest = float(edges[np.abs(edges - time).argmin()])
+        return nearest if abs(nearest - time) < 2 * self.step or not self.span.start < time < self.span.end else time
+
+    def frames_in(self, span: Span) -> range:
+        """The numbers, in the whole video, of the frames on show."""
+        first, last = np.searchsorted(self.frame_times, (span.start + 1e-6, span.end - 1e-4)).clip(1).tolist()
+        return range(self.first_frame + first - 1, self.first_frame + last)
+
+
+def _clear_cells(frames: tracks.MotionTrack) -> NDArray[np.float32]:
+    """What stays the same while the rest of the picture changes from shot to shot lies over the footage."""
+    change = frames[:: 1 + len(frames) // 100].std(axis=0, dtype=np.float32) / tracks.STEPS_PER_GREY
+    changing = np.sort(change[change >= 0.15 * np.sort(change, axis=None)[change.size * 9 // 10]])  # not the borders
+    usual = changing[len(changing) // 2]
+    return np.asarray((change / usual * 3 - 1).clip(0, 1) if usual > _SHOT_CHANGE else np.ones_like(change))
+
+
+def _keyframe(message: media_pb2.Keyframe) -> Keyframe:
+    vectors = np.frombuffer(b"".join(view.vector for view in message.views), "<f2").reshape(-1, DIMENSIONS)
+    views = tuple(View(Box.of(view.region), view.quarter_turns) for view in message.views)
+    return Keyframe(message.time, message.shot, message.jpeg, vectors, views)
+
+
+def _sound(chunk: media_pb2.Chunk) -> tracks.SoundTrack:
+    """A chunk's sound, filled up with silence so that the next one's starts on time."""
+    rows = round((chunk.end - chunk.start) * tracks.SOUND_RATE)
+    sound = tracks.unpack_sound(chunk.sound_track)[:rows]
+    return np.concatenate([sound, np.zeros((rows - len(sound), tracks.SOUND_BANDS), np.int16)])
