@@ -24,16 +24,20 @@ __all__ = [
     "Source",
     "Video",
     "connect",
+    "cut",
     "open",
 ]
 
 if TYPE_CHECKING:
     from clipmatch.connecting import connect, open
+    from clipmatch.cutting import cut
     from clipmatch.library import Library
 else:
 
     def __getattr__(name):
         # gRPC loads at first use, which keeps `--help` and the decoder's workers quick to start.
+        if name == "cut":
+            return import_module("clipmatch.cutting").cut
         if name in __all__:
             return getattr(import_module("clipmatch.connecting"), name)
         if name == "aio":

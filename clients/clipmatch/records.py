@@ -143,9 +143,11 @@ class Video(Media):
     labels: Mapping[str, str]
     recorded_at: datetime | None
     file_missing: bool = field(default=False, kw_only=True)  # it was added from a path here, and is no longer there
+    origin: str = field(default="", kw_only=True, repr=False, compare=False)  # where its file was added from
 
     def _json_fields(self) -> dict[str, Any]:
         fields = super()._json_fields()
+        del fields["origin"]
         return {"video": fields.pop("name"), **fields}
 
 

@@ -86,6 +86,7 @@ def video(message: video_pb2.Video) -> records.Video:
         labels=dict(sorted(entry.labels.items())),
         recorded_at=entry.recorded_at.ToDatetime(UTC) if entry.HasField("recorded_at") else None,
         file_missing=origins.is_missing(message),
+        origin=entry.origin,
     )
 
 

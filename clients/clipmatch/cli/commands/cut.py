@@ -1,0 +1,57 @@
+"""`clipmatch cut`."""
+
+import os
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from clipmatch import cutting
+from clipmatch._util.formatting import clock, printable
+from clipmatch.cli.batch import Batch
+from clipmatch.cli.options import Json, Target, parse_seconds
+from clipmatch.cli.output import complain, print_json
+from clipmatch.cutting.files import Piece, piece_of
+from clipmatch.errors import InvalidInputError, NotFoundError
+
+_ROUNDING = 0.002  # seconds
+
+
+def cut(
+    video: Annotated[str, typer.Argument(metavar="VIDEO", help="A file, or the name of a video of the library.")],
+    *,
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE.mp4", help="The clip to write.")],
+    start: Annotated[
+        float | None,
+        typer.Option(parser=parse_seconds, metavar="TIME", help="The time of the first frame, such as 1:15.4."),
+    ] = None,
+    end: Annotated[
+        float | None,
+        typer.Option(parser=parse_seconds, metavar="TIME", help="Where to stop. The frame at this time is left out."),
+    ] = None,
+    as_json: Json = False,
+    target: Target,
+) -> None:
+    """Write a range of a video as an MP4, exact to the frame and with its sound."""
+    if end is not None and end <= (start or 0):
+        raise typer.BadParameter("--end must come after --start")
+    with Batch() as batch, batch.guard(video):
+        written = cutting.save_pieces([_piece(video, start or 0, end, target)], output)
+        if end is not None and written.end < end - _ROUNDING:
+            complain(f"{video}: warning: it ends at {clock(written.end)}, and so does the clip.")
+        if as_json:
+            print_json(written, video=video, output=str(output))
+        else:
+            frames = f"{written.frames} frames, " if written.frames else ""
+            print(printable(f"{output}: {frames}{clock(written.start)} to {clock(written.end)}"))
+
+
+def _piece(video: str, start: float, end: float | None, target: Target) -> Piece:
+    if os.path.lexists(video):
+        return Piece(video, start, end)
+    try:
+        with target.open() as library:
+            found = library.get(video)
+    except NotFoundError as error:
+        raise InvalidInputError(f"No such file. {error}", "UNREADABLE") from None
+    return piece_of(found, start, end)

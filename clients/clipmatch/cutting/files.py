@@ -1,0 +1,65 @@
+"""What is cut, what was written, and where the file of a library video is."""
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import IO, Any
+
+from clipmatch.errors import InvalidInputError, NotFoundError
+from clipmatch.records import Record, Video
+
+MediaFile = str | os.PathLike[str] | IO[bytes]
+
+
+@dataclass(frozen=True)
+class Piece:
+    """A range of a file."""
+
+    file: MediaFile
+    start: float = 0
+    end: float | None = None
+    duration: float | None = None  # of the whole file, if known; it spares reading a long MPEG-TS from its start
+
+    def __post_init__(self) -> None:
+        if not self.start >= 0 or not (self.end is None or self.end > self.start):
+            raise InvalidInputError("A range must start at 0 or later, and end after its start.", "RANGE")
+
+
+@dataclass(frozen=True)
+class Written(Record):
+    """What a clip holds, on its source's clock."""
+
+    start: float
+    end: float
+    has_sound: bool
+    frame_times: tuple[float, ...] = field(repr=False)  # empty for a sound
+
+    @property
+    def frames(self) -> int:
+        return len(self.frame_times)
+
+    def _json_fields(self) -> dict[str, Any]:
+        return {"start": self.start, "end": self.end, "frames": self.frames, "has_sound": self.has_sound}
+
+
+def file_of(video: Video) -> Path | None:
+    """The file that a video was added from or is named after, if this machine has it and it has kept its size."""
+    from clipmatch._client import origins  # it loads the protocol, which a plain cut does not need
+
+    added = origins.file_at(video.origin)
+    path = added.path if isinstance(added, origins.LocalFile) else Path(video.name)
+    try:
+        is_unchanged = path.is_absolute() and path.is_file() and path.stat().st_size == video.size_bytes
+    except (OSError, ValueError):
+        return None
+    return path if is_unchanged and not video.file_missing else None
+
+
+def required_file_of(video: Video) -> Path:
+    if not (file := file_of(video)):
+        raise NotFoundError(f"{video.name}: its file is not on this machine, or has changed since it was added.")
+    return file
+
+
+def piece_of(video: Video, start: float, end: float | None) -> Piece:
+    return Piece(required_file_of(video), start, end, video.duration)
