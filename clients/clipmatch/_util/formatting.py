@@ -2,14 +2,23 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from datetime import datetime
 
-from clipmatch.records import Box, Hit, TimeRange
+from clipmatch._util.likeness import area, is_part, is_retimed
+from clipmatch.records import Differences, Hit, TimeRange
 
-_WHOLE_FRAME = 0.9  # of the area; registration is not exact enough to speak of less
-_SAME_SPEED = 0.02
-_WHOLE_QUERY = 0.98
-_MOST_LISTED = 3
+_MIN_WHOLE_QUERY = 0.98
+_MAX_LISTED = 3
+_EDGE_SECONDS = 0.3
+_OPPOSITES = {"muted": "added", "added": "muted"}
+_PICTURE_CHANGES = {"altered": "picture differs", "captions": "captions differ"}
+_SOUND_CHANGES = {
+    "replaced": "other sound",
+    "mixed": "mixed with other sound",
+    "muted": "muted",
+    "added": "has sound that the {query} lacks",
+}
 
 
 def printable(text: str) -> str:
@@ -32,45 +41,94 @@ def local_time(moment: datetime) -> str:
 
 
 def remarks(hit: Hit, partial_is_news: bool = True, sides: tuple[str, str] = ("query", "video")) -> str:
-    return "; ".join(_remarks(hit, partial_is_news, *sides))
+    """How the video differs from the query. Every remark has the video as its subject."""
+    words = [f"aired {local_time(hit.aired_at)}"] if hit.aired_at else []
+    if partial_is_news and hit.differences.coverage < _MIN_WHOLE_QUERY:
+        words.append(f"{hit.differences.coverage:.0%} of the {sides[0]}")
+    return "; ".join([*words, *difference_remarks(hit.differences, TimeRange(hit.start, hit.end), *sides)])
 
 
-def _remarks(hit: Hit, partial_is_news: bool, query: str, video: str) -> Iterator[str]:
-    differences = hit.differences
-    if hit.aired_at:
-        yield f"aired {local_time(hit.aired_at)}"
-    if differences.still:
+def airing_remarks(airing: Hit) -> str:
+    """How a stream, which is the query of `watch`, differs from the clip. Changes are timed on the clip's clock."""
+    said = airing.differences
+    sound_changes = (replace(change, kind=_OPPOSITES.get(change.kind, change.kind)) for change in said.sound_changes)
+    turned_round = replace(
+        said,
+        missing=said.inserted,
+        inserted=said.missing,
+        speed=said.speed and 1 / said.speed,
+        quarter_turns=said.quarter_turns if said.mirrored else -said.quarter_turns % 4,
+        rotation=said.rotation if said.mirrored else -said.rotation,
+        zoom=1 / (1 + said.zoom) - 1,
+        region=said.query_region,
+        query_region=said.region,
+        colour=said.colour and ("added" if said.colour == "lost" else "lost"),
+        sound_offset=-said.sound_offset,
+        sound_changes=tuple(sound_changes),
+    )
+    return "; ".join(difference_remarks(turned_round, TimeRange(airing.start, airing.end), "clip", "stream"))
+
+
+def difference_remarks(said: Differences, whole: TimeRange, query: str, video: str) -> Iterator[str]:
+    """`query` and `video` are the names of the two sides. A change that lasts for the `whole` is given no times."""
+    if said.still:
         yield "still, matched by picture"
-    if partial_is_news and differences.coverage < _WHOLE_QUERY:
-        yield f"{differences.coverage:.0%} of the {query}"
-    if differences.missing:
-        yield f"lacks the {query}'s {_listed([_stretch(each) for each in differences.missing])}"
-    if differences.inserted:
-        yield f"inserts {_listed([_stretch(each) for each in differences.inserted])}"
-    if differences.reordered:
+    yield from _editing_remarks(said, query, video)
+    yield from _framing_remarks(said, query, video)
+    if said.colour:
+        yield "black and white" if said.colour == "lost" else f"in colour, unlike the {query}"
+    for kind, words in _PICTURE_CHANGES.items():
+        if spans := [TimeRange(change.time, change.end) for change in said.picture_changes if change.kind == kind]:
+            yield f"{words} {_when(spans, whole)}"
+    if said.sound_offset:
+        yield f"sound {abs(said.sound_offset):.2f} s {'late' if said.sound_offset > 0 else 'early'}"
+    for kind, words in _SOUND_CHANGES.items():
+        if spans := [TimeRange(change.start, change.end) for change in said.sound_changes if change.kind == kind]:
+            yield f"{words.format(query=query)} {_when(spans, whole)}"
+    if said.uncertain:
+        yield f"cannot tell whether the {' or the '.join(said.uncertain)} was changed"
+
+
+def _editing_remarks(said: Differences, query: str, video: str) -> Iterator[str]:
+    if said.missing:
+        yield f"lacks the {query}'s {_listed(said.missing)}"
+    if said.inserted:
+        yield f"inserts {_listed(said.inserted)}"
+    if said.reordered:
         yield "reordered"
-    if differences.speed and abs(differences.speed - 1) > _SAME_SPEED:
-        yield f"{differences.speed:.2f}x speed"
-    if differences.mirrored:
+    if is_retimed(said):
+        factor = max(said.speed, 1 / said.speed)
+        yield f"the {video} plays {round(factor, 2):g}x {'faster' if said.speed > 1 else 'slower'}"
+
+
+def _framing_remarks(said: Differences, query: str, video: str) -> Iterator[str]:
+    if said.mirrored:
         yield "mirrored"
-    if differences.quarter_turns:
-        yield f"turned {90 * differences.quarter_turns}° anticlockwise"
-    if (area := _area(differences.region)) < _WHOLE_FRAME:
-        yield f"fills {area:.0%} of the {video}'s frame"
-    if (area := _area(differences.query_region)) < _WHOLE_FRAME:
-        yield f"shows {area:.0%} of the {query}'s frame"
-    if differences.picture_changes:
-        yield f"picture differs at {_listed([clock(each.time) for each in differences.picture_changes])}"
+    if degrees := round((90 * said.quarter_turns + said.rotation + 180) % 360 - 180):
+        yield f"turned {abs(degrees)}°" + ("" if degrees == -180 else " anticlockwise" if degrees > 0 else " clockwise")
+    if said.zoom:
+        yield f"zooms {'in' if said.zoom > 0 else 'out'} by {abs(said.zoom):.0%}"
+    elif said.letterboxed:
+        yield "other borders"
+    else:
+        if is_part(said.query_region):
+            yield f"shows {area(said.query_region):.0%} of the {query}'s frame"
+        if is_part(said.region):
+            yield f"shows the {query} in {area(said.region):.0%} of its own frame"
 
 
-def _area(box: Box | None) -> float:
-    return (box.right - box.left) * (box.bottom - box.top) if box else 1
+def _when(spans: Sequence[TimeRange], whole: TimeRange) -> str:
+    merged: list[TimeRange] = []  # several parts of the picture may change at once
+    for span in sorted(spans, key=lambda span: span.start):
+        if merged and span.start <= merged[-1].end:
+            merged[-1] = TimeRange(merged[-1].start, max(span.end, merged[-1].end))
+        else:
+            merged.append(span)
+    lasts = merged[0].start - whole.start < _EDGE_SECONDS and whole.end - merged[0].end < _EDGE_SECONDS
+    return "throughout" if lasts else f"at {_listed(merged)}"
 
 
-def _stretch(stretch: TimeRange) -> str:
-    return f"{clock(stretch.start)}-{clock(stretch.end)}"
-
-
-def _listed(items: Sequence[str]) -> str:
-    more = len(items) - _MOST_LISTED
-    return ", ".join(items[:_MOST_LISTED]) + (f" and {more} more" if more > 0 else "")
+def _listed(spans: Sequence[TimeRange]) -> str:
+    more = len(spans) - _MAX_LISTED
+    times = ", ".join(f"{clock(span.start)}-{clock(span.end)}" for span in spans[:_MAX_LISTED])
+    return times + (f" and {more} more" if more > 0 else "")

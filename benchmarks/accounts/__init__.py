@@ -1,0 +1,1 @@
+"""Measures whether the remarks on how two copies differ are true."""
