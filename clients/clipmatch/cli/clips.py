@@ -14,7 +14,8 @@ from clipmatch import cutting
 from clipmatch.cli.batch import Batch
 from clipmatch.cli.output import complain
 from clipmatch.cutting.files import piece_of
-from clipmatch.records import Hit, Video
+from clipmatch.records import Video
+from clipmatch.render.answers import Answer
 
 Parts = Sequence[tuple[Video, float, float]]
 
@@ -37,14 +38,14 @@ class Clips:
         if not nearest.is_dir() or not os.access(nearest, os.W_OK | os.X_OK):
             raise typer.BadParameter(f"clips cannot be written to {self.save_clips}: {nearest} is no writable folder")
 
-    def save(self, library: "clipmatch.Library", batch: Batch, results: Iterable[tuple[str, Hit]]) -> None:
-        """Takes each result with the name of its query. No file is ever replaced."""
+    def save(self, library: "clipmatch.Library", batch: Batch, answers: Iterable[Answer]) -> None:
+        """No file is ever replaced: a name that is taken gets a number."""
         if not (folder := self.save_clips):
             return
         from clipmatch.cutting.results import clip_name, ranges_of
 
         planned: dict[str, Parts] = {}
-        for query, result in results:
+        for query, result in ((answer.name, result) for answer in answers for result in answer.results):
             with batch.guard(result.video):
                 name = clip_name(result.video, result.start, result.end, query)
                 path = next(path for path in _variants(folder / name) if not (path in planned or os.path.lexists(path)))

@@ -4,7 +4,8 @@ import json
 import sys
 from collections.abc import Sequence
 
-from clipmatch._util.formatting import clock, printable
+from clipmatch._util.formatting import printable
+from clipmatch._util.warnings import file_warnings
 from clipmatch.records import Media, plain
 
 EXIT_FAILED, EXIT_INCOMPLETE = 1, 3
@@ -51,10 +52,5 @@ class Table:
 
 
 def warn_of_damage(name: str, media: Media) -> None:
-    if media.partial:
-        complain(f"{name}: warning: the file is cut short, and stops at {clock(media.duration)}.")
-    if media.damaged:
-        lost = sum(stretch.end - stretch.start for stretch in media.damaged)
-        complain(f"{name}: warning: {lost:.2f} s of frames are damaged, the first at {clock(media.damaged[0].start)}.")
-    for omission in media.left_out:
-        complain(f"{name}: warning: {omission.description}.")
+    for warning in file_warnings(media):
+        complain(f"{name}: warning: {warning}")

@@ -76,6 +76,7 @@ class Queries:
                         report.query,
                         found,
                         incomplete=report.incomplete,
+                        notice=report.notice,
                     )
                 )
         return answers

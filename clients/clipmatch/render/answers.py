@@ -22,6 +22,7 @@ class Answer:
     start: float = 0  # the part of the query that was used
     end: float | None = None
     incomplete: Sequence[str] = ()  # why results may be missing: `results.report.incomplete`
+    notice: str = ""  # why the query can match nothing: `results.report.notice`
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,8 @@ from typing import Annotated
 import typer
 
 from clipmatch._util.formatting import clock, printable, remarks
+from clipmatch.cli.batch import Batch
+from clipmatch.cli.clips import Clips
 from clipmatch.cli.options import Json, Selection, Target
 from clipmatch.cli.output import print_json
 from clipmatch.cli.progress import Bars
@@ -33,13 +35,16 @@ def duplicates(
     ] = None,
     as_json: Json = False,
     output: Output,
+    clip_files: Clips,
     selection: Selection,
     target: Target,
 ) -> None:
     """Group the videos that hold the same footage. Nothing is deleted."""
+    if clip_files.save_clips and not clips:
+        raise typer.BadParameter("--save-clips needs --clips")
     where = selection.filter()
     judged = [pair for path in ignore or () for pair in judged_pairs(path)]
-    with target.open() as library:
+    with Batch() as batch, target.open() as library:
         with Bars(1) as bars, bars.bar("comparing") as on_progress:
             pairs = library.duplicates(clips=clips, where=where, ignore=judged, on_progress=on_progress)
         for pair in pairs:
@@ -48,6 +53,8 @@ def duplicates(
             print("No repeated clips." if clips else "No duplicates.")
         if output.output:
             output.save(library, Duplicate, by_query(library, pairs))
+        if clip_files.save_clips:
+            clip_files.save(library, batch, by_query(library, pairs))
 
 
 def _print(pair: Duplicate) -> None:

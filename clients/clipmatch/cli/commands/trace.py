@@ -8,6 +8,7 @@ import typer
 
 from clipmatch._util.formatting import clock, remarks
 from clipmatch.cli.batch import Batch
+from clipmatch.cli.clips import Clips
 from clipmatch.cli.options import Selection, Stretch, Target
 from clipmatch.cli.output import Table
 from clipmatch.cli.queries import Queries, Within
@@ -24,6 +25,7 @@ def trace(
     stretch: Stretch,
     queries: Queries,
     output: Output,
+    clip_files: Clips,
     selection: Selection,
     target: Target,
 ) -> None:
@@ -33,6 +35,7 @@ def trace(
         ask = partial(library.trace, start=stretch.start or 0, end=stretch.end, where=where)
         answers = queries.run(edits, batch, ask, partial(SourceTable, stretch))
         output.save(library, Source, answers)
+        clip_files.save(library, batch, answers)
 
 
 class SourceTable:
