@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 import threading
 import weakref
 from contextlib import ExitStack
@@ -76,6 +77,10 @@ def library_location(location: str | os.PathLike[str]) -> str:
 
 def hosting(name: str) -> Any:
     """A function of the services' package. An entry point finds it, so that imports run one way."""
+    if sys.platform == "win32":
+        raise PreconditionError(
+            "The services need Linux or macOS. On Windows, run clipmatch in WSL, or name a --server.", "PLATFORM"
+        )
     for entry_point in entry_points(group="clipmatch.hosting", name=name):
         return entry_point.load()
     raise PreconditionError(

@@ -28,6 +28,12 @@ class ServerSettings:
     model_folder: Annotated[Path | None, _option("model-folder", "DIR", "Holds the network's weights.")] = None
     concurrency: Annotated[int, _option("concurrency", "N", "Searches that a gateway runs at once.")] = 4
     drain_seconds: Annotated[float, _option("drain-seconds", "SECONDS", "How long calls may go on after SIGTERM.")] = 60
+    idle_seconds: Annotated[
+        float, _option("idle-seconds", "SECONDS", "End a call whose caller sends or reads nothing for this long.")
+    ] = 60
+    scratch: Annotated[
+        str | None, _option("scratch", "SIZE", "The most that a service's uploads may take on disk, such as 100Gi.")
+    ] = None
     health_listen: Annotated[str | None, _option("health-listen", "HOST:PORT", "For probes: health, no TLS.")] = None
     metrics_listen: Annotated[str | None, _option("metrics-listen", "HOST:PORT", "For Prometheus.")] = None
 

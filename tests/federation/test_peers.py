@@ -14,7 +14,9 @@ from clipmatch.errors import InvalidInputError, PreconditionError, Unauthenticat
 from clipmatch.rpc.dialling import dial
 from clipmatch.v1 import peers_pb2 as pb
 from clipmatch.v1.peers_pb2_grpc import PeerServiceStub
+from clipmatch_services.gateway.federation.local_shard import LocalShard
 from clipmatch_services.hosting.host import Host
+from tests import footage
 
 
 @pytest.fixture(scope="module")
@@ -130,6 +132,37 @@ def test_a_still_is_proved_only_if_its_owner_sends_keyframes(peers, media, allow
     peers.settings["a"]["send_keyframes"] = allowed
     found = asking(peers).search_peers(media.still)
     assert (len(found), "not sent" in found.report.notice) == (allowed, not allowed)
+    assert bool(found.report.incomplete) != allowed
+
+
+def test_a_motionless_clip_makes_the_answer_incomplete_and_a_moving_one_does_not(peers, spot, tmp_path):
+    peers.link(["ab"])
+    library = asking(peers)
+    frozen = footage.write(tmp_path / "frozen.mp4", footage.clip([4, 5])[::50].repeat(50, axis=0))
+    [cause] = library.search_peers(frozen).report.incomplete
+    assert "send_keyframes" in cause
+    assert library.search_peers(spot).report.incomplete == ()
+
+
+def test_a_peer_says_that_its_own_answer_is_incomplete_but_not_why(peers, spot, monkeypatch):
+    matches = LocalShard.matches
+
+    def giving_up(shard, options, parts):
+        found, report = matches(shard, options, parts)
+        report.incomplete.extend(["A private cause."] * (options.collection == "b"))
+        return found, report
+
+    monkeypatch.setattr(LocalShard, "matches", giving_up)
+    peers.link(["ab", "ac"])
+    assert asking(peers).search_peers(spot).report.incomplete == ("The peer b gave an incomplete answer.",)
+
+
+def test_no_result_and_a_dead_peer_is_not_taken_for_no_occurrence(peers, spot, cli):
+    peers.link(["ab"])
+    peers.start("a")
+    done = cli("search", spot, "--peers", "--server", peers.addresses["a"], "--json")
+    assert (done.returncode, done.rows) == (3, [])
+    assert json.loads(done.stderr)["incomplete"] == ["The peer b did not answer (unreachable)."]
 
 
 def test_a_wrong_token_is_refused_at_any_hop(peers, spot):

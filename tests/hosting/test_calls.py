@@ -79,7 +79,7 @@ def test_progress_arrives_while_nothing_else_does(stalled):
     assert stalled.library.shots(b"file", on_progress=lambda *_: stalled.finish.set()).report.query.duration == 7
 
 
-def test_a_full_lane_refuses_at_once_and_leaves_the_others_open(stalled):
+def test_a_full_queue_refuses_at_once_and_leaves_the_others_open(stalled):
     def attempt():
         try:
             return stalled.library.shots(b"file").report.query.duration

@@ -8,7 +8,7 @@ from typing import Any, cast
 import grpc
 
 from clipmatch.errors import CancelledError
-from clipmatch.rpc.scope import LANE_KEY, REQUEST_ID_KEY, Scope, current_scope
+from clipmatch.rpc.scope import QUEUE_KEY, REQUEST_ID_KEY, Scope, current_scope
 
 
 def scoped_channel(connect: Callable[[], grpc.Channel], token: str = "") -> grpc.Channel:
@@ -40,7 +40,7 @@ class _ScopedChannel:
             call = (method.future if arity.endswith("unary") else method)(
                 _guarded(request, scope, registered) if arity.startswith("stream") else request,
                 timeout=min((limit for limit in (timeout, scope.time_left()) if limit is not None), default=None),
-                metadata=[*self._credentials, (REQUEST_ID_KEY, scope.request_id), (LANE_KEY, scope.lane)],
+                metadata=[*self._credentials, (REQUEST_ID_KEY, scope.request_id), (QUEUE_KEY, scope.queue)],
             )
             scope.on_cancel(call.cancel)
         finally:

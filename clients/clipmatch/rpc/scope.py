@@ -10,15 +10,15 @@ from typing import TypeVar
 from clipmatch.errors import CancelledError
 
 REQUEST_ID_KEY = "x-request-id"
-LANE_KEY = "clipmatch-lane"
+QUEUE_KEY = "clipmatch-lane"
 
 T = TypeVar("T")
 
 
 class Scope:
-    def __init__(self, request_id: str = "", timeout: float | None = None, lane: str = "") -> None:
+    def __init__(self, request_id: str = "", timeout: float | None = None, queue: str = "") -> None:
         self.request_id = request_id or secrets.token_hex(8)
-        self.lane = lane  # the kind of work, by which every service admits it
+        self.queue = queue  # the kind of work, by which every service admits it
         self.cause: Exception | None = None  # why it was cancelled
         self._deadline = None if timeout is None else time.monotonic() + timeout
         self._cancelled = threading.Event()

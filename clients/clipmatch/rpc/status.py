@@ -1,5 +1,6 @@
 """Errors as gRPC statuses, and back."""
 
+import re
 from typing import cast
 
 import grpc
@@ -12,12 +13,14 @@ DOMAIN = "clipmatch"
 UNREACHABLE = "UNREACHABLE"  # the reason when a replica is gone, so that another may answer
 OVERLOADED = "OVERLOADED"  # the reason when a queue is full
 
-_LONGEST_MESSAGE = 600  # a status travels in the metadata, which gRPC limits to 8 kB
+MAX_MESSAGE_LENGTH = 600  # a status travels in the metadata, which gRPC limits to 8 kB
 _BROKEN_CONNECTION = {"UNAVAILABLE", "CANCELLED", "INTERNAL", "UNKNOWN"}
+# This is all that a plain client sees of a server that expects TLS.
+_HUNG_UP = re.compile("failed to connect(?!.*handshake).*(socket closed|connection reset|end of tcp)", re.IGNORECASE)
 
 
 def status_of(error: ClipmatchError) -> grpc.Status:
-    message = str(error)[:_LONGEST_MESSAGE].encode(errors="backslashreplace").decode()
+    message = str(error)[:MAX_MESSAGE_LENGTH].encode(errors="backslashreplace").decode()
     status = status_pb2.Status(code=grpc.StatusCode[error.code].value[0], message=message)
     status.details.add().Pack(error_details_pb2.ErrorInfo(reason=error.reason, domain=DOMAIN))
     return rpc_status.to_status(status)
@@ -28,6 +31,9 @@ def error_of(failure: grpc.RpcError, peer: str) -> ClipmatchError:
     call = cast(grpc.Call, failure)
     code, message, reason = call.code().name, call.details(), _reason(call)
     if not reason and code in _BROKEN_CONNECTION:
+        if _HUNG_UP.search(message):
+            cause = f"Cannot talk to {peer}: it hung up at once. If it uses TLS, name its authority with --tls-ca"
+            return UnavailableError(f"{cause} ({message}).", UNREACHABLE)
         return UnavailableError(f"Cannot reach {peer}; check its address, and that it runs ({message}).", UNREACHABLE)
     if not reason and code == DeadlineError.code:
         return DeadlineError("The call ran out of time; give it a longer timeout.")

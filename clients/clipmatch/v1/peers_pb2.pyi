@@ -511,8 +511,11 @@ class PeerAnswer(_message.Message):
 
     PEER_FIELD_NUMBER: _builtins.int
     RESULTS_FIELD_NUMBER: _builtins.int
+    INCOMPLETE_FIELD_NUMBER: _builtins.int
     peer: _builtins.str
     """Its name."""
+    incomplete: _builtins.bool
+    """Whether the peer knows that an occurrence may be missing from them. The cause stays with the peer."""
     @_builtins.property
     def results(self) -> _containers.RepeatedCompositeFieldContainer[Global___Held]:
         """Best first, and at most 1,000. None if it shares nothing."""
@@ -522,10 +525,11 @@ class PeerAnswer(_message.Message):
         *,
         peer: _builtins.str = ...,
         results: _abc.Iterable[Global___Held] | None = ...,
+        incomplete: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["peer", b"peer", "results", b"results"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["incomplete", b"incomplete", "peer", b"peer", "results", b"results"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -1,9 +1,13 @@
-"""The vectors of look-alike search, as they travel between services."""
+"""Descriptors as they travel between services: little-endian 16-bit floats, end to end."""
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from clipmatch.errors import InvalidInputError
+
+# Automatic feedback learns from this many of the best results; further down, too many are wrong.
+# They are also the only results whose descriptors ever leave a peer.
+FEEDBACK_RESULTS = 6
 
 Vector = NDArray[np.float32]
 Vectors = NDArray[np.float32]  # one a row
@@ -13,10 +17,16 @@ def pack(vectors: ArrayLike) -> bytes:
     return np.asarray(vectors, "<f2").tobytes()
 
 
-def unpack(packed: bytes, dimensions: int) -> Vectors:
+def view(packed: bytes, dimensions: int) -> NDArray[np.float16]:
+    """The packed vectors as they are, one a row, with no copy."""
     if dimensions <= 0 or len(packed) % (2 * dimensions):
         raise InvalidInputError(f"Each vector must be {dimensions} 16-bit floats.", "BAD_DESCRIPTOR")
-    vectors = np.frombuffer(packed, "<f2").reshape(-1, dimensions).astype(np.float32)
+    return np.frombuffer(packed, "<f2").reshape(-1, dimensions)
+
+
+def unpack(packed: bytes, dimensions: int) -> Vectors:
+    """Vectors to calculate with. Each number is checked, as they may come from a caller."""
+    vectors = view(packed, dimensions).astype(np.float32)
     if not np.isfinite(vectors).all():
         raise InvalidInputError("A vector holds something that is not a number.", "BAD_DESCRIPTOR")
     return vectors

@@ -4,12 +4,15 @@ Each service's `servicer` module has `register(server, wiring)`, which adds its 
 A call made on the RPC's own thread, or in a copy of its context, inherits its deadline, cancellation and request id.
 """
 
+import math
 from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import grpc
+
+from clipmatch.rpc.scope import Scope
 
 SERVICES = ("gateway", "segmentation", "features", "index", "matching")
 DEFAULT_COLLECTION = "default"
@@ -23,3 +26,5 @@ class Wiring:
     embedded: bool = False  # the caller is this very process, and may name paths
     model_folder: Path | None = None  # holds the network's weights, for use offline
     peers: Path | None = None  # the gateway's peers file
+    scratch_bytes: float = math.inf  # the most that a service's temporary files may take together
+    lifetime: Scope = field(default_factory=Scope)  # cancelled just before the services stop

@@ -1,30 +1,36 @@
 """The gateway's gRPC face: upload -> segmentation -> features -> index or matching."""
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import grpc
 
-from clipmatch.errors import InvalidInputError
+from clipmatch.errors import InvalidInputError, PreconditionError
+from clipmatch.v1 import concepts_pb2, gateway_pb2_grpc, index_pb2, matching_pb2
 from clipmatch.v1 import gateway_pb2 as pb
-from clipmatch.v1 import gateway_pb2_grpc, index_pb2, matching_pb2
+from clipmatch.v1.concepts_pb2_grpc import ConceptIndexServiceStub
+from clipmatch.v1.export_pb2 import ExportFingerprintRequest, ExportFingerprintResponse
 from clipmatch.v1.index_pb2_grpc import IndexServiceStub
 from clipmatch.v1.match_pb2 import MatchOptions, MatchReport
 from clipmatch.v1.matching_pb2_grpc import MatchingServiceStub
-from clipmatch.v1.media_pb2 import Part, Upload
+from clipmatch.v1.media_pb2 import Part
+from clipmatch.v1.peers_pb2 import AskPeersRequest, AskPeersResponse
+from clipmatch.v1.peers_pb2_grpc import add_PeerServiceServicer_to_server
 from clipmatch.v1.segmentation_pb2 import SegmentOptions
 from clipmatch.v1.storyboard_pb2 import ReadStoryboardRequest, ReadStoryboardResponse
 from clipmatch_services.common.streams import after, split
 from clipmatch_services.common.wiring import Wiring
-from clipmatch_services.gateway.concepts import ConceptCalls
-from clipmatch_services.gateway.federation.calls import SharingCalls
+from clipmatch_services.gateway.fingerprint_file.files import exported
 from clipmatch_services.gateway.fingerprints import Fingerprints
+from clipmatch_services.gateway.jobs import Jobs
 from clipmatch_services.gateway.monitoring import MonitoringCalls
 from clipmatch_services.gateway.progress import Meter
 from clipmatch_services.gateway.similar import SimilarSearch
-from clipmatch_services.gateway.spool import spool
 from clipmatch_services.gateway.status import status
 from clipmatch_services.gateway.storyboard import storyboard
+
+if TYPE_CHECKING:
+    from clipmatch_services.gateway.federation.joining import Federation
 
 Context = grpc.ServicerContext
 Response = TypeVar("Response")
@@ -33,16 +39,24 @@ Response = TypeVar("Response")
 def register(server: grpc.Server, wiring: Wiring) -> None:
     servicer = GatewayServicer(wiring)
     gateway_pb2_grpc.add_GatewayServiceServicer_to_server(servicer, server)
-    servicer.join_peers(server)
+    if servicer.federation:  # without a peers file, the server does not even have the service that peers call
+        add_PeerServiceServicer_to_server(servicer.federation.servicer, server)
 
 
-class GatewayServicer(ConceptCalls, MonitoringCalls, SharingCalls, gateway_pb2_grpc.GatewayServiceServicer):
+class GatewayServicer(MonitoringCalls, gateway_pb2_grpc.GatewayServiceServicer):
     def __init__(self, wiring: Wiring) -> None:
         self._wiring = wiring
         self._fingerprints = Fingerprints(wiring)
-        self._similar = SimilarSearch(wiring, self._fingerprints)
+        self._jobs = Jobs(wiring)
+        self._similar = SimilarSearch(wiring, self._fingerprints, self._jobs)
         self._index = IndexServiceStub(wiring.channel("index"))
         self._matching = MatchingServiceStub(wiring.channel("matching"))
+        self._concepts = ConceptIndexServiceStub(wiring.channel("index"))
+        self.federation: Federation | None = None
+        if wiring.peers:
+            from clipmatch_services.gateway.federation.joining import join  # loads much that only peers need
+
+            self.federation = join(wiring.peers, wiring, self._fingerprints, self._similar)
 
     def AddVideo(
         self, request_iterator: Iterator[pb.AddVideoRequest], context: Context
@@ -56,7 +70,7 @@ class GatewayServicer(ConceptCalls, MonitoringCalls, SharingCalls, gateway_pb2_g
         if not options.search:
             yield from self._store(options, parts, meter)
             return
-        with spool() as (write, read):
+        with self._fingerprints.scratch.spool() as (write, read):
             yield from meter.during(lambda: write(parts))
             # Naming the query keeps a retry from finding what its first attempt stored.
             query = MatchOptions(collection=options.collection, query_video=options.entry.name)
@@ -67,13 +81,17 @@ class GatewayServicer(ConceptCalls, MonitoringCalls, SharingCalls, gateway_pb2_g
     def Search(self, request_iterator: Iterator[pb.SearchRequest], context: Context) -> Iterator[pb.SearchResponse]:
         options, upload = split(request_iterator)
         meter = Meter(pb.SearchResponse)
-        query = after(options, meter.watch(self._query(options, upload)), matching_pb2.FindMatchesRequest)
+        query = after(
+            options, meter.watch(self._fingerprints.for_matching(options, upload)), matching_pb2.FindMatchesRequest
+        )
         return meter.relay(_recast(self._matching.FindMatches(query), pb.SearchResponse))
 
     def Trace(self, request_iterator: Iterator[pb.TraceRequest], context: Context) -> Iterator[pb.TraceResponse]:
         options, upload = split(request_iterator)
         meter = Meter(pb.TraceResponse)
-        query = after(options, meter.watch(self._query(options, upload)), matching_pb2.FindSourcesRequest)
+        query = after(
+            options, meter.watch(self._fingerprints.for_matching(options, upload)), matching_pb2.FindSourcesRequest
+        )
         return meter.relay(_recast(self._matching.FindSources(query), pb.TraceResponse))
 
     def FindSimilar(
@@ -87,10 +105,8 @@ class GatewayServicer(ConceptCalls, MonitoringCalls, SharingCalls, gateway_pb2_g
         options, upload = split(request_iterator)
         if options.query_video and options.illustrate:
             raise InvalidInputError("Pictures of the shots are drawn from the file; give it instead.", "FILE_NEEDED")
-        if options.query_video:
-            parts = self._fingerprints.stored(options.collection, options.query_video, None, pictures=False)
-        else:
-            parts = self._fingerprints.decoded(upload, SegmentOptions(shots_only=True, illustrate=options.illustrate))
+        decoding = SegmentOptions(shots_only=True, illustrate=options.illustrate)
+        parts = self._fingerprints.of_query(options, upload, decoding=decoding, pictures=False)
         meter = Meter(pb.FindShotsResponse)
         return meter.relay(_shots(meter.watch(parts)))
 
@@ -98,6 +114,35 @@ class GatewayServicer(ConceptCalls, MonitoringCalls, SharingCalls, gateway_pb2_g
         self, request_iterator: Iterator[ReadStoryboardRequest], context: Context
     ) -> Iterator[ReadStoryboardResponse]:
         return storyboard(self._fingerprints, *split(request_iterator))
+
+    def ExportFingerprint(
+        self, request_iterator: Iterator[ExportFingerprintRequest], context: Context
+    ) -> Iterator[ExportFingerprintResponse]:
+        parts = self._fingerprints.of_query(*split(request_iterator), decoding=SegmentOptions(hash_content=True))
+        return exported(self._fingerprints.described(parts, as_query=True))
+
+    def AskPeers(self, request_iterator: Iterator[AskPeersRequest], context: Context) -> Iterator[AskPeersResponse]:
+        if not self.federation:
+            raise PreconditionError("There are no peers: name a --server that was started with --peers.", "NO_PEERS")
+        return self.federation.query_node.ask(*split(request_iterator))
+
+    def FindRanges(
+        self, request: concepts_pb2.FindRangesRequest, context: Context
+    ) -> Iterator[concepts_pb2.FindRangesResponse]:
+        return self._concepts.FindRanges(request)
+
+    def ListConcepts(
+        self, request: concepts_pb2.ListConceptsRequest, context: Context
+    ) -> Iterator[concepts_pb2.ListConceptsResponse]:
+        return self._concepts.ListConcepts(request)
+
+    def Attach(self, request: concepts_pb2.AttachRequest, context: Context) -> concepts_pb2.AttachResponse:
+        return self._concepts.Attach(request)
+
+    def ListAttachments(
+        self, request: concepts_pb2.ListAttachmentsRequest, context: Context
+    ) -> Iterator[concepts_pb2.ListAttachmentsResponse]:
+        return self._concepts.ListAttachments(request)
 
     def GetVideo(self, request: pb.GetVideoRequest, context: Context) -> pb.GetVideoResponse:
         return pb.GetVideoResponse(video=self._fingerprints.video(request.collection, request.name))
@@ -113,14 +158,6 @@ class GatewayServicer(ConceptCalls, MonitoringCalls, SharingCalls, gateway_pb2_g
 
     def GetStatus(self, request: pb.GetStatusRequest, context: Context) -> pb.GetStatusResponse:
         return status(self._wiring, request.collection)
-
-    def _query(self, options: MatchOptions, upload: Iterable[Upload]) -> Iterator[Part]:
-        stretch = options.query_range if options.HasField("query_range") else None
-        if options.query_video:
-            parts = self._fingerprints.stored(options.collection, options.query_video, stretch, pictures=True)
-        else:
-            parts = self._fingerprints.decoded(upload, SegmentOptions(range=stretch))
-        return self._fingerprints.described(parts, as_query=True)
 
     def _store(
         self, options: pb.AddOptions, parts: Iterable[Part], meter: Meter[pb.AddVideoResponse]

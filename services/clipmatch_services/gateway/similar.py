@@ -1,8 +1,6 @@
 """Look-alike search: describes the query, brings the library's looks up to date, and has them ranked."""
 
-import threading
-from collections import defaultdict
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 
 from clipmatch.errors import InvalidInputError, NotFoundError, PreconditionError
@@ -15,27 +13,24 @@ from clipmatch.v1.index_pb2 import ContentRange, LookUpVideosRequest, ReadChunks
 from clipmatch.v1.index_pb2_grpc import IndexServiceStub
 from clipmatch.v1.looks_pb2 import Facet, LookKind, Profile, SimilarOptions
 from clipmatch.v1.match_pb2 import MatchReport
-from clipmatch.v1.segmentation_pb2 import SegmentOptions
-from clipmatch_services.common.wiring import Wiring
+from clipmatch_services.common.wiring import DEFAULT_COLLECTION, Wiring
 from clipmatch_services.gateway.fingerprints import Fingerprints
+from clipmatch_services.gateway.jobs import Jobs, Work
 from clipmatch_services.gateway.progress import Meter
 
-MOST_MARKS = 200
-_KEYFRAME_GAP_SECONDS = 3.0  # a brief range may have no keyframe but the one before it
+MAX_MARKS = 200
 _SHOTS_DESCRIPTOR = "neural"
 
 Kinds = dict[str, LookKind]  # by what `by` calls them
 
 
 class SimilarSearch:
-    def __init__(self, wiring: Wiring, fingerprints: Fingerprints) -> None:
-        self._fingerprints = fingerprints
+    def __init__(self, wiring: Wiring, fingerprints: Fingerprints, jobs: Jobs) -> None:
+        self._fingerprints, self._jobs = fingerprints, jobs
         self._features = stubs.LookFeaturesServiceStub(wiring.channel("features"))
         self._looks = stubs.LookIndexServiceStub(wiring.channel("index"))
         self._index = IndexServiceStub(wiring.channel("index"))
         self._matching = stubs.LookMatchingServiceStub(wiring.channel("matching"))
-        # Queries that come together would otherwise each describe the same videos.
-        self._describing: defaultdict[bytes, threading.Lock] = defaultdict(threading.Lock)
 
     def find(self, options: SimilarOptions, upload: Iterable[media_pb2.Upload]) -> Iterator[FindSimilarResponse]:
         meter, report = Meter(FindSimilarResponse), MatchReport()
@@ -50,7 +45,9 @@ class SimilarSearch:
             options.profile.CopyFrom((yield from meter.during(lambda: self._profile(options, parts, kinds, report))))
         for facet in (facet for facet in options.profile.facets if facet.looks):
             whole = options.whole and facet.by != BY_SHOTS
-            yield from self._cover(pb.LookTable(collection=options.collection, kind=facet.kind, whole=whole), options)
+            yield from self._describe_library(
+                pb.LookTable(collection=options.collection, kind=facet.kind, whole=whole), options
+            )
         ranked = self._matching.RankLooks(pb.RankLooksRequest(options=options))
         yield from (FindSimilarResponse(look_alike=each) for each in ranked.look_alikes)
         yield FindSimilarResponse(profile=ranked.profile)
@@ -59,8 +56,8 @@ class SimilarSearch:
 
     def _check_marks(self, options: SimilarOptions) -> None:
         marks = [*options.liked, *options.unliked]
-        if max(len(options.liked), len(options.unliked)) > MOST_MARKS:
-            raise InvalidInputError(f"Give up to {MOST_MARKS} marks of each kind.", "TOO_MANY_MARKS")
+        if max(len(options.liked), len(options.unliked)) > MAX_MARKS:
+            raise InvalidInputError(f"Give up to {MAX_MARKS} marks of each kind.", "TOO_MANY_MARKS")
         if not marks:
             return
         request = LookUpVideosRequest(collection=options.collection, names={mark.video for mark in marks})
@@ -73,12 +70,13 @@ class SimilarSearch:
     def _parts(
         self, options: SimilarOptions, upload: Iterable[media_pb2.Upload], kinds: Kinds
     ) -> Iterator[media_pb2.Part]:
+        from clipmatch_services.common.tracks import MAX_KEYFRAME_GAP_SECONDS  # loads NumPy, so not at the start
+
         wanted = options.query_range
-        stretch = media_pb2.TimeRange(start=max(wanted.start - _KEYFRAME_GAP_SECONDS, 0), end=wanted.end)
-        if not options.query_video:
-            return self._fingerprints.decoded(upload, SegmentOptions(range=stretch))
+        # A brief range may have no keyframe but the one before it.
+        stretch = media_pb2.TimeRange(start=max(wanted.start - MAX_KEYFRAME_GAP_SECONDS, 0), end=wanted.end)
         pictures = not options.by or not all(kinds[name].of_sound for name in options.by)
-        return self._fingerprints.stored(options.collection, options.query_video, stretch, pictures)
+        return self._fingerprints.of_query(options, upload, stretch, pictures=pictures)
 
     def _profile(
         self, options: SimilarOptions, parts: Iterator[media_pb2.Part], kinds: Kinds, report: MatchReport
@@ -86,38 +84,49 @@ class SimilarSearch:
         """Describes the query, and fills in the report's facts of it."""
         header = next(parts).header
         report.query_header.CopyFrom(header)
-        by = dict.fromkeys(options.by or [_default_by(header, options.whole)])
-        profile = Profile(facets=[Facet(by=name, kind=kinds[name]) for name in by])
-        if options.query_video:
-            profile.MergeFrom(Profile(own_content=header.content_hash, own_range=options.query_range))
-        orders = [pb.LookOrder(kind=facet.kind, whole=facet.by != BY_SHOTS) for facet in profile.facets]
+        facets = [
+            Facet(by=name, kind=kinds[name]) for name in dict.fromkeys(options.by or _default_by(header, options.whole))
+        ]
+        orders = [pb.LookOrder(kind=facet.kind, whole=facet.by != BY_SHOTS) for facet in facets]
+        cuts: list[float] = []
 
         def requests() -> Iterator[pb.DescribeLooksRequest]:
             yield pb.DescribeLooksRequest(orders=orders, range=options.query_range)
             for part in parts:
                 report.query_summary.MergeFrom(part.summary)
+                cuts.extend(shot.end for shot in part.chunk.shots)
                 if part.HasField("chunk"):
                     yield pb.DescribeLooksRequest(chunks=[part.chunk])
 
         for response in self._features.DescribeLooks(requests()):
-            profile.facets[response.order].looks.extend(response.looks)
-        if not options.by and profile.facets[0].by == BY_SHOTS and len(profile.facets[0].looks) == 1:
-            profile.facets[0].by = _SHOTS_DESCRIPTOR  # one shot has no order, and pairing it only cuts the list short
+            facets[response.order].looks.extend(response.looks)
+        if not options.by and len(facets) > 1:  # one shot has no order, and pairing it only cuts the list short
+            by_shots, as_one = facets
+            facets = [by_shots if _spans_a_cut(by_shots, cuts) else as_one]
         _check_start("The query", options.query_range.start, report.query_summary.duration)
-        return profile
+        if options.query_video:
+            return Profile(facets=facets, own_content=header.content_hash, own_range=options.query_range)
+        return Profile(facets=facets)
 
-    def _cover(self, table: pb.LookTable, options: SimilarOptions) -> Generator[FindSimilarResponse, None, None]:
-        """Describes those videos that the query concerns and the table lacks. Usually there are none."""
-        names = [mark.video for mark in chain(options.liked, options.unliked)]
+    def _describe_library(self, table: pb.LookTable, options: SimilarOptions) -> Iterator[FindSimilarResponse]:
+        """Waits until the table has every video that the query concerns. Usually it has them already."""
+        names = sorted({mark.video for mark in chain(options.liked, options.unliked)})
         request = pb.ListUndescribedRequest(table=table, filter=options.filter, names=names)
-        if not list(self._looks.ListUndescribed(request)):
-            return
-        with self._describing[table.SerializeToString()]:
-            done = 0.0
-            for batch in list(self._looks.ListUndescribed(request)):
-                yield FindSimilarResponse(progress=Progress(done=done, total=batch.total))
-                self._describe(table, batch.contents)
-                done += batch.duration
+        if list(self._looks.ListUndescribed(request)):
+            output = f"{table.kind.name} descriptors of {'videos' if table.whole else 'shots'}"
+            work = Work(table.collection or DEFAULT_COLLECTION, output, request.SerializeToString(deterministic=True))
+            yield from (FindSimilarResponse(progress=each) for each in self._jobs.run(work, self._steps(request)))
+
+    def _steps(self, request: pb.ListUndescribedRequest) -> Iterator[Progress]:
+        """Describes one batch a step. It asks each time what is missing, as other jobs fill the same table."""
+        total = sum(batch.duration for batch in self._looks.ListUndescribed(request))
+        yield Progress(total=total)
+        tried: set[str] = set()  # so that the job ends even if a content yields nothing to store
+        while batches := [each for each in self._looks.ListUndescribed(request) if not tried.issuperset(each.contents)]:
+            self._describe(request.table, batches[0].contents)
+            tried.update(batches[0].contents)
+            total = max(total, batches[0].total)
+            yield Progress(done=total - sum(batch.duration for batch in batches[1:]), total=total)
 
     def _describe(self, table: pb.LookTable, contents: Sequence[str]) -> None:
         ranges = [ContentRange(id=content) for content in contents]
@@ -133,10 +142,16 @@ class SimilarSearch:
         )
 
 
-def _default_by(header: media_pb2.Header, whole: bool) -> str:
+def _default_by(header: media_pb2.Header, whole: bool) -> list[str]:
+    """A clip is described in both ways, as it is known only afterwards whether it has several shots."""
     if header.kind == media_pb2.MEDIA_KIND_SOUND:
-        return "sound"
-    return _SHOTS_DESCRIPTOR if whole else BY_SHOTS
+        return ["sound"]
+    return [_SHOTS_DESCRIPTOR] if whole else [BY_SHOTS, _SHOTS_DESCRIPTOR]
+
+
+def _spans_a_cut(facet: Facet, cuts: Sequence[float]) -> bool:
+    """The number of looks does not tell, as a long shot gets one for each minute."""
+    return len(facet.looks) > 1 and any(facet.looks[0].end <= cut <= facet.looks[-1].start for cut in cuts)
 
 
 def _check_names(options: SimilarOptions, kinds: Kinds) -> None:

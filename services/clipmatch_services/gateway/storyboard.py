@@ -9,25 +9,24 @@ from clipmatch.v1.segmentation_pb2 import SegmentOptions
 from clipmatch.v1.storyboard_pb2 import ReadStoryboardResponse, StoryboardOptions
 from clipmatch_services.gateway.fingerprints import Fingerprints
 
-_MARGIN_SECONDS = 3.0  # the longest gap between keyframes, so that the shortest stretch has one nearby
-
 
 def storyboard(
     fingerprints: Fingerprints, options: StoryboardOptions, upload: Iterable[Upload]
 ) -> Iterator[ReadStoryboardResponse]:
+    from clipmatch_services.common.tracks import MAX_KEYFRAME_GAP_SECONDS  # loads NumPy, so not at the start
+
+    margin = MAX_KEYFRAME_GAP_SECONDS  # so that the shortest stretch has a keyframe nearby
     start, end = options.range.start, options.range.end or math.inf
-    near = TimeRange(start=max(start - _MARGIN_SECONDS, 0), end=options.range.end and end + _MARGIN_SECONDS)
-    if options.query_video:
-        parts = fingerprints.stored(options.collection, options.query_video, near, pictures=True)
-    else:  # to the file's end, as a shot that outlasts the stretch is known only once it is over
-        parts = fingerprints.decoded(upload, SegmentOptions(range=TimeRange(start=near.start)))
+    near = TimeRange(start=max(start - margin, 0), end=options.range.end and end + margin)
+    # A file is decoded to its end, as a shot that outlasts the stretch is known only once it is over.
+    parts = fingerprints.of_query(options, upload, near, decoding=SegmentOptions(range=TimeRange(start=near.start)))
     report, read_until, shots_until = MatchReport(), 0.0, 0.0
     for part in parts:
         report.query_header.MergeFrom(part.header)
         report.query_summary.MergeFrom(part.summary)
         read_until = part.chunk.end or read_until
         for keyframe in part.chunk.keyframes:
-            if near.start <= keyframe.time < end + _MARGIN_SECONDS:
+            if near.start <= keyframe.time < end + margin:
                 yield ReadStoryboardResponse(keyframe=keyframe)
         for shot in part.chunk.shots:
             shots_until = shot.end

@@ -63,6 +63,7 @@ class Guard:
             )
         if policy.GATEWAY[call.method].writes and not grant.writes:
             raise PermissionDeniedError("This token is read-only; ask for one that may write.", "READ_ONLY")
+        call.caller = digest if len(self._grants) > 1 else b""
         request = call.first_request()
         collection = getattr(getattr(request, "options", request), "collection", "") or DEFAULT_COLLECTION
         if grant.collections.isdisjoint({collection, "*"}):

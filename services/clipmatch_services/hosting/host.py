@@ -1,6 +1,7 @@
 """The services of one process. Each starts when it is first called, and answers on a private socket."""
 
 import importlib
+import math
 import sys
 import tempfile
 import threading
@@ -15,13 +16,14 @@ import grpc
 from grpc_health.v1 import health, health_pb2_grpc
 from threadpoolctl import threadpool_limits
 
+from clipmatch.errors import UnavailableError
 from clipmatch.rpc.channel import scoped_channel
 from clipmatch.rpc.dialling import dial_socket
 from clipmatch_services.common.wiring import Wiring
 from clipmatch_services.hosting.interceptor import Interceptor, Layer
 
 _THREADS = 1024  # made only as needed; the public listener is what bounds the calls
-_LONGEST_SOCKET_FOLDER = 60  # the whole path of a socket has to fit in about 100 bytes
+MAX_SOCKET_FOLDER_LENGTH = 60  # the whole path of a socket has to fit in about 100 bytes
 _STARTED_AFTER = {"matching": "index"}  # which it is about to call
 
 
@@ -62,13 +64,14 @@ class Host:
         remote: Mapping[str, grpc.Channel] | None = None,
         layers: Sequence[Layer] = (),
         peers: Path | None = None,
+        scratch_bytes: float = math.inf,
     ) -> None:
         """`remote` leads to the services that run elsewhere."""
-        self._wiring = Wiring(self._channel, ExitStack(), library, embedded, model_folder, peers)
+        self._wiring = Wiring(self._channel, ExitStack(), library, embedded, model_folder, peers, scratch_bytes)
         self._remote = remote or {}
         self._layers = layers
         self._folder = tempfile.TemporaryDirectory(
-            prefix="clipmatch-", dir=None if len(tempfile.gettempdir()) < _LONGEST_SOCKET_FOLDER else "/tmp"
+            prefix="clipmatch-", dir=None if len(tempfile.gettempdir()) < MAX_SOCKET_FOLDER_LENGTH else "/tmp"
         )
         self._starter = ThreadPoolExecutor(1, "clipmatch-start")  # one thread, as imports do not run side by side
         self._started: dict[str, Future[Running]] = {}
@@ -79,6 +82,7 @@ class Host:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self._wiring.lifetime.cancel(UnavailableError("The services are stopping."))
         self._starter.shutdown(cancel_futures=True)
         with self._folder, self._wiring.cleanup:
             self._servers.close()

@@ -4,7 +4,7 @@ import errno
 import logging
 import re
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from itertools import chain
 from typing import Any
@@ -12,8 +12,9 @@ from typing import Any
 import grpc
 
 from clipmatch.errors import CancelledError, ClipmatchError, DeadlineError, ExhaustedError
-from clipmatch.rpc.scope import LANE_KEY, REQUEST_ID_KEY, Scope, current_scope
+from clipmatch.rpc.scope import QUEUE_KEY, REQUEST_ID_KEY, Scope, current_scope
 from clipmatch.rpc.status import error_of, status_of
+from clipmatch_services.hosting import policy
 
 _NO_DEADLINE_SECONDS = 1e9  # gRPC reports a call without a deadline as having centuries left
 
@@ -22,12 +23,16 @@ logger = logging.getLogger("clipmatch")
 
 @dataclass
 class Call:
-    service: str  # such as "gateway"; "health" and "reflection" for gRPC's own
+    service: str  # its owner, such as "gateway"
     method: str
     metadata: dict[str, Any]
     scope: Scope
     request: Any  # one message, or an iterator of them
     on_response: list[Callable[[Any], None]] = field(default_factory=list)
+    drop: Callable[[], object] = lambda: None  # ends the call at once, even while its thread waits for the caller
+    caller: bytes = b""  # tells the tokens of a server apart, if it has several
+    is_stalled: Callable[[], bool] = lambda: False  # whether the caller, and not the server, is what holds it up
+    sending: Callable[[Any], AbstractContextManager[None]] = nullcontext  # entered while a response is on its way
 
     def first_request(self) -> Any:
         """Waits for the first message, and leaves it to be read again. None if the stream is empty."""
@@ -62,7 +67,8 @@ class Interceptor(grpc.ServerInterceptor):
                 for response in behaviour(call.request, context):
                     for observe in call.on_response:
                         observe(response)
-                    yield response
+                    with call.sending(response):
+                        yield response
 
         return handler._replace(**{arity: answer_in_parts if handler.response_streaming else answer})
 
@@ -90,11 +96,11 @@ def _call(path: str, request: Any, context: grpc.ServicerContext) -> Call:
     scope = Scope(
         request_id if re.fullmatch(r"[\w.-]{1,64}", request_id) else "",
         time_left if time_left < _NO_DEADLINE_SECONDS else None,
-        metadata.get(LANE_KEY, ""),
+        metadata.get(QUEUE_KEY, ""),
     )
     _, service, method = path.split("/")
-    name = re.findall("[A-Z][a-z]*", service.removesuffix("Service"))[-1].lower()  # LookIndexService is the index's
-    return Call(name, method, metadata, scope, _whole(request) if isinstance(request, Iterator) else request)
+    request = _whole(request) if isinstance(request, Iterator) else request
+    return Call(policy.OWNERS[service], method, metadata, scope, request, drop=context.cancel)
 
 
 def _whole(requests: Iterator[Any]) -> Iterator[Any]:
@@ -110,6 +116,8 @@ def _explained(call: Call, context: grpc.ServicerContext) -> Iterator[None]:
         yield
     except Exception as error:
         if not context.is_active():
+            if not isinstance(error, ClipmatchError | grpc.RpcError | grpc.FutureCancelledError):
+                logger.error("failure in %s.%s after its caller left", call.service, call.method, exc_info=error)
             late = call.scope.time_left() == 0
             raise DeadlineError("The call ran out of time.") if late else CancelledError("The caller left.") from None
         raise _as_clipmatch_error(error if _is_explained(error) else call.scope.cause or error, call) from None

@@ -1,5 +1,7 @@
 """`clipmatch serve`: some or all of the services behind one listener, until a signal stops them."""
 
+import math
+import re
 import signal
 import threading
 from contextlib import ExitStack
@@ -18,6 +20,7 @@ from clipmatch_services.hosting import auth, observability
 from clipmatch_services.hosting.admission import Admission
 from clipmatch_services.hosting.host import Host, new_server
 from clipmatch_services.hosting.interceptor import Layer, logger
+from clipmatch_services.hosting.stalls import StallWatch
 
 _CALLS = {"gateway": ("segmentation", "features", "index", "matching"), "matching": ("index",)}
 _SPARE_THREADS = 64  # so that health checks and refusals never wait
@@ -50,11 +53,14 @@ def serve(names: list[str], settings: ServerSettings) -> None:
             remote=remote,
             layers=[observability.monitored],
             peers=settings.peers,
+            scratch_bytes=_scratch_bytes(settings.scratch),
         )
         cleanup.enter_context(host)
         handlers = [handler for name in names for handler in host.start(name).handlers]
         admission = Admission(settings.concurrency, [*names, "peer"] if settings.peers else names)
-        layers: list[Layer] = [observability.monitored, auth.Guard(grants, service_token), admission]
+        stalls = StallWatch(settings.idle_seconds, stopped := threading.Event())
+        cleanup.callback(stopped.set)
+        layers: list[Layer] = [observability.monitored, stalls, auth.Guard(grants, service_token), admission]
         server = new_server(handlers, layers, _LISTENER_OPTIONS, admission.capacity + _SPARE_THREADS)
         state = _describe(server, [handler.service_name() for handler in handlers])
         ports = {"listen": _listen(server, settings.listen, _credentials(settings), cleanup)}
@@ -75,6 +81,16 @@ def _elsewhere(settings: ServerSettings) -> dict[str, str]:
     return {name: address for name in _CALLS["gateway"] if (address := getattr(settings, name))}
 
 
+def _scratch_bytes(size: str | None) -> float:
+    """Reads a size as Kubernetes writes it."""
+    if size is None:
+        return math.inf
+    if not (parts := re.fullmatch(r"(\d+(?:\.\d+)?) ?(?:([KMGT])(i?))?B?", size.strip(), re.IGNORECASE)):
+        raise InvalidInputError(f"Write --scratch as a size, such as 500Mi or 100Gi, and not as {size!r}.")
+    power = " KMGT".index((parts[2] or " ").upper())
+    return float(parts[1]) * (1024.0 if parts[3] else 1000.0) ** power
+
+
 def _remote(channel: grpc.Channel, token: str) -> grpc.Channel:
     return scoped_channel(lambda: channel, token)
 
@@ -91,6 +107,8 @@ def check(names: list[str], settings: ServerSettings) -> None:
         raise InvalidInputError("--peers is for the gateway.")
     if settings.concurrency < 1:
         raise InvalidInputError("--concurrency must be at least 1.")
+    if not settings.idle_seconds > 0:
+        raise InvalidInputError("--idle-seconds must be above 0.")
     if bool(settings.tls_cert) != bool(settings.tls_key):
         raise InvalidInputError("--tls-cert and --tls-key go together.")
     token_option, token = (

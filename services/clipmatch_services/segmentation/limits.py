@@ -1,6 +1,7 @@
 """What the service refuses. Each limit is above what users really bring; docs/files.md states them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 from clipmatch.errors import InvalidInputError
 
@@ -18,6 +19,15 @@ class Limits:
     worker_bytes: int = 4 * GIB
     stall_seconds: float = 60.0  # without reading or answering
     waiting_files: int = 32
+
+    def within(self, memory_bytes: float, scratch_bytes: float) -> Self:
+        """These limits in a container. A worker gets half of its memory, so that one heavy file fails alone."""
+        return replace(
+            self,
+            worker_bytes=int(min(self.worker_bytes, memory_bytes / 2)),
+            spool_bytes=int(min(self.spool_bytes, scratch_bytes)),
+            upload_bytes=int(min(self.upload_bytes, scratch_bytes)),
+        )
 
     def check_picture(self, width: int, height: int) -> None:
         if width * height > self.pixels:

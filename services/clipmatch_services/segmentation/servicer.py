@@ -7,7 +7,7 @@ from typing import BinaryIO
 
 import grpc
 
-from clipmatch._util.cpu import usable_cores
+from clipmatch._util.cpu import memory_limit, usable_cores
 from clipmatch.errors import PermissionDeniedError
 from clipmatch.rpc.scope import current_scope
 from clipmatch.v1 import segmentation_pb2_grpc
@@ -33,12 +33,12 @@ class SegmentationServicer(segmentation_pb2_grpc.SegmentationServiceServicer):
         options, upload = split(request_iterator)
         if options.live:
             pieces = (piece.data for piece in upload)
-            with closing(follow(pieces, LIMITS, context.is_active)) as parts:
+            with closing(follow(pieces, self._pool.limits, context.is_active)) as parts:
                 yield from (SegmentResponse(part=part) for part in parts)
             return
-        lane = scope.lane if (scope := current_scope.get()) else ""
-        with self._pool.admit(lane), self._open(upload) as file:
-            parts = self._pool.segment(lane, file.fileno(), options, context.is_active)
+        queue = scope.queue if (scope := current_scope.get()) else ""
+        with self._pool.admit(queue), self._open(upload) as file:
+            parts = self._pool.segment(queue, file.fileno(), options, context.is_active)
             with closing(parts):
                 for part in parts:
                     yield SegmentResponse(part=part)
@@ -53,6 +53,7 @@ class SegmentationServicer(segmentation_pb2_grpc.SegmentationServiceServicer):
 
 
 def register(server: grpc.Server, wiring: Wiring) -> None:
-    pool = wiring.cleanup.enter_context(closing(Pool(LIMITS, usable_cores())))
-    servicer = SegmentationServicer(pool, Spool(LIMITS), wiring.embedded)
+    limits = LIMITS.within(memory_limit(), wiring.scratch_bytes)
+    pool = wiring.cleanup.enter_context(closing(Pool(limits, usable_cores())))
+    servicer = SegmentationServicer(pool, Spool(limits), wiring.embedded)
     segmentation_pb2_grpc.add_SegmentationServiceServicer_to_server(servicer, server)

@@ -14,7 +14,7 @@ from clipmatch.v1.peers_pb2 import Held, PeerAnswer
 from clipmatch.v1.video_pb2 import Entry, Video
 from clipmatch_services.gateway.federation.settings import NAME
 
-LARGEST_CLIP = 16 << 20
+MAX_CLIP_BYTES = 16 << 20
 
 
 def of_query(parts: Iterable[Part], keyframes: bool) -> list[Part]:
@@ -26,7 +26,7 @@ def of_query(parts: Iterable[Part], keyframes: bool) -> list[Part]:
             shown.append(Part(header=_header(part.header)))
         else:
             shown.append(Part(summary=_summary(part.summary)))
-        if (size := size + shown[-1].ByteSize()) > LARGEST_CLIP:
+        if (size := size + shown[-1].ByteSize()) > MAX_CLIP_BYTES:
             raise InvalidInputError(
                 "It is too long to send to peers; choose a part with --start and --end.", "TOO_LONG"
             )
@@ -44,7 +44,7 @@ def result_of(held: Held) -> Match | LookAlike:
     return held.match if held.HasField("match") else held.look_alike
 
 
-def is_sound(answer: PeerAnswer, kind: str) -> bool:
+def is_well_formed(answer: PeerAnswer, kind: str) -> bool:
     """Whether another server's answer can be ranked and shown. `kind` is the field that its results must have."""
 
     def fits(held: Held) -> bool:

@@ -17,16 +17,17 @@ from clipmatch.v1.matching_pb2 import FindMatchesRequest
 from clipmatch.v1.matching_pb2_grpc import MatchingServiceStub
 from clipmatch.v1.media_pb2 import Part, TimeRange, Upload
 from clipmatch.v1.peers_pb2_grpc import PeerMatchingServiceStub
+from clipmatch_services.common.projection import descriptor_version
 from clipmatch_services.common.streams import after
+from clipmatch_services.common.vectors import FEEDBACK_RESULTS
 from clipmatch_services.common.wiring import Wiring
 from clipmatch_services.gateway.federation import disclosure
 from clipmatch_services.gateway.federation.settings import Share
+from clipmatch_services.gateway.fingerprint_file.checks import checked
 from clipmatch_services.gateway.similar import SimilarSearch
 
-TAUGHT_BY = 6  # of a peer's best results: the only ones whose descriptors ever leave it
 
-
-class Holdings:
+class LocalShard:
     def __init__(self, wiring: Wiring, similar: SimilarSearch, share: Share | None) -> None:
         self._similar, self._share = similar, share
         self._matching = MatchingServiceStub(wiring.channel("matching"))
@@ -50,18 +51,16 @@ class Holdings:
             self._describe(found, options)
         return found, report
 
-    def shared_matches(self, clip: pb.PeerClip) -> list[pb.Held]:
-        # These load OpenCV and NumPy, which a gateway without peers has no use for.
-        from clipmatch_services.common.projection import descriptor_version
-        from clipmatch_services.gateway.fingerprint_file.checks import checked
-
+    def shared_matches(self, clip: pb.PeerClip) -> pb.PeerAnswer:
         if not self._share:
-            return []
+            return pb.PeerAnswer()
         parts = disclosure.of_query(checked(clip.parts, whole=False), keyframes=True)
         if parts[0].header.descriptor_version != descriptor_version() or not clip.range.start >= 0 <= clip.range.end:
             raise PreconditionError("The clip was described in another way.", "DESCRIPTOR_MISMATCH")
         options = MatchOptions(collection=self._share.collection, filter=self._share.filter, query_range=clip.range)
-        return _disclosed(self.matches(options, parts)[0], with_vectors=False)
+        found, report = self.matches(options, parts)
+        is_incomplete = bool(report.incomplete) or len(found) > MOST_RESULTS
+        return pb.PeerAnswer(results=_disclosed(found, with_vectors=False), incomplete=is_incomplete)
 
     def shared_look_alikes(self, look: pb.PeerLook) -> list[pb.Held]:
         if not self._share:
@@ -75,9 +74,9 @@ class Holdings:
         )
         return _disclosed(self.look_alikes(options)[0], look.with_vectors)
 
-    def teach(self, agent: pb.Agent, results: Iterable[pb.Held]) -> None:
+    def learn(self, agent: pb.Agent, results: Iterable[pb.Held]) -> None:
         """One round of feedback: refits the agent's network to its examples and the best of these results."""
-        examples = [*agent.examples, *(held.vectors for held in islice(results, TAUGHT_BY))]
+        examples = [*agent.examples, *(held.vectors for held in islice(results, FEEDBACK_RESULTS))]
         learned = self._learning.Learn(pb.LearnRequest(facet=agent.look.facet, examples=examples))
         agent.look.facet.CopyFrom(learned.facet)
         agent.examples[:] = learned.examples
@@ -104,6 +103,6 @@ def _disclosed(found: list[pb.Held], with_vectors: bool) -> list[pb.Held]:
     for rank, held in enumerate(found):
         video = disclosure.result_of(held).video
         video.CopyFrom(disclosure.of_video(video))
-        if not (with_vectors and rank < TAUGHT_BY):
+        if not (with_vectors and rank < FEEDBACK_RESULTS):
             held.ClearField("vectors")
     return found[:MOST_RESULTS]

@@ -24,7 +24,7 @@ PROTOCOL = 1
 FAILURES = (ClipmatchError, grpc.RpcError)
 
 _ONWARD_SHARE = 0.8  # of the time left; the rest is for telling the caller who was late
-_MOST_NEWS_BYTES = 64 << 20  # through one neighbour, for one query
+MAX_RESPONSE_BYTES = 64 << 20  # through one neighbour, for one query
 _CAUSES = {
     "DEADLINE_EXCEEDED": "slow",
     "UNAVAILABLE": "unreachable",
@@ -37,12 +37,12 @@ _CAUSES = {
     "UNIMPLEMENTED": "incompatible",
 }
 
-Source = Callable[[], Iterable[pb.AskResponse]]
+Responder = Callable[[], Iterable[pb.AskResponse]]
 
 logger = logging.getLogger("clipmatch")
 
 
-class Neighbours:
+class PeerLinks:
     def __init__(self, settings: PeerSettings, cleanup: ExitStack) -> None:
         self.settings = settings
         self._stubs = {name: _stub(peer, cleanup) for name, peer in settings.peers.items() if peer.address}
@@ -67,25 +67,27 @@ class Neighbours:
         return _ONWARD_SHARE * (self.settings.patience if time_left is None else time_left)
 
     def ask(self, name: str, query: pb.AskRequest) -> Iterator[pb.AskResponse]:
-        """The news from a neighbour and those behind it, and then what the call cost. It never fails."""
+        """The responses from a neighbour and those behind it, and then what the call cost. It never fails."""
         request = pb.AskRequest()
         request.CopyFrom(query)
         request.envelope.CopyFrom(self._envelope(name, query.envelope.route))
         size, kind = request.ByteSize(), "match" if query.HasField("clip") else "look_alike"
         try:
-            for news in self._stubs[name].Ask(request):
-                size += news.ByteSize()
-                if size > _MOST_NEWS_BYTES or (news.HasField("answer") and not disclosure.is_sound(news.answer, kind)):
+            for response in self._stubs[name].Ask(request):
+                size += response.ByteSize()
+                if size > MAX_RESPONSE_BYTES or (
+                    response.HasField("answer") and not disclosure.is_well_formed(response.answer, kind)
+                ):
                     raise PreconditionError("Its answer is malformed.")
-                if news.HasField("traffic"):
-                    news.traffic.own_bytes = 0
-                yield news
-        except FAILURES as failure:
+                if response.HasField("traffic"):
+                    response.traffic.own_bytes = 0
+                yield response
+        except Exception as failure:  # whatever it is, silence would pass for having nothing
             yield pb.AskResponse(problem=problem(name, failure))
         yield pb.AskResponse(traffic=pb.Traffic(messages=1, size_bytes=size, own_bytes=size))
 
     def send(self, name: str, agent: pb.Agent, route: Sequence[str], traffic: pb.Traffic) -> pb.Agent:
-        """The agent as it comes back from a neighbour. The cost is added to `traffic`."""
+        """The agent as they come back from a neighbour. The cost is added to `traffic`."""
         request = pb.VisitRequest(envelope=self._envelope(name, route), agent=agent)
         add(traffic, pb.Traffic(messages=1, size_bytes=request.ByteSize(), own_bytes=request.ByteSize()))
         response = self._stubs[name].Visit(request)
@@ -107,27 +109,28 @@ def within(seconds: float) -> Scope:
     return scope
 
 
-def together(sources: Sequence[Source], seconds: float) -> Iterator[pb.AskResponse]:
-    """Starts every source at once, and gives their news as it comes."""
+def together(responders: Sequence[Responder], seconds: float) -> Iterator[pb.AskResponse]:
+    """Starts every responder at once, and gives their responses as they come."""
     queue: SimpleQueue[pb.AskResponse | None] = SimpleQueue()
 
-    def drain(source: Source) -> None:
+    def drain(responder: Responder) -> None:
         try:
-            for news in source():
-                queue.put(news)
+            for response in responder():
+                queue.put(response)
         finally:
             queue.put(None)
 
-    for source in sources:
-        threading.Thread(target=within(seconds).run, args=[partial(drain, source)], daemon=True).start()
-    return (news for _ in sources for news in iter(queue.get, None))
+    for responder in responders:
+        threading.Thread(target=within(seconds).run, args=[partial(drain, responder)], daemon=True).start()
+    return (response for _ in responders for response in iter(queue.get, None))
 
 
 def problem(peer: str, failure: Exception) -> pb.PeerProblem:
     """One word, as the details may name paths and addresses. They go to this server's log."""
     error = error_of(failure, peer) if isinstance(failure, grpc.RpcError) else failure
     cause = _CAUSES.get(getattr(error, "code", "")) or _CAUSES.get(getattr(error, "reason", ""), "failed")
-    logger.warning("no answer", extra={"fields": {"peer": peer, "cause": cause, "error": repr(error)}})
+    fields = {"peer": peer, "cause": cause, "error": repr(error)}
+    logger.warning("no answer", extra={"fields": fields}, exc_info=None if isinstance(failure, FAILURES) else failure)
     return pb.PeerProblem(peer=peer, cause=cause)
 
 

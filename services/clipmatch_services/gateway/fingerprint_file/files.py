@@ -11,7 +11,7 @@ from clipmatch.v1.match_pb2 import MatchReport
 from clipmatch.v1.media_pb2 import Part, Upload
 from clipmatch.v1.segmentation_pb2 import SegmentOptions
 from clipmatch_services.gateway.fingerprint_file import layout
-from clipmatch_services.gateway.spool import spool
+from clipmatch_services.gateway.spool import Scratch
 
 
 def recognise(upload: Iterable[Upload], embedded: bool) -> tuple[bool, Iterator[Upload]]:
@@ -26,14 +26,14 @@ def recognise(upload: Iterable[Upload], embedded: bool) -> tuple[bool, Iterator[
     return start.startswith(layout.SIGNATURE), chain([first], rest)
 
 
-def parts_of(upload: Iterator[Upload], options: SegmentOptions) -> Iterator[Part]:
+def parts_of(upload: Iterator[Upload], options: SegmentOptions, scratch: Scratch) -> Iterator[Part]:
     """What segmentation would say of the video. Nothing comes out until all of the file has been checked."""
     from clipmatch_services.gateway.fingerprint_file.checks import checked  # loads OpenCV, which a gateway seldom needs
 
     if options.illustrate:
         raise InvalidInputError("Pictures of the shots are drawn from the video; give it instead.", "FILE_NEEDED")
     reader = layout.Reader(_bytes_of(upload))
-    with spool() as (write, read):
+    with scratch.spool() as (write, read):
         write(checked(reader.parts(), whole=True))
         for part in read():
             if part.HasField("header"):

@@ -97,38 +97,38 @@ class Worker:
 class Pool:
     """Workers, started when first needed. A file that has the pool to itself gets every core.
 
-    Each lane of work has a worker a core and a queue of its own, so that long files being added never hold up a search.
+    Each of the gateway's queues has a worker a core of its own, so that long files being added never hold up a search.
     """
 
     def __init__(self, limits: Limits, cores: int) -> None:
-        self._limits = limits
+        self.limits = limits
         self._cores = cores
-        self._lane_size = max(cores, 2)  # with one, a long file or a slow reader would hold up every other
+        self._queue_size = max(cores, 2)  # with one, a long file or a slow reader would hold up every other
         self._is_open = True
         self._changed = threading.Condition()
         self._admitted: Counter[str] = Counter()
         self._idle = [Worker()]  # it loads its libraries while the other services load theirs
-        self.busy: dict[Worker, str] = {}  # with its lane
+        self.busy: dict[Worker, str] = {}  # with its queue
 
     @contextmanager
-    def admit(self, lane: str) -> Iterator[None]:
+    def admit(self, queue: str) -> Iterator[None]:
         """A place in the queue, taken before the upload is read."""
         with self._changed:
-            if self._admitted[lane] >= self._lane_size + self._limits.waiting_files:
+            if self._admitted[queue] >= self._queue_size + self.limits.waiting_files:
                 raise ExhaustedError("too many files are waiting to be decoded; try again shortly", "OVERLOADED")
-            self._admitted[lane] += 1
+            self._admitted[queue] += 1
         try:
             yield
         finally:
             with self._changed:
-                self._admitted[lane] -= 1
+                self._admitted[queue] -= 1
 
     def segment(
-        self, lane: str, descriptor: int, options: SegmentOptions, is_wanted: Callable[[], bool]
+        self, queue: str, descriptor: int, options: SegmentOptions, is_wanted: Callable[[], bool]
     ) -> Generator[media_pb2.Part]:
-        worker = self._take(lane, is_wanted)
+        worker = self._take(queue, is_wanted)
         try:
-            job = Job(options.SerializeToString(), self._limits, self._share_of_cores(os.fstat(descriptor).st_size))
+            job = Job(options.SerializeToString(), self.limits, self._share_of_cores(os.fstat(descriptor).st_size))
             yield from worker.run(descriptor, job, is_wanted)
         finally:
             self._give_back(worker)
@@ -145,15 +145,15 @@ class Pool:
         least = 2 if size > _LARGE_BYTES else 1  # it may well outlast the files that it shares with now
         return min(max(self._cores // max(self._admitted.total(), 1), least), self._cores, _MOST_CORES)
 
-    def _take(self, lane: str, is_wanted: Callable[[], bool]) -> Worker:
+    def _take(self, queue: str, is_wanted: Callable[[], bool]) -> Worker:
         with self._changed:
-            while list(self.busy.values()).count(lane) >= self._lane_size:
+            while list(self.busy.values()).count(queue) >= self._queue_size:
                 _check_wanted(is_wanted)
                 self._changed.wait(_GLANCE_SECONDS)
             while self._idle and self._idle[-1].process.poll() is not None:
                 self._idle.pop().stop()
             worker = self._idle.pop() if self._idle else Worker()
-            self.busy[worker] = lane
+            self.busy[worker] = queue
             return worker
 
     def _give_back(self, worker: Worker) -> None:
