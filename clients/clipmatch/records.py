@@ -212,6 +212,7 @@ class Differences(Record):
     sound_offset: float = 0.0  # seconds by which the video's sound is late, beside the picture
     sound_changes: tuple[SoundChange, ...] = ()
     uncertain: tuple[str, ...] = ()  # picture, sound: it could not be compared closely enough to rule a change out
+    reversed: bool = False  # the video plays the footage backwards
 
 
 @dataclass(frozen=True)
@@ -226,6 +227,7 @@ class Hit(Located):
     score: float
     differences: Differences
     video_info: Video
+    confidence: float = field(default=1.0, kw_only=True)  # the fitted probability that it is the same footage
 
 
 @dataclass(frozen=True)

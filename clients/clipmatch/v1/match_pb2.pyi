@@ -184,6 +184,7 @@ class Match(_message.Message):
     INTERFERENCE_FIELD_NUMBER: _builtins.int
     PAIRS_FIELD_NUMBER: _builtins.int
     DIFFERENCES_FIELD_NUMBER: _builtins.int
+    CONFIDENCE_FIELD_NUMBER: _builtins.int
     start: _builtins.float
     """Start of the occurrence."""
     end: _builtins.float
@@ -200,6 +201,8 @@ class Match(_message.Message):
     """Share of the query's shots that are matched and in order, 0 to 1."""
     interference: _builtins.float
     """Share of the shots of both sides that are matched, 0 to 1."""
+    confidence: _builtins.float
+    """The fitted probability that it is the same footage, 0 to 1."""
     @_builtins.property
     def video(self) -> _video_pb2.Video:
         """The video that holds it."""
@@ -226,10 +229,11 @@ class Match(_message.Message):
         interference: _builtins.float = ...,
         pairs: _abc.Iterable[Global___ShotPair] | None = ...,
         differences: Global___Differences | None = ...,
+        confidence: _builtins.float = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["differences", b"differences", "video", b"video"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["differences", b"differences", "end", b"end", "interference", b"interference", "order", b"order", "pairs", b"pairs", "query_end", b"query_end", "query_start", b"query_start", "score", b"score", "start", b"start", "video", b"video", "vision", b"vision"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["confidence", b"confidence", "differences", b"differences", "end", b"end", "interference", b"interference", "order", b"order", "pairs", b"pairs", "query_end", b"query_end", "query_start", b"query_start", "score", b"score", "start", b"start", "video", b"video", "vision", b"vision"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -298,6 +302,7 @@ class Differences(_message.Message):
     SOUND_OFFSET_FIELD_NUMBER: _builtins.int
     SOUND_CHANGES_FIELD_NUMBER: _builtins.int
     UNCERTAIN_FIELD_NUMBER: _builtins.int
+    REVERSED_FIELD_NUMBER: _builtins.int
     reordered: _builtins.bool
     """Whether the shots come in another order."""
     speed: _builtins.float
@@ -322,6 +327,8 @@ class Differences(_message.Message):
     """Whether only one side has colour."""
     sound_offset: _builtins.float
     """Seconds by which the video's sound comes later than the query's, beside the picture. Negative if earlier."""
+    reversed: _builtins.bool
+    """Whether the video plays the footage backwards."""
     @_builtins.property
     def missing(self) -> _containers.RepeatedCompositeFieldContainer[_media_pb2.TimeRange]:
         """Stretches of the query that are not in the occurrence, on the query's clock."""
@@ -372,10 +379,11 @@ class Differences(_message.Message):
         sound_offset: _builtins.float = ...,
         sound_changes: _abc.Iterable[Global___SoundChange] | None = ...,
         uncertain: _abc.Iterable[_builtins.str] | None = ...,
+        reversed: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["query_region", b"query_region", "region", b"region"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["colour", b"colour", "coverage", b"coverage", "inserted", b"inserted", "letterboxed", b"letterboxed", "mirrored", b"mirrored", "missing", b"missing", "picture_changes", b"picture_changes", "quarter_turns", b"quarter_turns", "query_region", b"query_region", "region", b"region", "reordered", b"reordered", "rotation", b"rotation", "sound", b"sound", "sound_changes", b"sound_changes", "sound_offset", b"sound_offset", "speed", b"speed", "still", b"still", "uncertain", b"uncertain", "zoom", b"zoom"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["colour", b"colour", "coverage", b"coverage", "inserted", b"inserted", "letterboxed", b"letterboxed", "mirrored", b"mirrored", "missing", b"missing", "picture_changes", b"picture_changes", "quarter_turns", b"quarter_turns", "query_region", b"query_region", "region", b"region", "reordered", b"reordered", "reversed", b"reversed", "rotation", b"rotation", "sound", b"sound", "sound_changes", b"sound_changes", "sound_offset", b"sound_offset", "speed", b"speed", "still", b"still", "uncertain", b"uncertain", "zoom", b"zoom"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -463,6 +471,7 @@ class Source(_message.Message):
     LAST_FRAME_FIELD_NUMBER: _builtins.int
     DIFFERENCES_FIELD_NUMBER: _builtins.int
     ALTERNATIVES_FIELD_NUMBER: _builtins.int
+    CONFIDENCE_FIELD_NUMBER: _builtins.int
     start: _builtins.float
     """Start in the video."""
     end: _builtins.float
@@ -477,6 +486,8 @@ class Source(_message.Message):
     """Number of the first frame in the video."""
     last_frame: _builtins.int
     """Number of the last frame in the video, included."""
+    confidence: _builtins.float
+    """The fitted probability that it is the same footage, 0 to 1."""
     @_builtins.property
     def video(self) -> _video_pb2.Video:
         """The video that holds it."""
@@ -502,10 +513,11 @@ class Source(_message.Message):
         last_frame: _builtins.int = ...,
         differences: Global___Differences | None = ...,
         alternatives: _abc.Iterable[Global___Source] | None = ...,
+        confidence: _builtins.float = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["differences", b"differences", "video", b"video"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["alternatives", b"alternatives", "differences", b"differences", "end", b"end", "first_frame", b"first_frame", "last_frame", b"last_frame", "query_end", b"query_end", "query_start", b"query_start", "score", b"score", "start", b"start", "video", b"video"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["alternatives", b"alternatives", "confidence", b"confidence", "differences", b"differences", "end", b"end", "first_frame", b"first_frame", "last_frame", b"last_frame", "query_end", b"query_end", "query_start", b"query_start", "score", b"score", "start", b"start", "video", b"video"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

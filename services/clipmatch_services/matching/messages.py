@@ -20,6 +20,7 @@ def matches(occurrence: Occurrence) -> Iterator[match_pb2.Match]:
         yield match_pb2.Match(
             video=video,
             score=occurrence.score,
+            confidence=max(segment.confidence for segment in occurrence.segments),
             vision=occurrence.similarity.vision,
             order=occurrence.similarity.order,
             interference=occurrence.similarity.interference,
@@ -53,6 +54,7 @@ def _source(segment: MatchedSegment, video: video_pb2.Video) -> match_pb2.Source
     return match_pb2.Source(
         video=video,
         score=segment.similarity,
+        confidence=segment.confidence,
         first_frame=segment.frames[0],
         last_frame=segment.frames[-1],
         differences=of_segment(segment),

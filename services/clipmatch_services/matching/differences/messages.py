@@ -37,6 +37,7 @@ def of_segment(segment: MatchedSegment) -> match_pb2.Differences:
     transform = segment.transform
     return match_pb2.Differences(
         speed=round(segment.speed, 3),
+        reversed=segment.reversed,
         mirrored=transform.mirrored,
         # A framing turns first, and the message mirrors first, which reverses the turns.
         quarter_turns=(-transform.quarter_turns if transform.mirrored else transform.quarter_turns) % 4,
