@@ -11,6 +11,7 @@ import clipmatch
 from clipmatch import exports
 from clipmatch._util import timecodes
 from clipmatch.errors import InvalidInputError
+from clipmatch.records import Filter
 
 _PANEL = "Hand over"
 
@@ -48,7 +49,9 @@ class Output:
         except InvalidInputError as error:
             raise typer.BadParameter(str(error)) from None
 
-    def save(self, library: "clipmatch.Library", kind: type, answers: Sequence[exports.Answer]) -> None:
+    def save(
+        self, library: "clipmatch.Library", kind: type, answers: Sequence[exports.Answer], where: Filter | None = None
+    ) -> None:
         """`kind` is the class of the results. If every query failed, an older file is left as it is."""
         if self.output and answers:
-            exports.save(self.output, library, kind, answers, record_start=self.record_start)
+            exports.save(self.output, library, kind, answers, record_start=self.record_start, where=where)

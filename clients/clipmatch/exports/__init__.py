@@ -8,6 +8,7 @@ from pathlib import Path
 import clipmatch
 from clipmatch._util.atomic_write import replacing
 from clipmatch.errors import InvalidInputError
+from clipmatch.records import Filter
 from clipmatch.render.answers import Answer, Export
 
 __all__ = ["FORMATS", "Answer", "check_destination", "render", "save"]
@@ -23,11 +24,12 @@ def save(
     answers: Sequence[Answer],
     *,
     record_start: str | None = None,
+    where: Filter | None = None,
 ) -> None:
     """Writes results of the class `kind` in the format of the path's extension. A failure leaves any old file whole."""
     path = Path(path)
     check_destination(path)
-    data = render(path.suffix.lower(), Export(library, kind, answers, record_start))
+    data = render(path.suffix.lower(), Export(library, kind, answers, record_start, where))
     with replacing(path) as file:
         file.write(data)
 

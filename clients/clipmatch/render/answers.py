@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import IO, TYPE_CHECKING, Any
 
-from clipmatch.records import InLibrary, Media, Video
+from clipmatch.records import Filter, InLibrary, Media, Video
 
 if TYPE_CHECKING:
     from clipmatch.library import Library
@@ -31,6 +31,7 @@ class Export:
     kind: type  # the class of the results
     answers: Sequence[Answer]
     record_start: str | None = None  # the timecode of a query's first frame, if not its own
+    where: Filter | None = None  # the videos that were searched, whose gaps a report of airings shows
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ import typer
 import clipmatch
 from clipmatch._util.formatting import clock, remarks
 from clipmatch.cli.batch import Batch
+from clipmatch.cli.clips import Clips
 from clipmatch.cli.options import Selection, Stretch, Target
 from clipmatch.cli.output import Table, complain
 from clipmatch.cli.peers import Peers, WithHolders, without_progress
@@ -16,6 +17,7 @@ from clipmatch.cli.recordings import LogTable, print_gaps
 from clipmatch.cli.saving import Output
 from clipmatch.monitoring.records import LoggedAiring
 from clipmatch.records import Filter, Match, Report
+from clipmatch.render.answers import Answer
 
 
 def search(
@@ -31,35 +33,40 @@ def search(
     queries: Queries,
     peers: Peers,
     output: Output,
+    clip_files: Clips,
     selection: Selection,
     target: Target,
 ) -> None:
     """Find every occurrence of a clip in the library, best first."""
     where, start = selection.filter(), stretch.start or 0
-    peers.check({"--in": within, "--output": output.output, "--log": log}, selection)
+    peers.check(
+        {"--in": within, "--output": output.output, "--save-clips": clip_files.save_clips, "--log": log}, selection
+    )
     if log and (within or pairs or stretch != Stretch()):
         raise typer.BadParameter(
             "--log takes whole clips and a library's recordings: no --in, --pairs, --start or --end"
         )
     with Batch() as batch, target.open() if peers.peers else queries.library(target, within, batch) as library:
         if log:
-            _log_airings(library, clips, where, queries, batch, output)
+            clip_files.save(library, batch, _log_airings(library, clips, where, queries, batch, output))
             return
         ask: Ask[Any] = partial(library.search, start=start, end=stretch.end, where=where)
         if peers.peers:
             ask = without_progress(partial(library.search_peers, start=start, end=stretch.end, ttl=peers.ttl))
         answers = queries.run(clips, batch, ask, lambda: WithHolders(MatchTable(pairs)))
         output.save(library, Match, answers)
+        clip_files.save(library, batch, answers)
 
 
 def _log_airings(
     library: "clipmatch.Library", clips: list[str], where: Filter, queries: Queries, batch: Batch, output: Output
-) -> None:
+) -> list[Answer]:
     if not any(video.recorded_at for video in library.videos(where)):
         complain("warning: no recordings are selected. `add --time-pattern` gives files their recording times.")
     answers = queries.run(clips, batch, partial(library.airings, where=where), LogTable)
     print_gaps(library.not_recorded(where), queries.as_json)
-    output.save(library, LoggedAiring, answers)
+    output.save(library, LoggedAiring, answers, where)
+    return answers
 
 
 class MatchTable:
