@@ -19,7 +19,7 @@ from clipmatch_services.index.library import Library
 from clipmatch_services.index.maintenance.upkeep import maintain
 from clipmatch_services.index.similar.table import LookTable
 from clipmatch_services.index.storage import rows, schemas
-from clipmatch_services.matching.similar.rbf import Network
+from clipmatch_services.matching.similar.rbf import RadialNetwork
 
 ITEMS, QUERIES, ROUNDS, TOP = 100_000, 40, 3, 16
 _BATCH = 11_000
@@ -87,7 +87,7 @@ def _fill(collection: Collection, names: list[str], vectors: np.ndarray, kind: l
 
 def _exact(profile: clipmatch.looks.Profile, vectors: np.ndarray, without: list[int]) -> set[int]:
     facet = looks_pb2.Profile.FromString(profile.data).facets[0]
-    network = Network.of(facet.network, facet.kind.dimensions)
+    network = RadialNetwork.of(facet.network, facet.kind.dimensions)
     scores = np.hstack([network.scores(part) for part in np.array_split(vectors, 200)])
     scores[without] = -np.inf
     return set(np.argsort(-scores)[:TOP].tolist())

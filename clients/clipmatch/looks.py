@@ -16,7 +16,7 @@ DESCRIPTORS = {
     "sound": "what it sounds like",
 }
 FEEDBACK = ("arbfn", "rbf", "rocchio")  # the first is the default
-DEFAULT_TOP, MOST_RESULTS = 16, 1000
+DEFAULT_TOP, MAX_RESULTS = 16, 1000
 
 _SECONDS = r"\d+(?:\.\d*)?"
 

@@ -5,9 +5,9 @@ import pytest
 from clipmatch.looks import BY_SHOTS, DESCRIPTORS
 from clipmatch.v1.media_pb2 import Chunk, Keyframe, Shot, TimeRange
 from clipmatch_services.common import tracks
-from clipmatch_services.features.similar.descriptor import Stretch, built_in
+from clipmatch_services.features.similar.descriptor import Segment, built_in
 from clipmatch_services.features.similar.laplacian import fit_mixture
-from clipmatch_services.features.similar.segments import stretches
+from clipmatch_services.features.similar.segments import segments
 from clipmatch_services.features.similar.templates import compete
 from tests import footage
 
@@ -17,7 +17,7 @@ SILENCE = np.zeros((0, tracks.SOUND_BANDS), np.int16)
 def vector(name, pictures=(), sound=SILENCE):
     descriptor = built_in()[name]
     jpegs = [cv2.imencode(".jpg", picture)[1].tobytes() for picture in pictures]
-    rows = descriptor.rows(Stretch(0, 1, jpegs, sound, None))
+    rows = descriptor.rows(Segment(0, 1, jpegs, sound, None))
     return descriptor.vector(np.mean(rows, axis=0)) if rows else None
 
 
@@ -95,7 +95,7 @@ def chunks(duration, cuts, pictures=True):
     ],
 )
 def test_stretches_are_shots_within_the_range(footage_chunks, within, expected):
-    found = list(stretches(footage_chunks, TimeRange(start=within[0], end=within[1]), None))
+    found = list(segments(footage_chunks, TimeRange(start=within[0], end=within[1]), None))
     assert [(each.start, each.end) for each in found] == expected
     for each in found:
         assert len(each.sound) == (each.end - each.start) * tracks.SOUND_RATE
@@ -103,5 +103,5 @@ def test_stretches_are_shots_within_the_range(footage_chunks, within, expected):
 
 
 def test_a_range_between_keyframes_takes_the_nearest_of_its_own_shot():
-    [found] = stretches(chunks(10, [4]), TimeRange(start=3.2, end=3.9), None)
+    [found] = segments(chunks(10, [4]), TimeRange(start=3.2, end=3.9), None)
     assert found.jpegs == [bytes([2])]

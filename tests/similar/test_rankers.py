@@ -5,8 +5,8 @@ from clipmatch.errors import InvalidInputError
 from clipmatch_services.common.vectors import unit
 from clipmatch_services.matching.similar import feedback, fusion, sotm
 from clipmatch_services.matching.similar.clips import similar_clips
-from clipmatch_services.matching.similar.rbf import Network
-from clipmatch_services.matching.similar.remote_looks import Looks, Place
+from clipmatch_services.matching.similar.rbf import RadialNetwork
+from clipmatch_services.matching.similar.remote_embeddings import Embeddings, Excerpt
 
 AXES = np.eye(16, dtype=np.float32)
 
@@ -18,7 +18,7 @@ def around(centre, count, seed=0):
 @pytest.mark.parametrize("method", feedback.LEARNERS)
 def test_feedback_prefers_the_side_of_the_liked(method):
     wanted, unwanted = around(AXES[0] + 0.6 * AXES[1], 12, 1), around(AXES[0] + 0.4 * AXES[2], 12, 2)
-    before = Network.around(AXES[:1], 1)
+    before = RadialNetwork.around(AXES[:1], 1)
     after = feedback.LEARNERS[method](np.vstack([AXES[0], wanted[:4]]), unwanted[:4], 1)
     assert before.scores(wanted[4:]).mean() < before.scores(unwanted[4:]).mean()
     assert after.scores(wanted[4:]).min() > after.scores(unwanted[4:]).max()
@@ -34,15 +34,15 @@ def test_the_adaptive_network_learns_two_kinds_and_not_what_lies_between():
 @pytest.mark.parametrize(("liked", "unliked"), [([0], [1]), ([0, 0, 0], []), ([0], [0]), ([0, 1], [1, 1])])
 def test_few_or_contradictory_marks_give_a_network_that_survives_the_wire(method, liked, unliked):
     network = feedback.LEARNERS[method](AXES[liked], AXES[unliked], 1)
-    assert Network.of(network.message(), 16).scores(AXES) == pytest.approx(network.scores(AXES), abs=0.02)
+    assert RadialNetwork.of(network.message(), 16).scores(AXES) == pytest.approx(network.scores(AXES), abs=0.02)
 
 
 @pytest.mark.parametrize("damage", [{"widths": [1]}, {"centres": b"x"}, {"relevance": b"\xff" * 32}])
 def test_a_damaged_network_is_refused(damage):
-    message = Network.around(AXES[:1], 1).message()
+    message = RadialNetwork.around(AXES[:1], 1).message()
     message.MergeFrom(type(message)(**damage))
     with pytest.raises(InvalidInputError):
-        Network.of(message, 16)
+        RadialNetwork.of(message, 16)
 
 
 def test_the_tree_map_keeps_the_cluster_of_the_query():
@@ -61,9 +61,9 @@ def test_sound_settles_close_calls_and_silence_is_neither_good_nor_bad():
 def clips(query, library):
     """Shots are letters, and equal letters are alike."""
     similarities = np.array([[0.9 if ours == theirs else 0.1 for theirs in library] for ours in query])
-    looks = Looks([Place("video", at, at + 1) for at in range(len(library))], list(range(len(library))), None)
+    looks = Embeddings([Excerpt("video", at, at + 1) for at in range(len(library))], list(range(len(library))), None)
     found = sorted(similar_clips(similarities, looks), key=lambda clip: -clip.similarity.score)
-    return [library[clip.place.start : clip.place.end] for clip in found]
+    return [library[clip.excerpt.start : clip.excerpt.end] for clip in found]
 
 
 @pytest.mark.parametrize(

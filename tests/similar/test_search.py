@@ -70,6 +70,14 @@ def test_one_shot_is_ranked_without_pairing(library, files):
     assert list(library.similar(files.query, end=1)) == list(library.similar(files.query, end=1, by="neural"))
 
 
+def test_one_shot_of_over_a_minute_is_still_one_shot(library, tmp_path):
+    long = footage.write(tmp_path / "long.mp4", footage.shot(12, 75, rate=5), rate=5)
+    assert len(library.shots(long)) == 1
+    found = library.similar(long)
+    assert places(found)[0] == ("show", 4, 6)
+    assert list(found) == list(library.similar(long, by="neural"))
+
+
 def test_a_sound_finds_a_sound_and_nothing_silent(library, files):
     found = places(library.similar(files.shower))
     assert found[0] == ("rain", 0, 3)

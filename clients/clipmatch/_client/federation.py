@@ -9,8 +9,8 @@ from clipmatch._client.session import Session
 from clipmatch._client.similar import Marks, similar_options
 from clipmatch._client.uploads import File
 from clipmatch.errors import InvalidInputError
-from clipmatch.looks import DEFAULT_TOP, MOST_RESULTS, Profile
-from clipmatch.peers.records import DEFAULT_HOPS, MOST_HOPS, HeldLookAlike, HeldMatch, PeerReport
+from clipmatch.looks import DEFAULT_TOP, MAX_RESULTS, Profile
+from clipmatch.peers.records import DEFAULT_HOPS, MAX_HOPS, HeldLookAlike, HeldMatch, PeerReport
 from clipmatch.records import InLibrary
 from clipmatch.v1 import peers_pb2 as pb
 from clipmatch.v1.match_pb2 import MatchOptions
@@ -58,8 +58,8 @@ def similar_at_peers(
     question = similar_options(query, by, top, whole, feedback, auto or agent, start, end)
     if len(question.by) > 1:
         raise InvalidInputError("Peers compare by one descriptor, as fused ranks cannot be merged.", "BAD_BY")
-    if not 0 <= community <= MOST_RESULTS:
-        raise InvalidInputError(f"A community has at most {MOST_RESULTS} peers.", "BAD_TOP")
+    if not 0 <= community <= MAX_RESULTS:
+        raise InvalidInputError(f"A community has at most {MAX_RESULTS} peers.", "BAD_TOP")
     similar.set_marks(session, question, like, unlike)
     options = pb.AskPeersOptions(similar=question, ttl=_hops(ttl), flood=flood, agent=agent, community=community)
     return _ask_peers(session, options, None if isinstance(query, Profile) else query)
@@ -71,6 +71,6 @@ def _ask_peers(session: Session, options: pb.AskPeersOptions, query: File | InLi
 
 
 def _hops(ttl: int) -> int:
-    if not 1 <= ttl <= MOST_HOPS:
-        raise InvalidInputError(f"A query may go 1 to {MOST_HOPS} hops.", "BAD_TTL")
+    if not 1 <= ttl <= MAX_HOPS:
+        raise InvalidInputError(f"A query may go 1 to {MAX_HOPS} hops.", "BAD_TTL")
     return ttl

@@ -8,7 +8,7 @@ from clipmatch._client.results import OnProgress, Results, records_of
 from clipmatch._client.session import Session
 from clipmatch._client.uploads import File
 from clipmatch.errors import InvalidInputError, NotFoundError
-from clipmatch.looks import DEFAULT_TOP, MOST_RESULTS, LookAlike, Mark, Profile
+from clipmatch.looks import DEFAULT_TOP, MAX_RESULTS, LookAlike, Mark, Profile
 from clipmatch.records import Filter, InLibrary, Report
 from clipmatch.v1 import looks_pb2
 from clipmatch.v1.gateway_pb2 import FindSimilarRequest
@@ -96,8 +96,8 @@ def similar_options(
     start: float,
     end: float | None,
 ) -> looks_pb2.SimilarOptions:
-    if not 1 <= top <= MOST_RESULTS:
-        raise InvalidInputError(f"Ask for 1 to {MOST_RESULTS} results.", "BAD_TOP")
+    if not 1 <= top <= MAX_RESULTS:
+        raise InvalidInputError(f"Ask for 1 to {MAX_RESULTS} results.", "BAD_TOP")
     return looks_pb2.SimilarOptions(
         profile=convert.profile_message(query) if isinstance(query, Profile) else None,
         query_range=convert.range_message(start, end),

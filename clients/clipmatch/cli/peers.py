@@ -9,7 +9,7 @@ import typer
 from clipmatch._util.formatting import printable
 from clipmatch.cli.options import Selection
 from clipmatch.cli.queries import Ask, Printer, Query
-from clipmatch.peers.records import DEFAULT_HOPS, MOST_HOPS, HeldLookAlike, HeldMatch, PeerReport
+from clipmatch.peers.records import DEFAULT_HOPS, MAX_HOPS, HeldLookAlike, HeldMatch, PeerReport
 from clipmatch.records import Report
 
 if TYPE_CHECKING:
@@ -31,7 +31,7 @@ class Peers:
     )
     ttl: Annotated[
         int,
-        typer.Option(metavar="HOPS", min=1, max=MOST_HOPS, help="How far a query spreads.", rich_help_panel=_PANEL),
+        typer.Option(metavar="HOPS", min=1, max=MAX_HOPS, help="How far a query spreads.", rich_help_panel=_PANEL),
     ] = DEFAULT_HOPS
 
     def check(self, excluded: Mapping[str, object], selection: Selection) -> None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from clipmatch.looks import LookAlike
 from clipmatch.records import Match, Report
 
-DEFAULT_HOPS, MOST_HOPS = 3, 8
+DEFAULT_HOPS, MAX_HOPS = 3, 8
 
 
 @dataclass(frozen=True)

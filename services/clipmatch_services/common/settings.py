@@ -10,7 +10,7 @@ from typing import Any
 from clipmatch.errors import InvalidInputError
 from clipmatch.rpc.dialling import read_setting
 
-_SHORTEST_TOKEN = 16
+MIN_TOKEN_LENGTH = 16
 
 
 @contextmanager
@@ -33,7 +33,7 @@ def tables(text: str) -> dict[str, Any]:
 
 
 def checked_token(token: str, place: str = "") -> str:
-    if not re.fullmatch(f"[!-~]{{{_SHORTEST_TOKEN},}}", token):
-        cause = f"a token needs {_SHORTEST_TOKEN} or more ASCII characters; try `openssl rand -hex 32`"
+    if not re.fullmatch(f"[!-~]{{{MIN_TOKEN_LENGTH},}}", token):
+        cause = f"a token needs {MIN_TOKEN_LENGTH} or more ASCII characters; try `openssl rand -hex 32`"
         raise ValueError(f"{place}: {cause}" if place else cause)
     return token

@@ -12,18 +12,18 @@ from clipmatch.v1 import features_pb2, features_pb2_grpc, media_pb2
 from clipmatch_services.common.pictures import decode_jpeg
 from clipmatch_services.common.projection import descriptor_version
 from clipmatch_services.common.wiring import Wiring
-from clipmatch_services.features.copy.descriptor import Descriptor
+from clipmatch_services.features.copy.descriptor import CopyDescriptor
 from clipmatch_services.features.copy.views import choose_views
 from clipmatch_services.features.model import weights
 from clipmatch_services.features.model.network import Network
-from clipmatch_services.features.similar import servicer as looks
+from clipmatch_services.features.similar import servicer as similar
 from clipmatch_services.features.tags.objects import ObjectClassifier, light
 from clipmatch_services.features.tags.silence import silences
 
 
 def register(server: grpc.Server, wiring: Wiring) -> None:
     features_pb2_grpc.add_FeaturesServiceServicer_to_server(FeaturesServicer(wiring), server)
-    looks.register(server, wiring)
+    similar.register(server, wiring)
 
 
 class FeaturesServicer(features_pb2_grpc.FeaturesServiceServicer):
@@ -49,12 +49,12 @@ class FeaturesServicer(features_pb2_grpc.FeaturesServiceServicer):
             yield features_pb2.DescribeResponse(part=part)
 
 
-def _load(path: Path) -> tuple[Descriptor, ObjectClassifier]:
-    return Descriptor(Network(path)), ObjectClassifier(load_file(path))
+def _load(path: Path) -> tuple[CopyDescriptor, ObjectClassifier]:
+    return CopyDescriptor(Network(path)), ObjectClassifier(load_file(path))
 
 
 def describe(
-    keyframes: Sequence[media_pb2.Keyframe], descriptor: Descriptor, classifier: ObjectClassifier, as_query: bool
+    keyframes: Sequence[media_pb2.Keyframe], descriptor: CopyDescriptor, classifier: ObjectClassifier, as_query: bool
 ) -> None:
     """Sets the views and the concepts of some keyframes."""
     pictures = [decode_jpeg(keyframe.jpeg) for keyframe in keyframes]

@@ -11,7 +11,7 @@ from clipmatch.cli.options import Selection, Stretch, Target
 from clipmatch.cli.output import Table
 from clipmatch.cli.peers import LookPeers, WithHolders, without_progress
 from clipmatch.cli.queries import Ask, Queries, Within
-from clipmatch.looks import DEFAULT_TOP, DESCRIPTORS, FEEDBACK, MOST_RESULTS, LookAlike, Mark
+from clipmatch.looks import DEFAULT_TOP, DESCRIPTORS, FEEDBACK, MAX_RESULTS, LookAlike, Mark
 from clipmatch.records import Report
 
 _LEARNING = "Feedback"
@@ -29,7 +29,7 @@ def similar(
     items: Annotated[list[str], typer.Argument(metavar="ITEM", help="Clips, images, sounds or folders of them.")],
     *,
     by: Annotated[list[str] | None, typer.Option(metavar="NAME", help=_BY_HELP)] = None,
-    top: Annotated[int, typer.Option(metavar="N", min=1, max=MOST_RESULTS, help="How many results.")] = DEFAULT_TOP,
+    top: Annotated[int, typer.Option(metavar="N", min=1, max=MAX_RESULTS, help="How many results.")] = DEFAULT_TOP,
     whole: Annotated[bool, typer.Option("--whole", help="Rank whole videos, and not their shots.")] = False,
     like: Annotated[list[str] | None, _marks("A result that is right, as the last column gives it.")] = None,
     unlike: Annotated[list[str] | None, _marks("A result that is wrong.")] = None,

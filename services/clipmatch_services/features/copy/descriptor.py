@@ -11,7 +11,7 @@ from clipmatch_services.common.projection import projection_bytes
 from clipmatch_services.features.model.network import Network
 
 
-class Descriptor:
+class CopyDescriptor:
     def __init__(self, network: Network) -> None:
         self._network = network
         with np.load(io.BytesIO(projection_bytes())) as projection:

@@ -10,8 +10,8 @@ from clipmatch_services.common.pictures import Box, Picture
 
 _LINES = 6  # candidate edges in each direction, besides the frame's own
 _SMALLEST_SIDE = 0.22
-_LARGEST_AREA = 0.7  # a larger inset is most of the frame, and the whole frame's descriptor finds it
-_LEAST_EVIDENCE = 0.4  # along the faintest side
+MAX_AREA = 0.7  # a larger inset is most of the frame, and the whole frame's descriptor finds it
+MIN_EVIDENCE = 0.4  # along the faintest side
 _DISTINCT = 0.15
 _NOISE = 2.0  # grey levels
 
@@ -33,9 +33,9 @@ def find_insets(greys: Sequence[Picture], most: int) -> list[Box]:
     )
     area = np.outer(bottoms - tops, rights - lefts) / (height * width)
     aspect = np.outer(1 / (bottoms - tops), rights - lefts)
-    plausible = (area <= _LARGEST_AREA) & (aspect > 0.5) & (aspect < 2.6) & (sides.min(axis=0) >= _LEAST_EVIDENCE)
+    plausible = (area <= MAX_AREA) & (aspect > 0.5) & (aspect < 2.6) & (sides.min(axis=0) >= MIN_EVIDENCE)
     # The frame's own edges are always there, so they count for less than a clear edge inside it.
-    merit = np.where(plausible, np.where(sides == 1, _LEAST_EVIDENCE, sides).mean(axis=0) + sides.min(axis=0), 0)
+    merit = np.where(plausible, np.where(sides == 1, MIN_EVIDENCE, sides).mean(axis=0) + sides.min(axis=0), 0)
     insets: list[Box] = []
     while len(insets) < most and merit.any():
         row, column = np.unravel_index(merit.argmax(), merit.shape)

@@ -9,10 +9,10 @@ import numpy as np
 from clipmatch_services.common.pictures import Box, Picture
 
 _STEADY = 14  # grey levels by which compression changes an overlay
-_LEAST_CHANGE = 40  # of the median pixel, for the pictures to count as different
+MIN_CHANGE = 40  # of the median pixel, for the pictures to count as different
 _CLEAR_DETAIL = 15
-_FEWEST_STROKES = 0.004  # a share of the pixels; less is a logo, which the descriptor sees past
-_LARGEST = 0.45  # of the picture; more is a set that stays
+MIN_STROKES = 0.004  # a share of the pixels; less is a logo, which the descriptor sees past
+MAX_SHARE = 0.45  # of the picture; more is a set that stays
 _EDGE = 3  # pixels
 _BANNER = 0.25  # of the height, from the top or the bottom
 _COARSE = 8  # pixels a side of the cells from which an overlay is painted over
@@ -40,19 +40,19 @@ def find_overlay(greys: Sequence[Picture], inside: Box) -> Overlay | None:
     """From keyframes of several shots, of one size. `inside` leaves their borders out."""
     cut = np.array([inside.cut(grey) for grey in greys])
     change = np.ptp(cut, axis=0)
-    if np.median(change[::4, ::4]) < _LEAST_CHANGE:
+    if np.median(change[::4, ::4]) < MIN_CHANGE:
         return None
     # Thin letters let the picture through, but their detail is in every frame.
     letters = np.min([cv2.absdiff(grey, cv2.blur(grey, (5, 5))) for grey in cut], axis=0) > _CLEAR_DETAIL
     letters[:_EDGE] = letters[-_EDGE:] = letters[:, :_EDGE] = letters[:, -_EDGE:] = False
-    if np.count_nonzero(letters[:, 2:] & ~letters[:, :-2]) < _FEWEST_STROKES * letters.size:
+    if np.count_nonzero(letters[:, 2:] & ~letters[:, :-2]) < MIN_STROKES * letters.size:
         return None
     solid = cv2.morphologyEx((change < _STEADY).view(np.uint8), cv2.MORPH_OPEN, np.ones((7, 7), np.uint8))
     covered = cv2.dilate(solid | letters, np.ones((7, 9), np.uint8))
     # A banner's text may scroll, but the middle shade of its rows stays.
     is_banner = np.ptp(np.median(cut[:, :, ::4], axis=2), axis=0) < _STEADY
     covered[is_banner] = 1
-    if covered.mean() > _LARGEST:
+    if covered.mean() > MAX_SHARE:
         return None
     mask = np.zeros_like(greys[0])
     inside.cut(mask)[:] = covered

@@ -16,7 +16,7 @@ from clipmatch_services.features.model.weights import model
 
 SIDE = 128  # 160 costs half as much again, and finds edited copies no better
 _BATCH = 4  # larger batches fall out of the processor's cache
-_LEAST_CONTRAST = 2.0  # grey levels; stretching a flatter picture only shows its noise
+MIN_CONTRAST = 2.0  # grey levels; stretching a flatter picture only shows its noise
 
 
 class Network:
@@ -58,7 +58,7 @@ def _prepare(pictures: Sequence[Picture]) -> NDArray[np.float32]:
     for planes, picture in zip(batch, pictures, strict=True):
         cv2.split(cv2.resize(picture, (SIDE, SIDE)), list(rgb[::-1]))
         mean, deviation = (value.item() for value in cv2.meanStdDev(stacked))
-        gain = 1 / max(deviation, _LEAST_CONTRAST)
+        gain = 1 / max(deviation, MIN_CONTRAST)
         cv2.addWeighted(stacked, gain, stacked, 0, -mean * gain, planes.reshape(-1, SIDE), cv2.CV_32F)  # in one pass
     return batch
 

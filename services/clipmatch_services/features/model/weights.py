@@ -11,6 +11,7 @@ from clipmatch._util.atomic_write import replacing
 from clipmatch.errors import InvalidInputError, PreconditionError
 
 REPOSITORY = "timm/mobilenetv3_small_100.lamb_in1k"
+REVISION = "76b303ec28c466e9df37f4745dfb7aef20ab87ae"
 FILE_NAME = "model.safetensors"
 SHA256 = "46d2c063b18125884c48937afa4c49e18128869e52e8db96df48bf0a4d7ff697"
 _CACHE = Path.home() / ".cache" / "clipmatch"
@@ -20,7 +21,7 @@ def fetch(folder: Path | None = None) -> Path:
     """The weights in `folder`, or else in the user's cache; downloaded first if they are not there."""
     path = (folder or _CACHE) / FILE_NAME
     if not path.exists():
-        _download(path.parent)
+        download(REPOSITORY, REVISION, FILE_NAME, path.parent)
     with path.open("rb") as file:
         digest = hashlib.file_digest(file, "sha256").hexdigest()
     if digest != SHA256:
@@ -43,11 +44,16 @@ def model(weights: Path) -> bytes:
     return built
 
 
-def _download(folder: Path) -> None:
-    from huggingface_hub import hf_hub_download  # slow to import, and needed once
+def download(repository: str, revision: str, file_name: str, folder: Path) -> None:
+    """Fetches one public file. The hub gets neither the user's token nor any report of how it is used."""
+    from huggingface_hub import constants, hf_hub_download  # slow to import, and needed once
 
+    # The library has no argument for this. The user's own program gets its setting back.
+    as_it_was, constants.HF_HUB_DISABLE_TELEMETRY = constants.HF_HUB_DISABLE_TELEMETRY, True
     try:
-        hf_hub_download(REPOSITORY, FILE_NAME, local_dir=folder)
-    except Exception as error:
-        remedy = f"to work offline, put its {FILE_NAME} in {folder}"
-        raise PreconditionError(f"cannot download the model {REPOSITORY} ({error}); {remedy}", "NO_MODEL") from error
+        hf_hub_download(repository, file_name, revision=revision, local_dir=folder, token=False)
+    except Exception as error:  # the hub, its HTTP client and its storage each have errors of their own
+        remedy = f"to work offline, put its {file_name} in {folder}"
+        raise PreconditionError(f"cannot download the model {repository} ({error}); {remedy}", "NO_MODEL") from error
+    finally:
+        constants.HF_HUB_DISABLE_TELEMETRY = as_it_was

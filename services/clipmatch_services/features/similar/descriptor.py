@@ -21,7 +21,7 @@ _INDEX_MULTIPLE = 8  # of the dimensions, which the vector index demands
 
 
 @dataclass(frozen=True)
-class Stretch:
+class Segment:
     """A shot, or a part of a long one or of a sound."""
 
     start: float
@@ -40,13 +40,18 @@ class Stretch:
         pairs = ((frame, grey_of(frame)) for frame in self.frames)
         return [without_borders(grey).cut(frame) for frame, grey in pairs if not is_blank(grey)]
 
+    @cached_property
+    def embeddings(self) -> list[Vector]:
+        """Kept, since a query may be described both shot by shot and as a whole."""
+        return [self.embedder().embed(picture) for picture in self.pictures]
+
 
 @dataclass(frozen=True)
 class Descriptor:
     version: int  # raise it with any change to the numbers: libraries then describe their videos again
     size: int
-    rows: Callable[[Stretch], Sequence[ArrayLike]]  # to be averaged, such as one for each picture; none for nothing
-    reach: float  # the distance between vectors that scores 0.5: about one unrelated pair in twenty is nearer
+    rows: Callable[[Segment], Sequence[ArrayLike]]  # to be averaged, such as one for each picture; none for nothing
+    bandwidth: float  # the distance between vectors that scores 0.5: about one unrelated pair in twenty is nearer
     # For rows that are compared by distance, and not by angle: about how far they lie from zero.
     radius: float = 0.0
     of_sound: bool = False

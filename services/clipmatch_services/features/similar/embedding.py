@@ -8,25 +8,24 @@ from safetensors.numpy import load_file
 
 from clipmatch_services.common.pictures import Picture
 from clipmatch_services.common.vectors import Vector, unit
+from clipmatch_services.features.model.head import Head
 from clipmatch_services.features.model.network import Network
 
 SIZE = 1024
 _SIDE, _STRIDE = 256, 32  # a picture keeps its shape, and gets the area of a square of this side
-_MOST_OBLONG = 3.0
+MAX_ASPECT = 3.0
 _MEAN, _DEVIATION = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32) * 255  # ImageNet's
 
 
 class Embedder:
     def __init__(self, weights: Path) -> None:
         self._network = Network(weights)
-        layers = load_file(weights)
-        self._head, self._bias = layers["conv_head.weight"][:, :, 0, 0], layers["conv_head.bias"]
+        self._head = Head(load_file(weights))
 
     def embed(self, picture: Picture) -> Vector:
-        stretch = np.sqrt(np.clip(picture.shape[1] / picture.shape[0], 1 / _MOST_OBLONG, _MOST_OBLONG))
-        size = [round(_SIDE * factor / _STRIDE) * _STRIDE for factor in (stretch, 1 / stretch)]
+        scale = np.sqrt(np.clip(picture.shape[1] / picture.shape[0], 1 / MAX_ASPECT, MAX_ASPECT))
+        size = [round(_SIDE * factor / _STRIDE) * _STRIDE for factor in (scale, 1 / scale)]
         planes = ((cv2.resize(picture, size)[..., ::-1] - _MEAN) / _DEVIATION).transpose(2, 0, 1)
         pooled = self._network.feature_maps(np.ascontiguousarray(planes[None], np.float32))[-1].mean(axis=(0, 2, 3))
-        hidden = self._head @ pooled + self._bias
-        hidden *= np.clip(hidden / 6 + 0.5, 0, 1)
+        hidden = self._head.embedding(pooled)
         return unit(hidden - hidden.mean())

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 _ROUNDS = 12  # further rounds move the scales, but no ranking
-_LEAST_SHARE = 1e-3
+MIN_SHARE = 1e-3
 
 
 class Mixture(NamedTuple):
@@ -29,7 +29,7 @@ def fit_mixture(bands: NDArray[np.float32], least_scale: float) -> Mixture:
     for _ in range(_ROUNDS):
         odds = np.log((1 - share) / share * narrow / wide) + sizes * (1 / narrow - 1 / wide)
         is_narrow = 1 / (1 + np.exp(np.clip(odds, -50, 50)))
-        share = np.clip(is_narrow.mean(axis=1, keepdims=True), _LEAST_SHARE, 1 - _LEAST_SHARE)
+        share = np.clip(is_narrow.mean(axis=1, keepdims=True), MIN_SHARE, 1 - MIN_SHARE)
         narrow_sum = (is_narrow * sizes).mean(axis=1, keepdims=True)
         narrow, wide = narrow_sum / share + least_scale, np.maximum(mean - narrow_sum, 0) / (1 - share) + least_scale
     return Mixture(share[:, 0], narrow[:, 0], wide[:, 0])

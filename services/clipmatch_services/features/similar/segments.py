@@ -1,4 +1,4 @@
-"""Divides footage into the stretches that get a look, and describes them, in bounded memory."""
+"""Divides footage into the segments that get a look, and describes them, in bounded memory."""
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -8,25 +8,25 @@ import numpy as np
 from clipmatch.v1.looks_pb2 import Look
 from clipmatch.v1.media_pb2 import Chunk, Keyframe, TimeRange
 from clipmatch_services.common import tracks, vectors
-from clipmatch_services.features.similar.descriptor import Descriptor, Stretch
+from clipmatch_services.features.similar.descriptor import Descriptor, Segment
 from clipmatch_services.features.similar.embedding import Embedder
 
 _LONG_SECONDS = 60.0  # a shot is divided at the next chunk's end once it has run this long
-_MOST_KEYFRAMES = 6  # of a stretch; more would add cost and nothing else
+MAX_KEYFRAMES = 6  # of a segment; more would add cost and nothing else
 _SLIVER_SECONDS = 0.02  # a range that is typed with rounded times must not take in a neighbouring shot
 
 
-def stretches(chunks: Iterable[Chunk], within: TimeRange, embedder: Callable[[], Embedder]) -> Iterator[Stretch]:
-    """Footage without pictures has no shots, so each of its chunks is a stretch."""
+def segments(chunks: Iterable[Chunk], within: TimeRange, embedder: Callable[[], Embedder]) -> Iterator[Segment]:
+    """Footage without pictures has no shots, so each of its chunks is a segment."""
     pending: list[Chunk] = []
     start = 0.0
 
-    def cut(end: float) -> Iterator[Stretch]:
+    def cut(end: float) -> Iterator[Segment]:
         nonlocal start
         first, last = max(start, within.start, pending[0].start), min(end, within.end or math.inf)
         if last - first > min(_SLIVER_SECONDS, (end - start) / 2):
             keyframes = [each for chunk in pending for each in chunk.keyframes if start <= each.time < end]
-            yield Stretch(first, last, _chosen(keyframes, first, last), _sound(pending, first, last), embedder)
+            yield Segment(first, last, _chosen(keyframes, first, last), _sound(pending, first, last), embedder)
         start = end
         del pending[:-1]
 
@@ -47,7 +47,7 @@ def _chosen(keyframes: Sequence[Keyframe], start: float, end: float) -> list[byt
     """A few of those in the range, or else the nearest of its shot."""
     inside = [each for each in keyframes if start <= each.time < end]
     inside = inside or sorted(keyframes, key=lambda each: abs(each.time - (start + end) / 2))[:1]
-    picks = np.linspace(0, len(inside) - 1, min(len(inside), _MOST_KEYFRAMES))
+    picks = np.linspace(0, len(inside) - 1, min(len(inside), MAX_KEYFRAMES))
     return [inside[round(pick)].jpeg for pick in picks]
 
 
@@ -60,7 +60,7 @@ def _sound(chunks: Sequence[Chunk], start: float, end: float) -> tracks.SoundTra
 
 
 class Describer:
-    """Gathers the looks of one content under one descriptor: one for each stretch, or one for the whole."""
+    """Gathers the looks of one content under one descriptor: one for each segment, or one for the whole."""
 
     def __init__(self, descriptor: Descriptor, whole: bool) -> None:
         self._descriptor, self._whole = descriptor, whole
@@ -68,14 +68,14 @@ class Describer:
         self._sum, self._seconds = np.zeros(descriptor.size, np.float32), 0.0
         self._number, self._start, self._end = 0, math.inf, 0.0
 
-    def add(self, stretch: Stretch) -> None:
-        self._start, self._end = min(self._start, stretch.start), stretch.end
-        if rows := self._descriptor.rows(stretch):
+    def add(self, segment: Segment) -> None:
+        self._start, self._end = min(self._start, segment.start), segment.end
+        if rows := self._descriptor.rows(segment):
             mean = np.asarray(rows, np.float32).mean(axis=0)
-            self._sum += (stretch.end - stretch.start) * mean
-            self._seconds += stretch.end - stretch.start
+            self._sum += (segment.end - segment.start) * mean
+            self._seconds += segment.end - segment.start
             if not self._whole:
-                self._looks.append(self._look(stretch.start, stretch.end, self._number, mean))
+                self._looks.append(self._look(segment.start, segment.end, self._number, mean))
         self._number += 1
 
     def finish(self) -> list[Look]:

@@ -14,7 +14,7 @@ from clipmatch_services.common.wiring import Wiring
 from clipmatch_services.features.model import weights
 from clipmatch_services.features.similar.descriptor import Descriptor, built_in
 from clipmatch_services.features.similar.embedding import Embedder
-from clipmatch_services.features.similar.segments import Describer, stretches
+from clipmatch_services.features.similar.segments import Describer, segments
 
 _LOOKS_A_MESSAGE = 256
 
@@ -36,7 +36,7 @@ class LookFeaturesServicer(look_services_pb2_grpc.LookFeaturesServiceServicer):
                     name=name,
                     version=each.version,
                     dimensions=each.dimensions,
-                    reach=each.reach,
+                    reach=each.bandwidth,
                     of_sound=each.of_sound,
                 )
                 for name, each in built_in().items()
@@ -53,9 +53,9 @@ class LookFeaturesServicer(look_services_pb2_grpc.LookFeaturesServiceServicer):
         first = next(requests)
         describers = [Describer(_descriptor(order.kind), order.whole) for order in first.orders]
         chunks = (chunk for request in chain([first], requests) for chunk in request.chunks)
-        for stretch in stretches(chunks, first.range, self._embedder):
+        for segment in segments(chunks, first.range, self._embedder):
             for describer in describers:
-                describer.add(stretch)
+                describer.add(segment)
         for order, describer in enumerate(describers):
             looks, response = describer.finish(), partial(pb.DescribeLooksResponse, content=first.content, order=order)
             for at in range(0, max(len(looks), 1), _LOOKS_A_MESSAGE):

@@ -8,10 +8,11 @@ from numpy.typing import NDArray
 
 from clipmatch_services.common.pictures import Picture
 from clipmatch_services.common.vocabulary import DARK, MONOCHROME, object_classes
+from clipmatch_services.features.model.head import Head
 
-_LEAST_PROBABILITY = 0.5  # summed over the classes that a word covers
+MIN_PROBABILITY = 0.5  # summed over the classes that a word covers
 # A word of very many classes, such as dog, also gathers the classifier's doubt about things that it does not know.
-_WIDE_CLASSES, _LEAST_WIDE_PROBABILITY = 100, 0.7
+_WIDE_CLASSES, MIN_WIDE_PROBABILITY = 100, 0.7
 _SAMPLES = 24  # a side
 _DARK_LEVEL = 40  # the mean of each pixel's largest channel
 _GREY_CHROMA = 12  # between a pixel's largest and smallest channel
@@ -19,11 +20,10 @@ _COLOURED_SHARE = 0.02  # a channel's logo does not make a film a colour film
 
 
 class ObjectClassifier:
-    """The head of the network. It costs little, as the descriptor has already run all that comes before it."""
+    """It costs little, as the copy descriptor has already run all of the network but its head."""
 
     def __init__(self, weights: Mapping[str, NDArray[np.float32]]) -> None:
-        self._hidden, self._hidden_bias = weights["conv_head.weight"][:, :, 0, 0].T, weights["conv_head.bias"]
-        self._classes, self._class_bias = weights["classifier.weight"].T, weights["classifier.bias"]
+        self._head = Head(weights)
         self.terms = list(object_classes())
         self._covered = np.concatenate(list(object_classes().values()))
         self._firsts = np.cumsum([0, *map(len, object_classes().values())])[:-1]
@@ -33,9 +33,7 @@ class ObjectClassifier:
 
     def probabilities(self, last_stages: NDArray[np.float32]) -> NDArray[np.float32]:
         """Of each term, for each row of the last stage's mean outputs."""
-        hidden = last_stages @ self._hidden + self._hidden_bias
-        hidden *= np.clip(hidden / 6 + 0.5, 0, 1)
-        scores = hidden @ self._classes + self._class_bias
+        scores = self._head.logits(last_stages)
         odds = np.exp(scores - scores.max(axis=1, keepdims=True))
         odds /= odds.sum(axis=1, keepdims=True)
         return np.asarray(np.add.reduceat(odds.take(self._covered, axis=1), self._firsts, axis=1))
@@ -43,8 +41,8 @@ class ObjectClassifier:
     def objects(self, last_stages: NDArray[np.float32]) -> list[list[str]]:
         """A beagle is always a dog and an animal too: where a broader word is in doubt, so are those under it."""
         probabilities = self.probabilities(last_stages)
-        is_doubted = (probabilities[:, self._wide] < _LEAST_WIDE_PROBABILITY) @ self._is_under_wide
-        likely = (probabilities >= _LEAST_PROBABILITY) & ~is_doubted
+        is_doubted = (probabilities[:, self._wide] < MIN_WIDE_PROBABILITY) @ self._is_under_wide
+        likely = (probabilities >= MIN_PROBABILITY) & ~is_doubted
         return [[self.terms[number] for number in np.flatnonzero(row)] for row in likely]
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import PureWindowsPath
 
 from clipmatch.errors import InvalidInputError
-from clipmatch.looks import MOST_RESULTS
+from clipmatch.looks import MAX_RESULTS
 from clipmatch.v1 import media_pb2
 from clipmatch.v1.looks_pb2 import LookAlike
 from clipmatch.v1.match_pb2 import Match, SoundVerdict
@@ -56,7 +56,7 @@ def is_well_formed(answer: PeerAnswer, kind: str) -> bool:
         plain = not result.video.entry.HasField("recorded_at") and all(map(math.isfinite, numbers))
         return held.WhichOneof("result") == kind and known and plain and 0 <= result.score <= 1 + 1e-6
 
-    return bool(NAME.fullmatch(answer.peer)) and len(answer.results) <= MOST_RESULTS and all(map(fits, answer.results))
+    return bool(NAME.fullmatch(answer.peer)) and len(answer.results) <= MAX_RESULTS and all(map(fits, answer.results))
 
 
 def _header(header: Header) -> Header:

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from itertools import islice
 
 from clipmatch.errors import PreconditionError
-from clipmatch.looks import BY_SHOTS, MOST_RESULTS
+from clipmatch.looks import BY_SHOTS, MAX_RESULTS
 from clipmatch.v1 import peers_pb2 as pb
 from clipmatch.v1.index_pb2 import ContentRange
 from clipmatch.v1.look_services_pb2 import LookTable, ReadLooksRequest
@@ -59,7 +59,7 @@ class LocalShard:
             raise PreconditionError("The clip was described in another way.", "DESCRIPTOR_MISMATCH")
         options = MatchOptions(collection=self._share.collection, filter=self._share.filter, query_range=clip.range)
         found, report = self.matches(options, parts)
-        is_incomplete = bool(report.incomplete) or len(found) > MOST_RESULTS
+        is_incomplete = bool(report.incomplete) or len(found) > MAX_RESULTS
         return pb.PeerAnswer(results=_disclosed(found, with_vectors=False), incomplete=is_incomplete)
 
     def shared_look_alikes(self, look: pb.PeerLook) -> list[pb.Held]:
@@ -105,4 +105,4 @@ def _disclosed(found: list[pb.Held], with_vectors: bool) -> list[pb.Held]:
         video.CopyFrom(disclosure.of_video(video))
         if not (with_vectors and rank < FEEDBACK_RESULTS):
             held.ClearField("vectors")
-    return found[:MOST_RESULTS]
+    return found[:MAX_RESULTS]

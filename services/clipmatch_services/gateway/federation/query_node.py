@@ -7,7 +7,7 @@ from functools import partial
 
 from clipmatch.errors import InvalidInputError
 from clipmatch.looks import DEFAULT_TOP
-from clipmatch.peers.records import DEFAULT_HOPS, MOST_HOPS
+from clipmatch.peers.records import DEFAULT_HOPS, MAX_HOPS
 from clipmatch.v1 import peers_pb2 as pb
 from clipmatch.v1.match_pb2 import MatchReport
 from clipmatch.v1.media_pb2 import Part, Upload
@@ -83,10 +83,8 @@ class QueryNode:
             raise InvalidInputError("The options must hold a question.", "PROTOCOL")
         question = getattr(options, kind)
         question.collection, question.query_video = options.collection, options.query_video
-        if not 0 < _hops(options) <= MOST_HOPS or options.community < 0:
-            raise InvalidInputError(
-                f"A query may go 1 to {MOST_HOPS} hops, and to 1 or more of a community.", "BAD_TTL"
-            )
+        if not 0 < _hops(options) <= MAX_HOPS or options.community < 0:
+            raise InvalidInputError(f"A query may go 1 to {MAX_HOPS} hops, and to 1 or more of a community.", "BAD_TTL")
         if question.HasField("filter"):
             raise InvalidInputError(
                 "Peers keep their paths, labels and dates to themselves, so give no filter.", "FILTER"

@@ -7,7 +7,7 @@ from functools import partial
 import grpc
 from cachetools import FIFOCache
 
-from clipmatch.peers.records import MOST_HOPS
+from clipmatch.peers.records import MAX_HOPS
 from clipmatch.rpc.scope import Scope, current_scope
 from clipmatch.v1 import peers_pb2 as pb
 from clipmatch.v1 import peers_pb2_grpc
@@ -26,7 +26,7 @@ class PeerServicer(peers_pb2_grpc.PeerServiceServicer):
 
     def Ask(self, request: pb.AskRequest, context: grpc.ServicerContext) -> Iterator[pb.AskResponse]:
         self._admit(request.envelope, context)
-        ttl = max(0, min(request.ttl, MOST_HOPS - len(request.envelope.route)))
+        ttl = max(0, min(request.ttl, MAX_HOPS - len(request.envelope.route)))
         before = self._note(request.id[:32], ttl)
         responders: list[Responder] = [] if before is not None else [partial(self._answer, request)]
         # A query that first came the long way round must still go as far as the short way allows.
@@ -40,7 +40,7 @@ class PeerServicer(peers_pb2_grpc.PeerServiceServicer):
         self._admit(request.envelope, context)
         agent, traffic = request.agent, pb.Traffic()
         self._shard.learn(agent, self._shard.shared_look_alikes(feedback.round_query(agent)))
-        if len(request.envelope.route) < MOST_HOPS:
+        if len(request.envelope.route) < MAX_HOPS:
             seconds = self._links.onward_seconds()
             feedback.pass_on(self._links, self._shard, agent, request.envelope.route, seconds, traffic)
         return pb.VisitResponse(agent=agent, traffic=traffic)

@@ -9,17 +9,17 @@ from numpy.typing import NDArray
 
 from clipmatch.v1 import media_pb2
 from clipmatch.v1.media_pb2 import Chunk, Header, Keyframe, Part, Summary, View
-from clipmatch_services.common import tracks
+from clipmatch_services.common import tracks, vectors
 from clipmatch_services.common.pictures import decode_jpeg
 from clipmatch_services.common.projection import DIMENSIONS, descriptor_version
 from clipmatch_services.gateway.fingerprint_file.layout import damaged
 
-_LONGEST_SECONDS = 7 * 24 * 3600 + tracks.CHUNK_SECONDS
-_MOST_FRAMES = 11_000  # in a chunk
-_MOST_VIEWS, _MOST_CONCEPTS = 16, 64  # of a keyframe
-_LONGEST_NAME = 1000
-_LARGEST_SIDE, _LARGEST_KEYFRAME_SIDE = 1 << 20, 256
-_LOUDEST = 200 * tracks.STEPS_PER_DECIBEL
+MAX_SECONDS = 7 * 24 * 3600 + tracks.CHUNK_SECONDS
+MAX_FRAMES = 11_000  # in a chunk
+MAX_VIEWS, MAX_CONCEPTS = 16, 64  # of a keyframe
+MAX_NAME_LENGTH = 1000
+MAX_SIDE, MAX_KEYFRAME_SIDE = 1 << 20, 256
+MAX_SOUND_LEVEL = 200 * tracks.STEPS_PER_DECIBEL
 _BASELINE_FRAME = 0xC0
 _MARKERS_BEFORE_FRAME = frozenset({0xC4, 0xDB, 0xDD, 0xE0})  # tables, the restart interval and JFIF's header
 
@@ -76,18 +76,18 @@ def _ascending(values: Iterable[float]) -> bool:
 
 
 def _is_span(start: float, end: float) -> bool:
-    return _ascending((0, start, end, _LONGEST_SECONDS))
+    return _ascending((0, start, end, MAX_SECONDS))
 
 
 def _check_header(header: Header) -> None:
     _require(header.kind and header.kind in media_pb2.MediaKind.values(), "it is of no known kind of file")
     least = int(header.kind != media_pb2.MEDIA_KIND_SOUND)
-    _require(all(least <= side <= _LARGEST_SIDE for side in (header.width, header.height)), "its picture has no size")
+    _require(all(least <= side <= MAX_SIDE for side in (header.width, header.height)), "its picture has no size")
     rate = header.frame_rate_numerator, header.frame_rate_denominator
     _require(min(rate) >= int(header.kind == media_pb2.MEDIA_KIND_VIDEO), "its frame rate is impossible")
     _require(0 <= header.claimed_duration < np.inf, "its length is impossible")
     texts = header.codec, header.start_timecode, header.reel, header.descriptor_version
-    _require(max(map(len, texts)) <= _LONGEST_NAME, "a name in its header is too long")
+    _require(max(map(len, texts)) <= MAX_NAME_LENGTH, "a name in its header is too long")
 
 
 def _check_frames(chunk: Chunk, at: _Position) -> None:
@@ -95,11 +95,14 @@ def _check_frames(chunk: Chunk, at: _Position) -> None:
     follows = chunk.start == at.time and 0 <= chunk.first_frame == at.frames < 1 << 31
     _require(_is_span(chunk.start, chunk.end) and on_grid and follows, "its chunks are out of order")
     count = len(chunk.frame_times)
-    _require(count <= _MOST_FRAMES, "it has too many frames a second")
+    _require(count <= MAX_FRAMES, "it has too many frames a second")
     _require(_ascending([chunk.start, *chunk.frame_times, chunk.end]), "its frames are out of order")
     _check_track(chunk.motion_track, tracks.unpack_motion, range(count, count + 1), 255 * tracks.STEPS_PER_GREY)
     _check_track(
-        chunk.sound_track, tracks.unpack_sound, range(int(tracks.CHUNK_SECONDS * tracks.SOUND_RATE) + 2), _LOUDEST
+        chunk.sound_track,
+        tracks.unpack_sound,
+        range(int(tracks.CHUNK_SECONDS * tracks.SOUND_RATE) + 2),
+        MAX_SOUND_LEVEL,
     )
     _require(all(np.isfinite([cue.start, cue.end]).all() for cue in chunk.cues), "a subtitle has no time")
     at.time, at.frames = chunk.end, at.frames + count
@@ -127,10 +130,10 @@ def _check_shots(chunk: Chunk, at: _Position, whole: bool) -> None:
 
 def _check_keyframe(keyframe: Keyframe, needs_picture: bool) -> None:
     if needs_picture or keyframe.jpeg:
-        _require(0 < _long_side(keyframe.jpeg) <= _LARGEST_KEYFRAME_SIDE, "a keyframe is not a small JPEG")
+        _require(0 < _long_side(keyframe.jpeg) <= MAX_KEYFRAME_SIDE, "a keyframe is not a small JPEG")
         decode_jpeg(keyframe.jpeg)
-    _require(len(keyframe.views) <= _MOST_VIEWS and len(keyframe.concepts) <= _MOST_CONCEPTS, "a keyframe is too large")
-    _require(all(0 < len(concept) <= _LONGEST_NAME for concept in keyframe.concepts), "a concept has no usable name")
+    _require(len(keyframe.views) <= MAX_VIEWS and len(keyframe.concepts) <= MAX_CONCEPTS, "a keyframe is too large")
+    _require(all(0 < len(concept) <= MAX_NAME_LENGTH for concept in keyframe.concepts), "a concept has no usable name")
     _require(all(map(_is_view, keyframe.views)), "a descriptor is malformed")
 
 
@@ -151,7 +154,7 @@ def _is_view(view: View) -> bool:
     inside = -1e-3 <= box.left < box.right <= 1.001 and -1e-3 <= box.top < box.bottom <= 1.001
     if not (inside and 0 <= view.quarter_turns <= 3 * view.query_only and len(view.vector) == 2 * DIMENSIONS):
         return False
-    vector = np.frombuffer(view.vector, "<f2")
+    vector = vectors.view(view.vector, DIMENSIONS)
     return bool(np.isfinite(vector).all() and abs(np.linalg.norm(vector.astype(np.float32)) - 1) < 0.01)
 
 

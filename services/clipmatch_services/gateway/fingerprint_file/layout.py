@@ -10,8 +10,8 @@ from clipmatch.v1.media_pb2 import Part
 
 SIGNATURE = b"\x89CLIPMATCH"
 VERSION = 1
-LARGEST_PART = 16 << 20
-LARGEST_FILE = 16 << 30  # a week of video takes less
+MAX_PART_BYTES = 16 << 20
+MAX_FILE_BYTES = 16 << 30  # a week of video takes less
 
 _LINE_ENDS = b"\r\n\x1a\n"  # a transfer as text changes these, as in PNG
 
@@ -53,7 +53,7 @@ class Reader:
                 "FINGERPRINT_VERSION",
             )
         while length := self._number(4):
-            if length > LARGEST_PART or self.size_bytes > LARGEST_FILE:
+            if length > MAX_PART_BYTES or self.size_bytes > MAX_FILE_BYTES:
                 raise damaged("it claims an impossible size")
             try:
                 part = Part.FromString(self._take(length))

@@ -15,7 +15,7 @@ from clipmatch_services.matching.fingerprint import View
 from clipmatch_services.matching.reference import Content
 from clipmatch_services.matching.retrieve.candidates import Candidate, Edge, split_at_gaps
 from clipmatch_services.matching.similar.rbf import Scores
-from clipmatch_services.matching.similar.remote_looks import Looks, Place
+from clipmatch_services.matching.similar.remote_embeddings import Embeddings, Excerpt
 
 RULES = replace(Settings(), gap_seconds=math.inf, bridge_seconds=-math.inf)  # the paper's own: only shots count
 _WINDOW = 1.5  # of the query's shots: the most that one result may span
@@ -23,26 +23,28 @@ _WHOLE_PICTURE = View(Box(), 0), Box()
 
 
 class Clip(NamedTuple):
-    place: Place
+    excerpt: Excerpt
     similarity: graph.Similarity
-    pairs: list[tuple[int, int]]  # a shot of the query, and a position in the looks
+    pairs: list[tuple[int, int]]  # a shot of the query, and a position in the embeddings
 
 
-def similar_clips(similarities: Scores, looks: Looks) -> Iterator[Clip]:
+def similar_clips(similarities: Scores, embeddings: Embeddings) -> Iterator[Clip]:
     """Clips that do not overlap, given the similarity of each query shot (a row) to each look (a column)."""
     weights = np.where(similarities > RULES.edge_threshold, similarities, 0)
     by_content: defaultdict[str, dict[int, int]] = defaultdict(dict)
     for column in np.flatnonzero(weights.any(axis=0)).tolist():
-        by_content[looks.places[column].content][looks.numbers[column]] = column
+        by_content[embeddings.excerpts[column].content][embeddings.numbers[column]] = column
     for content, columns in by_content.items():
-        edges = [Edge(0, looks.places[columns[shot]].start, shot, 1, *_WHOLE_PICTURE) for shot in sorted(columns)]
+        edges = [
+            Edge(0, embeddings.excerpts[columns[shot]].start, shot, 1, *_WHOLE_PICTURE) for shot in sorted(columns)
+        ]
         for candidate in split_at_gaps(Candidate(Content(content, ()), edges), RULES):
             first, last = candidate.edges[0].shot, candidate.edges[-1].shot
             shots = [columns.get(shot, -1) for shot in range(first, last + 1)]
             for start, similarity in _best_windows(weights[:, shots] * (np.array(shots) >= 0)):
                 pairs = [(row, shots[start + column]) for row, column in similarity.pairs]
-                places = [looks.places[column] for _, column in pairs]
-                yield Clip(Place(content, min(places).start, max(places).end), similarity, pairs)
+                excerpts = [embeddings.excerpts[column] for _, column in pairs]
+                yield Clip(Excerpt(content, min(excerpts).start, max(excerpts).end), similarity, pairs)
 
 
 def _best_windows(weights: Scores) -> Iterator[tuple[int, graph.Similarity]]:

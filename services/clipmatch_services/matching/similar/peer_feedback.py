@@ -10,13 +10,13 @@ from clipmatch.v1 import peers_pb2 as pb
 from clipmatch.v1 import peers_pb2_grpc
 from clipmatch.v1.look_services_pb2_grpc import LookIndexServiceStub
 from clipmatch.v1.looks_pb2 import SimilarOptions
-from clipmatch_services.common.vectors import unit, unpack
+from clipmatch_services.common.vectors import unpack
 from clipmatch_services.common.wiring import Wiring
-from clipmatch_services.matching.similar import feedback, sotm
+from clipmatch_services.matching.similar import feedback
 from clipmatch_services.matching.similar.rankers import Ranker, ShotsRanker
-from clipmatch_services.matching.similar.remote_looks import RemoteLooks
+from clipmatch_services.matching.similar.remote_embeddings import RemoteEmbeddings
 
-_MOST_EXAMPLES = 64
+MAX_EXAMPLES = 64
 
 
 def register(server: grpc.Server, wiring: Wiring) -> None:
@@ -35,17 +35,16 @@ class PeerMatchingServicer(peers_pb2_grpc.PeerMatchingServiceServicer):
         if not examples:
             return pb.LearnResponse(facet=facet)
         lengths = np.linalg.norm(np.vstack(examples), axis=1)
-        if len(examples) > _MOST_EXAMPLES or not facet.looks or np.abs(lengths - 1).max() > 0.01:
+        if len(examples) > MAX_EXAMPLES or not facet.looks or np.abs(lengths - 1).max() > 0.01:
             raise InvalidInputError("The examples are not descriptors of results.", "BAD_DESCRIPTOR")
-        looks = RemoteLooks(self._index, SimilarOptions(), facet.kind, whole=False)
-        ranker = (ShotsRanker if facet.by == BY_SHOTS else Ranker)(facet, looks, feedback.LEARNERS[feedback.DEFAULT])
-        query = unit(unpack(b"".join(look.vector for look in facet.looks), facet.kind.dimensions).mean(axis=0))
-        pooled = unit([vectors.mean(axis=0) for vectors in examples])
-        distances = np.linalg.norm(pooled - query, axis=1)
-        nearest = np.argsort(distances, kind="stable")
-        kept = nearest[distances[nearest] > sotm.COPY * facet.kind.reach][: sotm.JUDGED]
+        embeddings = RemoteEmbeddings(self._index, SimilarOptions(), facet.kind, whole=False)
+        ranker = (ShotsRanker if facet.by == BY_SHOTS else Ranker)(
+            facet, embeddings, feedback.LEARNERS[feedback.DEFAULT]
+        )
+        nearest = np.argsort(ranker.distances(examples), kind="stable").tolist()
+        judged, pseudo_positives = ranker.pseudo_positives([examples[at] for at in nearest])
         facet.ClearField("network")
-        if kindred := [examples[at] for at in kept[sotm.belong_with(query, pooled[kept])]]:
-            ranker.learn(kindred, [])
+        if pseudo_positives:
+            ranker.learn(pseudo_positives, [])
             facet.network.CopyFrom(ranker.network.message())
-        return pb.LearnResponse(facet=facet, examples=[packed[at] for at in kept])
+        return pb.LearnResponse(facet=facet, examples=[packed[nearest[at]] for at in judged])

@@ -11,14 +11,14 @@ from clipmatch.errors import InvalidInputError
 from clipmatch.v1.looks_pb2 import RbfNetwork
 from clipmatch_services.common.vectors import Vector, Vectors, pack, unpack
 
-MOST_CENTRES = 2000
+MAX_CENTRES = 2000
 
 Scores = NDArray[np.float64]
 
 
-def width_of(reach: float) -> float:
+def width_of(bandwidth: float) -> float:
     """The width at which a Gaussian is 0.5 at this distance."""
-    return reach / math.sqrt(2 * math.log(2))
+    return bandwidth / math.sqrt(2 * math.log(2))
 
 
 def squared_distances(these: Vectors, those: Vectors) -> Scores:
@@ -27,7 +27,7 @@ def squared_distances(these: Vectors, those: Vectors) -> Scores:
 
 
 @dataclass(frozen=True)
-class Network:
+class RadialNetwork:
     centres: Vectors
     widths: Scores
     heights: Scores
@@ -35,9 +35,9 @@ class Network:
     separable: bool = False
 
     @classmethod
-    def around(cls, centres: Vectors, reach: float) -> Self:
+    def around(cls, centres: Vectors, bandwidth: float) -> Self:
         count, dimensions = centres.shape
-        return cls(centres, np.full(count, width_of(reach)), np.ones(count), np.ones(dimensions, np.float32))
+        return cls(centres, np.full(count, width_of(bandwidth)), np.ones(count), np.ones(dimensions, np.float32))
 
     def responses(self, vectors: Vectors) -> Scores:
         """Of each function, in a column, to each vector."""
@@ -63,7 +63,7 @@ class Network:
     def of(cls, message: RbfNetwork, dimensions: int) -> Self:
         centres, relevance = unpack(message.centres, dimensions), unpack(message.relevance, dimensions)
         widths, heights = np.array(message.widths), np.array(message.heights)
-        most = 1 if message.separable else MOST_CENTRES
+        most = 1 if message.separable else MAX_CENTRES
         fits = len(relevance) == 1 and 0 < len(centres) == len(widths) == len(heights) <= most
         if not (fits and np.isfinite([widths, heights]).all() and widths.min() > 0):
             raise InvalidInputError("The profile is damaged. Give the query itself.", "BAD_PROFILE")

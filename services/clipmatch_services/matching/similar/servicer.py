@@ -21,16 +21,16 @@ class LookMatchingServicer(stubs.LookMatchingServiceServicer):
     def RankLooks(self, request: pb.RankLooksRequest, context: grpc.ServicerContext) -> pb.RankLooksResponse:
         options = request.options
         found = look_alikes(self._index, options)
-        contents = {each.place.content for each in found}
+        contents = {each.excerpt.content for each in found}
         named = self._index.NameContents(
             pb.NameContentsRequest(collection=options.collection, filter=options.filter, contents=contents)
         )
         videos = {content.id: content.videos for content in named.contents}
-        rows = [(each, video) for each in found for video in videos.get(each.place.content, ())]
+        rows = [(each, video) for each in found for video in videos.get(each.excerpt.content, ())]
         response = pb.RankLooksResponse(profile=options.profile)
         for each, video in rows[: options.top or DEFAULT_TOP]:
             score = min(max(each.score, 0), 1)
-            result = response.look_alikes.add(video=video, start=each.place.start, end=each.place.end, score=score)
+            result = response.look_alikes.add(video=video, start=each.excerpt.start, end=each.excerpt.end, score=score)
             if each.details:
                 result.MergeFrom(each.details)
         return response

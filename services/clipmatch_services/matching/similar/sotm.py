@@ -6,8 +6,6 @@ from numpy.typing import NDArray
 from clipmatch_services.common.vectors import Vector, Vectors
 from clipmatch_services.matching.similar.rbf import squared_distances
 
-JUDGED = 6  # of the best results; further down, too many are wrong
-COPY = 0.3  # of the reach: a nearer result teaches nothing, and would shrink the network to a point
 _PASSES = 3
 _DECAY = 4.0  # of the threshold, in e-foldings over all the passes
 _LAST_THRESHOLD = 0.7  # of the results' median distance from the query

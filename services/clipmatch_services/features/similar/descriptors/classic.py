@@ -73,5 +73,5 @@ def _shape(grey: NDArray[np.float32]) -> Vector:
 
 
 DESCRIPTOR = Descriptor(
-    version=1, size=108 + 27 + 48 + 23, rows=lambda stretch: list(map(_row, stretch.pictures)), reach=0.8, radius=3
+    version=1, size=108 + 27 + 48 + 23, rows=lambda segment: list(map(_row, segment.pictures)), bandwidth=0.8, radius=3
 )

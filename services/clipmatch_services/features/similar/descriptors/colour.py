@@ -4,13 +4,13 @@ import numpy as np
 
 from clipmatch_services.common.vectors import Vector
 from clipmatch_services.features.similar import templates
-from clipmatch_services.features.similar.descriptor import Descriptor, Stretch
+from clipmatch_services.features.similar.descriptor import Descriptor, Segment
 
 _VOTES = 200  # the chapter's eta. It has every frame to vote, and a library keeps only a few of each shot.
 
 
-def _rows(stretch: Stretch) -> list[Vector]:
-    return [_votes(templates.hsv_histogram(picture)) for picture in stretch.pictures or stretch.frames]
+def _rows(segment: Segment) -> list[Vector]:
+    return [_votes(templates.hsv_histogram(picture)) for picture in segment.pictures or segment.frames]
 
 
 def _votes(histogram: Vector) -> Vector:
@@ -20,4 +20,4 @@ def _votes(histogram: Vector) -> Vector:
     return np.asarray(votes / np.linalg.norm(votes), np.float32)
 
 
-DESCRIPTOR = Descriptor(version=1, size=templates.COUNT, rows=_rows, reach=1.15)
+DESCRIPTOR = Descriptor(version=1, size=templates.COUNT, rows=_rows, bandwidth=1.15)

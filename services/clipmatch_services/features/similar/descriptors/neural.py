@@ -6,6 +6,6 @@ from clipmatch_services.features.similar.descriptor import Descriptor
 DESCRIPTOR = Descriptor(
     version=1,
     size=embedding.SIZE,
-    rows=lambda stretch: [stretch.embedder().embed(each) for each in stretch.pictures],
-    reach=1.15,
+    rows=lambda segment: segment.embeddings,
+    bandwidth=1.15,
 )

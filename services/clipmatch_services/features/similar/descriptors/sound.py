@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from clipmatch_services.common import tracks
 from clipmatch_services.common.vectors import Vector
-from clipmatch_services.features.similar.descriptor import Descriptor, Stretch
+from clipmatch_services.features.similar.descriptor import Descriptor, Segment
 from clipmatch_services.features.similar.laplacian import fit_mixture
 
 _AUDIBLE_DECIBELS = -75.0
@@ -22,8 +22,8 @@ _PACES = 5  # octaves, from 12.5 changes a second down
 _GROUPS = 4  # of neighbouring bands
 
 
-def _rows(stretch: Stretch) -> list[Vector]:
-    decibels = stretch.sound.astype(np.float32) / tracks.STEPS_PER_DECIBEL + tracks.SILENCE_DECIBELS
+def _rows(segment: Segment) -> list[Vector]:
+    decibels = segment.sound.astype(np.float32) / tracks.STEPS_PER_DECIBEL + tracks.SILENCE_DECIBELS
     if not len(decibels) or decibels.max() < _AUDIBLE_DECIBELS:
         return []
     loudest = 10 * np.log10(np.sum(10 ** (decibels / 10), axis=1).max())
@@ -49,7 +49,7 @@ DESCRIPTOR = Descriptor(
     version=1,
     size=3 * tracks.SOUND_BANDS + _PACES * (2 * _GROUPS + 1),
     rows=_rows,
-    reach=0.45,
+    bandwidth=0.45,
     radius=16,
     of_sound=True,
 )

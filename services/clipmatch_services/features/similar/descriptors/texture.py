@@ -28,4 +28,6 @@ def _row(picture: Picture) -> Vector:
     return np.hstack([1.4 * (scales - _CONTRAST_DISCOUNT * scales.mean()), 0.7 * peakedness, brightness])
 
 
-DESCRIPTOR = Descriptor(version=1, size=20, rows=lambda stretch: list(map(_row, stretch.pictures)), reach=0.3, radius=5)
+DESCRIPTOR = Descriptor(
+    version=1, size=20, rows=lambda segment: list(map(_row, segment.pictures)), bandwidth=0.3, radius=5
+)

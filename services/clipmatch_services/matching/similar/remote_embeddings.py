@@ -1,4 +1,4 @@
-"""One table of looks, read through the index service."""
+"""One table of embeddings, read through the index service."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -13,7 +13,7 @@ from clipmatch.v1.media_pb2 import TimeRange
 from clipmatch_services.common.vectors import Vectors, pack, unpack
 
 
-class Place(NamedTuple):
+class Excerpt(NamedTuple):
     content: str
     start: float
     end: float
@@ -22,20 +22,20 @@ class Place(NamedTuple):
         return ContentRange(id=self.content, range=TimeRange(start=self.start, end=self.end))
 
 
-class Looks(NamedTuple):
-    places: list[Place]
+class Embeddings(NamedTuple):
+    excerpts: list[Excerpt]
     numbers: list[int]  # of each within its content
     vectors: Vectors
 
 
-class RemoteLooks:
+class RemoteEmbeddings:
     def __init__(self, index: LookIndexServiceStub, options: SimilarOptions, kind: LookKind, whole: bool) -> None:
         self._index, self._filter = index, options.filter
         self._table = pb.LookTable(collection=options.collection, kind=kind, whole=whole)
         own = ContentRange(id=options.profile.own_content, range=options.profile.own_range)
         self._barred = [own, *marked(options.unliked)]
 
-    def nearest(self, vectors: Vectors, count: int, min_cosine: float = -1.0) -> Looks:
+    def nearest(self, vectors: Vectors, count: int, min_cosine: float = -1.0) -> Embeddings:
         """The looks near any of the vectors, but for the query's own and the unliked."""
         request = pb.FindLooksRequest(
             table=self._table,
@@ -46,8 +46,8 @@ class RemoteLooks:
             without=self._barred,
         )
         rows = self._index.FindLooks(request).rows
-        places = list(map(Place, rows.content, rows.start, rows.end))
-        return Looks(places, list(rows.number), unpack(rows.vectors, self._table.kind.dimensions))
+        excerpts = list(map(Excerpt, rows.content, rows.start, rows.end))
+        return Embeddings(excerpts, list(rows.number), unpack(rows.vectors, self._table.kind.dimensions))
 
     def read(self, ranges: Sequence[ContentRange]) -> list[Vectors]:
         """The vectors in each range: none where there was nothing to describe."""
