@@ -118,7 +118,7 @@ def _shortened(rng: Random) -> Case:
     return Case(picture, sound, truth={"missing": (start, start + 2)})
 
 
-_COMMENTARY = "loudnorm=I=-20[own];[other]loudnorm=I=-20[voice];[own][voice]amix=duration=first,aresample=44100"
+_COMMENTARY = "loudnorm=I=-20[own];[other]loudnorm=I=-20[voice];[own][voice]amix=duration=first,aformat=r=44100:cl=mono"
 
 CASES: dict[str, Callable[[Random], Case]] = {
     "plain": lambda rng: Case(),

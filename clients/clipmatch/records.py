@@ -131,6 +131,7 @@ class Media(Record):
     bit_depth: int = field(default=0, kw_only=True)  # of the picture; 0 if unknown
     hdr: str = field(default="", kw_only=True)  # PQ or HLG, for a picture of high dynamic range
     sound_channels: int = field(default=0, kw_only=True)  # 0 without sound, or if unknown
+    pixel_aspect: float = field(default=0.0, kw_only=True)  # a stored pixel's width over its height; 0 if unknown
     program: int = field(default=0, kw_only=True)  # the one that was read, of a transport stream with several
     left_out: tuple[Omission, ...] = field(default=(), kw_only=True)  # whatever else was not decoded
 

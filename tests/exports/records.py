@@ -1,5 +1,6 @@
 """Results made up to order, for cases that no short clip can produce."""
 
+from dataclasses import replace
 from fractions import Fraction
 
 from clipmatch.exports import Answer, render
@@ -9,10 +10,10 @@ from clipmatch.render.answers import Export
 NTSC, FILM = Fraction(30000, 1001), Fraction(24000, 1001)
 
 
-def video(name="/media/tape.mov", rate=25, frames=100_000, timecode="", reel="", kind="video", labels=None):
+def video(name="/media/tape.mov", rate=25, frames=100_000, timecode="", reel="", kind="video", labels=None, **more):
     rate = rate and Fraction(rate)
     facts = kind, float(frames / (rate or 25)), frames, 1, 0, "", "h264", 1920, 1080, rate, timecode, reel, True
-    return Video(*facts, (), False, name, labels or {}, None)
+    return replace(Video(*facts, (), False, name, labels or {}, None), **more)
 
 
 def source(of, frames, edit, at, mirrored=False):

@@ -78,4 +78,4 @@ def test_the_timeline_renders_to_the_querys_frames(traced, extension):
 
 
 def test_the_edl_holds_the_whole_reel_name(traced):
-    assert "001  A001_C002_0101XY V" in traced[0].with_suffix(".edl").read_text()
+    assert "001  A001_C002_0101XY V " in traced[0].with_suffix(".edl").read_text()

@@ -96,6 +96,8 @@ def _editing_remarks(said: Differences, query: str, video: str) -> Iterator[str]
         yield f"inserts {_listed(said.inserted)}"
     if said.reordered:
         yield "reordered"
+    if said.reversed:
+        yield f"the {video} plays it backwards"
     if is_retimed(said):
         factor = max(said.speed, 1 / said.speed)
         yield f"the {video} plays {round(factor, 2):g}x {'faster' if said.speed > 1 else 'slower'}"

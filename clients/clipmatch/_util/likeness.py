@@ -30,6 +30,7 @@ def is_complete(differences: Differences, clip_is_query: bool = True) -> bool:
         differences.missing
         or differences.inserted
         or differences.reordered
+        or differences.reversed
         or differences.picture_changes
         or differences.colour
         or differences.sound == "different"
@@ -44,6 +45,7 @@ def is_plain_copy(differences: Differences) -> bool:
     return not (
         differences.inserted
         or differences.reordered
+        or differences.reversed
         or is_retimed(differences)
         or is_reframed
         or differences.mirrored

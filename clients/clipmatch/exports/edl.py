@@ -1,50 +1,54 @@
 """CMX 3600 EDL.
 
-OpenTimelineIO's adapter lays the list out. It labels every time at one rate, guesses drop-frame from that rate,
-ignores the record start and inverts speeds, so the timecodes, FCM lines and M2 lines are set here.
+OpenTimelineIO's adapter labels every time at one rate, guesses drop-frame, ignores the record start and writes no
+sound, so the list is written here.
 """
 
 import re
 from collections.abc import Iterator
+from pathlib import Path
 
 from clipmatch._util.formatting import printable
 from clipmatch._util.timecodes import Clock
+from clipmatch.errors import InvalidInputError
 from clipmatch.exports.events import CutList, Event, cut_list
-from clipmatch.exports.timeline import through, timeline_of
 from clipmatch.render.answers import Export
 
-_EVENT = re.compile(r"(\d{3,} .* C +)\S+ \S+ \S+ \S+")
-_ANY_RATE = 24  # the adapter knows only standard ones
+MAX_EVENTS = 999  # an event's number has three digits
+_CHANNELS = ("V", "B", "AA/V")  # picture alone, with one track of sound, and with two
 
 
 def write(export: Export) -> str:
     cuts = cut_list(export)
-    timeline = timeline_of(cuts)
-    for clip, event in zip(timeline.find_clips(), cuts.events, strict=True):
-        reel = event.media.reel
-        comments = [f"REEL NAME: {printable(reel)}"] if reel and reel != _reel(event) else []
-        comments += [f"COMMENT: {event.note}"] if event.note else []
-        clip.metadata["cmx_3600"] = {"reel": _reel(event), "comments": comments}
-        clip.effects.clear()
-    title, _, *lines = through("cmx_3600", timeline, rate=_ANY_RATE, reelname_len=None).split("\n")
-    return "\r\n".join([title, _mode(cuts.clock), "", *_relabelled(lines, cuts)])
-
-
-def _relabelled(lines: list[str], cuts: CutList) -> Iterator[str]:
-    events, mode = iter(cuts.events), _mode(cuts.clock)
-    for line in lines:
-        if not (found := _EVENT.fullmatch(line)):
-            yield line
-            continue
-        event = next(events)
+    if len(cuts.events) > MAX_EVENTS:
+        raise InvalidInputError(
+            f"An EDL holds at most {MAX_EVENTS} events, and this one needs {len(cuts.events)}. "
+            "Write .xml or .otio instead, or choose a part with --start and --end.",
+            "TOO_MANY_EVENTS",
+        )
+    mode = _mode(cuts.clock)
+    lines = [f"TITLE: {printable(cuts.title)}", mode, ""]
+    for number, event in enumerate(cuts.events, 1):
         if _mode(event.clock) != mode:
-            yield (mode := _mode(event.clock))
-        source = [event.clock.label(frame) for frame in (event.source.start, event.source.stop)]
-        record = [cuts.clock.label(frame) for frame in (event.record.start, event.record.stop)]
-        yield found[1] + " ".join(source + record)
-        if len(event.source) != len(event.record):
-            frames_a_second = float(event.speed * event.clock.rate)
-            yield f"M2   {_reel(event):8}       {frames_a_second:05.1f}    {source[0].replace(';', ':')}"
+            lines.append(mode := _mode(event.clock))
+        lines += [*_event_lines(number, event, cuts), ""]
+    return "\r\n".join(lines)
+
+
+def _event_lines(number: int, event: Event, cuts: CutList) -> Iterator[str]:
+    reel = _reel(event)
+    source = [event.clock.label(frame) for frame in (event.source.start, event.source.stop)]
+    record = [cuts.clock.label(frame) for frame in (event.record.start, event.record.stop)]
+    yield f"{number:03}  {reel:8} {_CHANNELS[event.sound_tracks]:5} C        {' '.join(source + record)}"
+    if len(event.source) != len(event.record):
+        yield f"M2   {reel:8}       {float(event.speed * event.clock.rate):05.1f}    {source[0].replace(';', ':')}"
+    yield f"* FROM CLIP NAME:  {printable(Path(event.video).name)}"
+    # Premiere names a clip UNKNOWN if its path comes in a FROM CLIP or FROM FILE comment. It passes over this one.
+    yield f"* OTIO REFERENCE FROM: {event.url}"
+    if event.media.reel and event.media.reel != reel:
+        yield f"* REEL NAME: {printable(event.media.reel)}"
+    if event.note:
+        yield f"* COMMENT: {event.note}"
 
 
 def _mode(clock: Clock) -> str:

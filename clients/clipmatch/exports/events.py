@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 from clipmatch._client import convert, uploads
 from clipmatch._util.formatting import remarks
@@ -25,12 +26,26 @@ class Event:
     speed: Fraction  # seconds of the video in a second of the timeline; 0 for an image
     note: str
 
+    @property
+    def url(self) -> str:
+        path = Path(self.video)
+        return path.as_uri() if path.is_absolute() else quote(self.video)
+
+    @property
+    def media_frames(self) -> int:
+        return max(self.clock.frame_at(self.media.duration), self.source.stop)
+
+    @property
+    def sound_tracks(self) -> int:
+        """0, 1 or 2. Sound whose channels are unknown is taken for stereo."""
+        return min(self.media.sound_channels or 2, 2) if self.media.has_sound else 0
+
 
 @dataclass(frozen=True)
 class CutList:
     title: str
     clock: Clock
-    size: tuple[int, int]  # width and height
+    model: Media | None  # the video whose picture size the timeline takes
     frames: int
     events: list[Event]
 
@@ -54,8 +69,7 @@ def cut_list(export: Export) -> CutList:
             events.append(_event(result.video, result.video_info, result, record, clock, retimed=False))
             reached = record.stop
     title = ", ".join(dict.fromkeys(Path(answer.name).stem for answer in answers[:3]))
-    size = (model.width, model.height) if model else (0, 0)
-    return CutList(title or "clipmatch", clock, size, max([reached, *(each.record.stop for each in events)]), events)
+    return CutList(title or "clipmatch", clock, model, max([reached, *(each.record.stop for each in events)]), events)
 
 
 def source_frames(result: Any, clock: Clock) -> range:
@@ -87,12 +101,25 @@ def _event(video: str, media: Media, result: Any, record: range, timeline: Clock
     at_full_speed = len(record) * clock.rate / timeline.rate
     if media.kind == "image":
         source, speed = range(1), Fraction(0)
+    elif retimed and _plays_frame_for_frame(result, len(source), len(record), timeline.rate / clock.rate):
+        source, speed = range(source.start, source.start + len(record)), timeline.rate / clock.rate
     elif retimed and abs(len(source) - at_full_speed) > _SLACK_FRAMES * max(clock.rate, timeline.rate) / timeline.rate:
         speed = len(source) / at_full_speed
     else:
         source = range(source.start, source.start + max(round(at_full_speed), 1))
     note = remarks(result, partial_is_news=False) if isinstance(result, Hit) else ""
     return Event(video, media, clock, source, record, speed, note)
+
+
+def _plays_frame_for_frame(result: Hit, source_frames: int, record_frames: int, rate_ratio: Fraction) -> bool:
+    """Whether each frame of the source is one frame of a timeline at another rate, as with film on PAL television."""
+    if abs(source_frames - record_frames) > _SLACK_FRAMES:
+        return False
+    errors = abs(source_frames - record_frames), abs(source_frames - record_frames / rate_ratio)
+    if abs(errors[0] - errors[1]) >= 0.5:
+        return errors[0] < errors[1]
+    # A brief shot has as many frames either way. The speed is that of the video beside the edit.
+    return abs(result.differences.speed * rate_ratio - 1) < abs(result.differences.speed - 1)
 
 
 def _starting_by(event: Event, frame: int) -> Event:

@@ -32,7 +32,7 @@ def write(export: Export) -> str:
     for answer in export.answers:
         for result in answer.results:
             row = _row(answer, result, export.record_start)
-            table.writerow(_cell(row[column]) for column in columns)
+            table.writerow(cell(row[column]) for column in columns)
     return "\N{BYTE ORDER MARK}" + text.getvalue()  # without it, Excel reads UTF-8 as the local code page
 
 
@@ -59,7 +59,7 @@ def _row(answer: Answer, result: Any, record_start: str | None) -> dict[str, Any
     return row
 
 
-def _cell(value: object) -> object:
+def cell(value: object) -> object:
     if isinstance(value, float):
         return round(value, 6)
     if isinstance(value, tuple):
