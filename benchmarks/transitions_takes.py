@@ -8,9 +8,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from clipmatch_services.segmentation.decode.decoder import Decoder
 from clipmatch_services.segmentation.decode.pictures import THUMBNAIL, Picture
-from clipmatch_services.segmentation.decode.source import open_source
+from clipmatch_services.segmentation.decode.reading import open_decoder
 from clipmatch_services.segmentation.limits import LIMITS
 from clipmatch_services.segmentation.shots.slices import SIDE, Floats
 from clipmatch_services.segmentation.workers.spool import open_file
@@ -22,8 +21,7 @@ _LONGEST_TAKE = 150
 
 def read_takes(path: Path) -> list[Take]:
     """The stretches of a file in which nothing jumps."""
-    with open_file(path) as file, open_source(file, LIMITS) as source:
-        pictures = Decoder(source, LIMITS, shots_only=True)
+    with open_file(path) as file, open_decoder(file, LIMITS, shots_only=True) as pictures:
         frames = np.array([item.thumbnail for item in pictures if isinstance(item, Picture)])
     if len(frames) == 1:
         return [frames]

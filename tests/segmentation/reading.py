@@ -24,6 +24,10 @@ class Reading:
         return self.parts[-1].summary
 
     @property
+    def left_out(self):
+        return [f"{each.kind}: {each.description}" for each in self.summary.left_out]
+
+    @property
     def chunks(self):
         return [part.chunk for part in self.parts if part.HasField("chunk")]
 

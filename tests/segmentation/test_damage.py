@@ -3,6 +3,7 @@
 import gc
 import os
 import random
+import re
 import struct
 import tracemalloc
 from dataclasses import replace
@@ -65,6 +66,9 @@ def test_a_file_that_stops_early_is_partial(frames, tmp_path, suffix):
 def test_sound_that_outlasts_the_picture_is_no_fault(frames, tmp_path):
     summary = read(footage.write(tmp_path / "clip.mkv", frames[:50], sound=footage.tune(1, 6))).summary
     assert (summary.duration, summary.partial, list(summary.damaged)) == (2, False, [])
+    assert [each.description for each in summary.left_out] == [
+        "its picture ends at 0:00:02.000, and 4 s of sound follow unread"
+    ]
 
 
 def test_a_recording_may_begin_between_keyframes(frames, tmp_path):
@@ -111,6 +115,33 @@ def test_what_is_past_a_limit_is_refused(clip, frames, tmp_path):
 def test_a_file_that_is_too_long_is_refused_before_it_is_decoded(clip):
     with open_file(clip) as file, pytest.raises(InvalidInputError, match="longer than the limit"):
         next(fingerprint_file(file, SegmentOptions(), replace(LIMITS, seconds=4), cores=1))
+
+
+@pytest.mark.parametrize("options", [{}, {"live": "1"}], ids=["length in the header", "no length"])
+def test_days_of_few_frames_are_refused_within_their_first_hours(tmp_path, options):
+    frames, times = np.zeros((212, 16, 16, 3), np.uint8), np.arange(212) * 3600
+    encoding = {"g": "1000", "bf": "0"}
+    path = footage.write(tmp_path / "days.mkv", frames, times=times, codec_options=encoding, container_options=options)
+    parts = []
+    with pytest.raises(InvalidInputError, match="longer than the limit"):
+        parts.extend(fingerprint(path, SegmentOptions()))
+    assert len(parts) < 10
+
+
+@pytest.mark.parametrize("suffix", ["mp4", "mkv", "wav"])
+def test_bytes_after_the_last_packet_are_reported(frames, tmp_path, suffix):
+    media = {"sound": footage.tune(1, 2), "sound_codec": "pcm_s16le"} if suffix == "wav" else {"frames": frames[:50]}
+    path = footage.write(tmp_path / f"clip.{suffix}", **media)
+    assert read(path).left_out == []
+    path.write_bytes(path.read_bytes() + random.Random(1).randbytes(200_000))
+    (note,) = read(path).left_out
+    assert re.fullmatch(r"data: 20\d,\d{3} bytes after 0:00:02.000 could not be read", note)
+
+
+def test_a_picture_that_cannot_be_decoded_from_midway_on_is_reported(frames, tmp_path):
+    path = footage.write(tmp_path / "clip.mp4", frames, codec_options={"bf": "0"}, container_options=INDEX_FIRST)
+    path.write_bytes(path.read_bytes()[: packet_positions(path)[50]].ljust(path.stat().st_size, b"\xff"))
+    assert read(path).left_out == ["picture: 4.0 s of picture after 0:00:02.000 could not be decoded"]
 
 
 def test_a_false_claim_of_length_is_no_reason_to_refuse(frames, tmp_path):

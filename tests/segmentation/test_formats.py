@@ -56,6 +56,21 @@ def test_size_depth_range_and_codec_do_not_matter(large, plain, tmp_path, name, 
     reading = read(path)
     assert (reading.header.width, reading.header.height, reading.summary.frames) == (*size, 10)
     assert_alike(reading, plain)
+    assert reading.left_out == []
+
+
+@pytest.mark.parametrize(
+    ("codec", "pixels", "flags"),
+    [("prores", "yuv422p10le", "frag_keyframe"), ("libx264", "yuv420p", "frag_every_frame")],
+)
+def test_a_file_whose_first_fragment_has_one_frame_is_a_video(frames, tmp_path, codec, pixels, flags):
+    media = {"sound": footage.tune(1, 0.4), "sound_codec": "pcm_s16le", "container_options": {"movflags": flags}}
+    encoding = {"bf": "0"} if codec == "libx264" else {}
+    path = footage.write(tmp_path / "a.mov", frames[:10], codec=codec, pixels=pixels, codec_options=encoding, **media)
+    with av.open(path) as container:
+        assert container.streams.video[0].frames == 1
+    reading = read(path)
+    assert (reading.header.kind, reading.summary.frames) == (media_pb2.MEDIA_KIND_VIDEO, 10)
 
 
 def test_keyframes_keep_the_colours(large, plain):

@@ -8,8 +8,7 @@ import pytest
 
 from clipmatch.v1 import media_pb2
 from clipmatch_services.segmentation.chunker import Chunker
-from clipmatch_services.segmentation.decode.decoder import Decoder
-from clipmatch_services.segmentation.decode.source import open_source
+from clipmatch_services.segmentation.decode.reading import open_decoder
 from clipmatch_services.segmentation.limits import LIMITS
 from clipmatch_services.segmentation.shots.detector import REACH
 from clipmatch_services.segmentation.workers.spool import open_file
@@ -186,8 +185,7 @@ def test_two_airings_choose_the_same_keyframes(shown, frames):
 def test_short_chunks_say_the_same_and_come_within_the_declared_delay(clip, delay):
     parts, lateness = [], []
     chunker = Chunker(has_pictures=True, has_sound=True, seconds=0.4, delay=delay)
-    with open_file(clip) as file, open_source(file, LIMITS) as source:
-        decoder = Decoder(source, LIMITS)
+    with open_file(clip) as file, open_decoder(file, LIMITS) as decoder:
         for item in decoder:
             for chunk in chunker.add(item):
                 parts.append(media_pb2.Part(chunk=chunk))

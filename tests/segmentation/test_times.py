@@ -9,8 +9,7 @@ import pytest
 from clipmatch_services.common import tracks
 from clipmatch_services.segmentation.chunker import Chunker
 from clipmatch_services.segmentation.decode.audio import Sound
-from clipmatch_services.segmentation.decode.decoder import Decoder
-from clipmatch_services.segmentation.decode.source import open_source
+from clipmatch_services.segmentation.decode.reading import open_decoder
 from clipmatch_services.segmentation.limits import LIMITS
 from clipmatch_services.segmentation.workers.spool import open_file
 from tests import footage
@@ -105,8 +104,8 @@ def test_chunks_tile_a_video_even_where_it_has_no_frames(frames, tmp_path):
 
 def test_sound_that_is_stored_late_still_fills_its_chunk(frames, tmp_path):
     path = footage.write(tmp_path / "clip.mp4", list(frames[:, :36, :64]) * 3, sound=footage.tune(1, 18))
-    with open_file(path) as file, open_source(file, LIMITS) as source:
-        items = sorted(Decoder(source, LIMITS), key=lambda item: item.time + 4 * isinstance(item, Sound))
+    with open_file(path) as file, open_decoder(file, LIMITS) as decoder:
+        items = sorted(decoder, key=lambda item: item.time + 4 * isinstance(item, Sound))
     chunker = Chunker(has_pictures=True, has_sound=True)
     (chunk,) = [chunk for item in items for chunk in chunker.add(item)]
     assert chunk == read(path).chunks[0]

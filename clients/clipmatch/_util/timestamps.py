@@ -2,20 +2,21 @@
 
 import math
 
-_LONGEST_DROPOUT = 300.0  # in a broadcast stream, a longer leap is a splice of two recordings
-_LONGEST_STUTTER = 0.5  # a longer step back is a clock that started again
-_LONGEST_LEAD = 10.0  # of sound over pictures, or the reverse, in the order of a file
+MAX_DROPOUT_SECONDS = 300.0  # in a broadcast stream, a longer leap is a splice of two recordings
+_MAX_STUTTER = 0.5  # a longer step back is a clock that started again
+_MAX_LEAD = 10.0  # of sound over pictures, or the reverse, in the order of a file
 _TICK = 1e-4
 
 
 class Clock:
     def __init__(self, spliceable: bool) -> None:
         """`spliceable` says that the format allows its clock to leap, as MPEG-TS does."""
-        self._longest_leap = _LONGEST_DROPOUT if spliceable else math.inf
+        self._longest_leap = MAX_DROPOUT_SECONDS if spliceable else math.inf
         self.origin = 0.0
         self.started = False
         self.latest = 0.0
         self.end = 0.0
+        self._sound_origin: float | None = None  # the origin by which sound was last placed
 
     def resume(self, first: float, last: float) -> None:
         """As if frames with these stamps, and any between them, had been placed."""
@@ -27,7 +28,7 @@ class Clock:
         time = self.end
         if stamp is not None:
             step = stamp - self.origin - self.latest
-            if not self.started or not -_LONGEST_STUTTER < step < self._longest_leap:
+            if not self.started or not -_MAX_STUTTER < step < self._longest_leap:
                 self.origin = stamp - self.end
             time = stamp - self.origin
         # Rounding keeps a frame at exactly 10 s out of the chunk that ends there, whatever the origin.
@@ -40,5 +41,10 @@ class Clock:
         if stamp is None:
             return expected
         time = stamp - self.origin
-        in_step = abs(time - self.latest) < _LONGEST_LEAD and time > expected - _LONGEST_STUTTER
-        return time if in_step or 0 < time - expected < _LONGEST_LEAD else expected
+        # When the frames set a new origin, sound may step back, since a capture's sound precedes its first frame.
+        may_step_back = self._sound_origin != self.origin
+        in_step = abs(time - self.latest) < _MAX_LEAD and (may_step_back or time > expected - _MAX_STUTTER)
+        if not (in_step or 0 < time - expected < _MAX_LEAD):
+            return expected
+        self._sound_origin = self.origin
+        return time

@@ -28,6 +28,7 @@ class SegmentOptions(_message.Message):
     RANGE_FIELD_NUMBER: _builtins.int
     ILLUSTRATE_FIELD_NUMBER: _builtins.int
     LIVE_FIELD_NUMBER: _builtins.int
+    PROGRAM_FIELD_NUMBER: _builtins.int
     hash_content: _builtins.bool
     """Whether to set the header's content hash."""
     shots_only: _builtins.bool
@@ -36,6 +37,8 @@ class SegmentOptions(_message.Message):
     """Whether to add illustrations of the shots: their keyframes, contact sheets, and slices with the boundaries marked."""
     live: _builtins.bool
     """Whether the upload is a live stream in the NUT container: it is decoded as it comes, into chunks of 0.8 s."""
+    program: _builtins.int
+    """The programme to read from a transport stream. If it is 0, the upload's own `program` decides."""
     @_builtins.property
     def range(self) -> _media_pb2.TimeRange:
         """The part that is wanted. Chunks that do not touch it may be left out; times still count from the file's start.
@@ -50,10 +53,11 @@ class SegmentOptions(_message.Message):
         range: _media_pb2.TimeRange | None = ...,
         illustrate: _builtins.bool = ...,
         live: _builtins.bool = ...,
+        program: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["range", b"range"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["hash_content", b"hash_content", "illustrate", b"illustrate", "live", b"live", "range", b"range", "shots_only", b"shots_only"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["hash_content", b"hash_content", "illustrate", b"illustrate", "live", b"live", "program", b"program", "range", b"range", "shots_only", b"shots_only"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

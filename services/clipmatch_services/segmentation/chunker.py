@@ -15,7 +15,7 @@ from clipmatch_services.segmentation.shots.detector import REACH, Boundary, Shot
 from clipmatch_services.segmentation.shots.tracker import ShotWriter
 
 SOUND_LAG_SECONDS = 6.0  # the longest that sound is waited for, where a file stores it after its pictures
-_LONGEST_WAIT_SECONDS = 1800.0  # of sound kept for a next frame that may never come
+_MAX_WAIT_SECONDS = 1800.0  # of sound kept for a next frame that may never come
 
 
 class Chunker:
@@ -55,7 +55,7 @@ class Chunker:
 
     def add(self, item: Picture | Sound) -> Iterator[media_pb2.Chunk]:
         if isinstance(item, Sound):
-            if item.time < self._end + _LONGEST_WAIT_SECONDS:
+            if item.time < self._end + _MAX_WAIT_SECONDS:
                 self._sounds.append(item)
             while not self._has_pictures and item.end >= self._end + REACH_SECONDS:
                 yield self._cut(self._end)

@@ -16,14 +16,14 @@ from clipmatch.v1.segmentation_pb2 import SegmentOptions
 from clipmatch_services.common.tracks import CHUNK_SECONDS
 from clipmatch_services.segmentation.chunker import SOUND_LAG_SECONDS, Chunker
 from clipmatch_services.segmentation.decode.audio import Sound
-from clipmatch_services.segmentation.decode.decoder import Decoder
-from clipmatch_services.segmentation.decode.pictures import Display, Picture
-from clipmatch_services.segmentation.decode.source import Source, open_source
+from clipmatch_services.segmentation.decode.pictures import Picture
+from clipmatch_services.segmentation.decode.reading import AnyDecoder, open_decoder
 from clipmatch_services.segmentation.limits import LIMITS, Limits
 from clipmatch_services.segmentation.shots.contact_sheets import Illustrator
 from clipmatch_services.segmentation.workers.spool import open_file
 
 _RUN_UP_SECONDS = SOUND_LAG_SECONDS  # for sound that is stored early; more than the detector looks back
+_MAX_OMISSIONS = 100  # the list is stored with the video
 
 
 def fingerprint(path: str | os.PathLike[str], options: SegmentOptions) -> Iterator[media_pb2.Part]:
@@ -33,20 +33,19 @@ def fingerprint(path: str | os.PathLike[str], options: SegmentOptions) -> Iterat
 
 
 def fingerprint_file(file: FileIO, options: SegmentOptions, limits: Limits, cores: int) -> Iterator[media_pb2.Part]:
-    with open_source(file, limits) as source:
-        shots_only = options.shots_only and not options.illustrate
-        decoder = Decoder(source, limits, shots_only, cores)
+    shots_only = options.shots_only and not options.illustrate
+    with open_decoder(file, limits, program=options.program, shots_only=shots_only, cores=cores) as decoder:
         passed_frames = decoder.pass_over(_unwanted_seconds(options))
         with closing(iter(decoder)) as items:
-            opening = _opening(source, items)
-            header = _header(
-                source, decoder.display, is_image=len(opening) == 1 and not (source.audio or passed_frames)
-            )
+            opening = list(islice(items, 2))  # they tell a video from an image, and show how the picture is turned
+            if not opening:
+                raise InvalidInputError("none of it can be decoded: it is damaged, encrypted or too large", "DAMAGED")
+            header = _header(decoder, is_single=len(opening) == 1 and not passed_frames)
             header.size_bytes = os.fstat(file.fileno()).st_size
             if options.hash_content:
-                header.content_hash = _sha256(file)
+                header.content_hash = _content_hash(file, header.program)
             yield media_pb2.Part(header=header)
-            chunker = Chunker(bool(source.video), bool(source.audio), shots_only, first_frame=passed_frames)
+            chunker = Chunker(bool(decoder.display), header.has_sound, shots_only, first_frame=passed_frames)
             yield from _body(chain(opening, items), decoder, chunker, options)
 
 
@@ -57,17 +56,8 @@ def _unwanted_seconds(options: SegmentOptions) -> float:
     return options.range.start // CHUNK_SECONDS * CHUNK_SECONDS - _RUN_UP_SECONDS
 
 
-def _opening(source: Source, items: Iterator[Picture | Sound]) -> list[Picture | Sound]:
-    """The first two items, which tell a video from an image and show how the picture is turned."""
-    opening = list(islice(items, 2))
-    if not opening:
-        kind = "picture" if source.video else "sound"
-        raise InvalidInputError(f"none of its {kind} can be decoded: it is damaged, encrypted or too large", "DAMAGED")
-    return opening
-
-
 def _body(
-    items: Iterator[Picture | Sound], decoder: Decoder, chunker: Chunker, options: SegmentOptions
+    items: Iterator[Picture | Sound], decoder: AnyDecoder, chunker: Chunker, options: SegmentOptions
 ) -> Iterator[media_pb2.Part]:
     illustrator = Illustrator()
     stop = float(np.ceil(options.range.end / CHUNK_SECONDS)) * CHUNK_SECONDS if options.range.end > 0 else math.inf
@@ -87,39 +77,28 @@ def _body(
         if options.illustrate:
             yield from (media_pb2.Part(illustration=page) for page in illustrator.draw(chunk, chunker.opening))
     yield from (media_pb2.Part(illustration=page) for page in illustrator.finish())
-    yield media_pb2.Part(
-        summary=media_pb2.Summary(
-            duration=min(decoder.end, stop),
-            frames=chunker.frames,
-            shots=chunker.shots,
-            damaged=[media_pb2.TimeRange(start=start, end=end) for start, end in decoder.damage.stretches],
-            partial=decoder.is_partial,
-        )
-    )
+    summary = decoder.summary()
+    summary.duration, summary.frames, summary.shots = min(decoder.end, stop), chunker.frames, chunker.shots
+    summary.left_out.extend(media_pb2.Omission(**vars(each)) for each in decoder.left_out()[:_MAX_OMISSIONS])
+    yield media_pb2.Part(summary=summary)
 
 
-def _header(source: Source, display: Display | None, is_image: bool) -> media_pb2.Header:
-    stream = source.video or source.audio
-    assert stream
-    header = media_pb2.Header(
-        kind=media_pb2.MEDIA_KIND_SOUND,
-        codec=stream.codec_context.codec.canonical_name,
-        start_timecode=source.tag("timecode"),
-        reel=source.tag("reel_name"),
-        has_sound=bool(source.audio),
-        claimed_duration=source.claimed_duration,
-    )
-    if display:
-        header.kind = media_pb2.MEDIA_KIND_IMAGE if is_image else media_pb2.MEDIA_KIND_VIDEO
+def _header(decoder: AnyDecoder, is_single: bool) -> media_pb2.Header:
+    header = decoder.header()
+    header.kind = media_pb2.MEDIA_KIND_SOUND
+    if display := decoder.display:
+        header.kind = media_pb2.MEDIA_KIND_VIDEO
         header.width, header.height = display.width, display.height
-        if not is_image:
-            header.frame_rate_numerator, header.frame_rate_denominator = source.frame_rate.as_integer_ratio()
+        if is_single and not header.has_sound:
+            header.kind = media_pb2.MEDIA_KIND_IMAGE
+            header.frame_rate_numerator = header.frame_rate_denominator = 0
     return header
 
 
-def _sha256(file: FileIO) -> str:
-    position = file.tell()
+def _content_hash(file: FileIO, program: int) -> str:
+    """The library stores equal hashes once, so each programme of one file needs its own."""
     file.seek(0)
-    digest = hashlib.file_digest(file, "sha256").hexdigest()
-    file.seek(position)
-    return digest
+    digest = hashlib.file_digest(file, "sha256")
+    if program:
+        digest.update(f"#{program}".encode())
+    return digest.hexdigest()

@@ -8,10 +8,10 @@ from itertools import chain, islice
 import av
 
 from clipmatch.errors import InvalidInputError
+from clipmatch.media.source import Source
 from clipmatch.v1 import media_pb2
 from clipmatch_services.segmentation.chunker import Chunker
 from clipmatch_services.segmentation.decode.decoder import Decoder
-from clipmatch_services.segmentation.decode.source import Source
 from clipmatch_services.segmentation.limits import Limits
 
 CHUNK_SECONDS = 0.8  # a whole number of the sound track's rows

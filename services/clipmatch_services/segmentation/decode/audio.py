@@ -14,7 +14,7 @@ _WINDOW = 512  # 64 ms
 _HOP = SAMPLE_RATE // tracks.SOUND_RATE
 _LOWEST_HERTZ, _HIGHEST_HERTZ = 100, 3800  # the resampler's filter falls away above that
 _BLOCK_SECONDS = 1.0  # resampling costs by the call more than by the sample
-_MOST_PLACED_CHANNELS = 8  # FFmpeg cannot mix more unless it is told where they stand, so those are averaged
+_MAX_PLACED_CHANNELS = 8  # FFmpeg cannot mix more unless it is told where they stand, so those are averaged
 _SLACK_SECONDS = 0.02  # timestamps are rounded; a larger step is a real gap or overlap
 
 Samples = NDArray[np.float32]
@@ -58,7 +58,7 @@ class Mixer:
         self._shape = shape
         self._fifo = av.AudioFifo()
         # Whole numbers make the resampler scale its mix, so that mono and stereo copies come out equally loud.
-        self._resampler = av.AudioResampler("s16", "mono" if channels <= _MOST_PLACED_CHANNELS else None, SAMPLE_RATE)
+        self._resampler = av.AudioResampler("s16", "mono" if channels <= _MAX_PLACED_CHANNELS else None, SAMPLE_RATE)
         self._written = self.expected = time
 
     def _resample(self, frame: av.AudioFrame | None) -> list[Sound]:

@@ -5,56 +5,99 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
-from typing import Any, cast
+from functools import partial
+from typing import Any
 
 import av
 
 from clipmatch._util.timestamps import Clock
-from clipmatch.v1.media_pb2 import Cue
+from clipmatch.media.file import MediaFile
+from clipmatch.media.source import Source
+from clipmatch.records import Omission
+from clipmatch.v1.media_pb2 import Cue, Header, Summary, TimeRange
 from clipmatch_services.segmentation.decode.audio import Mixer, Sound
 from clipmatch_services.segmentation.decode.damage import Damage, PacketTrail
+from clipmatch_services.segmentation.decode.downscale import Shrinker
 from clipmatch_services.segmentation.decode.parallel import Decoded, Fault, Frame, Read, decode_frames
 from clipmatch_services.segmentation.decode.pictures import Display, Picture
 from clipmatch_services.segmentation.decode.seek import leap
-from clipmatch_services.segmentation.decode.source import Source
 from clipmatch_services.segmentation.decode.subtitles import Subtitles
+from clipmatch_services.segmentation.decode.transparency import BLACK, WHITE
 from clipmatch_services.segmentation.limits import Limits
 
 _STAMPED_IN_DECODING_ORDER = ("avi", "asf")
-_LONGEST_BROADCAST_PAUSE = 0.5  # seconds
+_SHOWN_ON_A_PAGE = ("gif", "apng")  # and so, like images, on white
+_SPARSE_SECONDS_A_FRAME, _MIN_SPARSE_SECONDS = 10.0, 3600.0
+_MAX_BROADCAST_PAUSE = 0.5  # seconds
 _SUSPECT_LEAP = 0.5  # seconds
 _EARLY_SOUND_FRAMES = 500  # kept while waiting for the first picture, which sets the clock
-_MOST_FAILED_READS = 1000  # in a row
+_MAX_FAILED_READS = 1000  # in a row
 
 
 class Decoder:
-    """Iterate once. `display` is known from the first picture on; `end`, `damage` and `is_partial` after the last."""
+    """Iterate once. `display` is known from the first picture on; `end`, `damage` and the summary after the last.
 
-    def __init__(self, source: Source, limits: Limits, shots_only: bool = False, cores: int = 1) -> None:
+    With the `file` that `source` is the first of, it goes on through the file's later sources.
+    """
+
+    def __init__(
+        self, source: Source, limits: Limits, shots_only: bool = False, cores: int = 1, file: MediaFile | None = None
+    ) -> None:
         self._cores = cores
-        self._source = source
+        self._file = file
         self._limits = limits
         self._shots_only = shots_only
-        self._spliceable = bool(source.container.format.flags & cast(int, av.format.Flags.ts_discont.value))
-        self._clock = Clock(self._spliceable)
+        self._clock = Clock(source.is_spliceable)
         self._mixer = Mixer()
         self._early_sound: deque[av.AudioFrame] = deque(maxlen=_EARLY_SOUND_FRAMES)
-        self._trail = PacketTrail(source)
         self._subtitles = Subtitles(source.container)
+        self._placed = 0
+        self._lost_sound_seconds = 0.0
+        self._is_measured = False
+        self._is_partial = False
+        self._left_out: list[Omission] = []
+        self.display: Display | None = None
+        self.damage = Damage()
+        self._begin(source)
+        self._header = _header_of(source, file.program if file else 0)
+        if source.claimed_duration > limits.seconds:
+            self._check_whole_duration()
+
+    def _begin(self, source: Source) -> None:
+        if source.video:
+            self._limits.check_picture(source.video.codec_context.width, source.video.codec_context.height)
+        self._source = source
+        self._is_at_seam = self._clock.started
+        self._trail = PacketTrail(source)
         self._period = float(1 / source.frame_rate)
         self._use_dts = source.format in _STAMPED_IN_DECODING_ORDER
         self._video_tick = float(source.video.time_base or 0) if source.video else 0.0
         self._audio_tick = float(source.audio.time_base or 0) if source.audio else 0.0
-        self.display: Display | None = None
-        self.damage = Damage()
-        self.is_partial = False
         self._unread: Iterator[Read] = self._reads()
+
+    def header(self) -> Header:
+        """What the container and the first picture say, less the kind and the size of the picture."""
+        if self.display:
+            self._header.bit_depth, self._header.hdr = self.display.bit_depth, self.display.hdr
+        return self._header
+
+    def summary(self) -> Summary:
+        """The damage, and whether the file is cut short."""
+        damaged = [TimeRange(start=start, end=end) for start, end in self.damage.stretches]
+        return Summary(damaged=damaged, partial=self._is_partial)
+
+    def left_out(self) -> list[Omission]:
+        left_out = [*(self._file.left_out() if self._file else ()), *self._left_out]
+        if self._lost_sound_seconds > _MAX_BROADCAST_PAUSE:
+            left_out.append(Omission("sound", f"{self._lost_sound_seconds:.1f} s of its sound could not be decoded"))
+        return left_out
 
     def pass_over(self, seconds: float) -> int:
         """Before iterating: leaves out up to that much of the beginning, and returns how many frames it held."""
         passed, self._unread = leap(self._source, self._unread, seconds)
         if passed.frames:
             self._clock.resume(passed.first, passed.last)
+            self._trail.note_frame(passed.first, passed.last)
         return passed.frames
 
     @property
@@ -67,6 +110,16 @@ class Decoder:
 
     def __iter__(self) -> Generator[Picture | Sound]:
         """Close it before the source, if it is left unfinished."""
+        yield from self._decode_source()
+        if self._file:
+            with closing(self._file.later_sources()) as sources:
+                for source in sources:
+                    self._begin(source)
+                    yield from self._decode_source()
+        yield from self._mixer.flush()
+        self.damage.close(self.end)
+
+    def _decode_source(self) -> Iterator[Picture | Sound]:
         video = self._source.video
         is_still = self._source.is_still
         with closing(self._decoded()) as items:
@@ -81,9 +134,8 @@ class Decoder:
                     self._decode_sound(item)
                 while self._early_sound and (self._clock.started or not video):
                     yield from self._sound(self._early_sound.popleft())
-        yield from self._mixer.flush()
-        self.damage.close(self.end)
-        self.is_partial = self._trail.is_cut_short()
+        self._is_partial = self._trail.is_cut_short()
+        self._left_out += self._trail.left_out(self.end)
 
     def _decoded(self) -> Generator[Decoded]:
         if not self._source.video:
@@ -91,14 +143,16 @@ class Decoder:
             return
         # The deblocking filter takes a quarter of the time, and what it mends is lost in a thumbnail anyway.
         options = {"skip_loop_filter": "all", "flags2": "+fast", "max_pixels": str(self._limits.pixels)}
-        yield from decode_frames(self._source.video, self._unread, options, not self._shots_only, self._cores)
+        background = WHITE if self._source.is_still or self._source.format in _SHOWN_ON_A_PAGE else BLACK
+        new_shrinker = partial(Shrinker, not self._shots_only, background)
+        yield from decode_frames(self._source.video, self._unread, options, new_shrinker, self._cores)
 
     def _reads(self) -> Generator[Read]:
         """Every packet of the wanted streams that can be read."""
         video, audio = self._source.video, self._source.audio
         wanted = {stream.index for stream in (video, None if self._shots_only and video else audio) if stream}
         failures = 0
-        while failures < _MOST_FAILED_READS:
+        while failures < _MAX_FAILED_READS:
             try:
                 for packet in self._source.container.demux():
                     if packet.size:
@@ -119,7 +173,9 @@ class Decoder:
         try:
             self._early_sound.extend(packet.decode())
         except av.FFmpegError:
-            if not self._source.video:  # beside pictures, it only leaves a silence
+            if self._source.video:  # beside pictures, it leaves a silence
+                self._lost_sound_seconds += (packet.duration or 0) * self._audio_tick
+            else:
                 self._note_fault()
 
     def _note_fault(self) -> None:
@@ -132,6 +188,7 @@ class Decoder:
         stamp = frame.dts if self._use_dts else frame.pts
         duration = frame.duration * self._video_tick or self._period
         time = self._place(None if stamp is None else stamp * self._video_tick, duration)
+        self._trail.note_frame(self._clock.origin + time, self._clock.origin + self._clock.end)
         if frame.is_corrupt:
             self.damage.open(time)
         elif frame.is_key:  # until one, frames are predicted from what was lost
@@ -150,10 +207,38 @@ class Decoder:
         due = self._clock.end
         time = self._clock.place(stamp, duration)
         self._limits.check_duration(self._clock.end)
-        is_dropout = self._spliceable and time - due > max(4 * duration, _LONGEST_BROADCAST_PAUSE)
-        if is_dropout or (time - due > duration / 2 and self._trail.skipped_bytes_near(stamp)):
+        self._placed += 1
+        if time > max(_MIN_SPARSE_SECONDS, _SPARSE_SECONDS_A_FRAME * self._placed):
+            self._check_whole_duration()  # empty days cost far more to fingerprint than their few packets to read
+        gap = time - due
+        is_dropout = gap > max(4 * duration, _MAX_BROADCAST_PAUSE) and self._source.is_spliceable
+        is_lost_at_seam, self._is_at_seam = self._is_at_seam and gap > 2 * duration, False
+        if is_dropout or is_lost_at_seam or (gap > duration / 2 and self._trail.skipped_bytes_near(stamp)):
             self.damage.open(due)
         return time
+
+    def _check_whole_duration(self) -> None:
+        if self._file and not self._is_measured:
+            self._is_measured = True
+            self._limits.check_duration(self._file.measured_duration())
+
+
+def _header_of(source: Source, program: int) -> Header:
+    stream = source.video or source.audio
+    assert stream
+    header = Header(
+        codec=stream.codec_context.codec.canonical_name,
+        start_timecode=source.tag("timecode"),
+        reel=source.tag("reel_name"),
+        has_sound=bool(source.audio),
+        sound_channels=source.audio.codec_context.channels if source.audio else 0,
+        claimed_duration=source.claimed_duration,
+        program=program,
+    )
+    if source.video:
+        header.pixel_aspect = float(source.video.sample_aspect_ratio or 1)
+        header.frame_rate_numerator, header.frame_rate_denominator = source.frame_rate.as_integer_ratio()
+    return header
 
 
 def _without_wild_stamps(items: Iterable[Decoded], suspect_leap: float) -> Iterator[Decoded]:

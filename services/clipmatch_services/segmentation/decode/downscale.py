@@ -12,6 +12,7 @@ import cv2
 import numpy as np
 from av.video.reformatter import ColorRange, VideoReformatter
 
+from clipmatch_services.segmentation.decode.colour import HDR_TRANSFERS, ColourSpace
 from clipmatch_services.segmentation.decode.pictures import (
     KEYFRAME_SIDE,
     THUMBNAIL,
@@ -21,8 +22,8 @@ from clipmatch_services.segmentation.decode.pictures import (
     Plane,
     Still,
     halve,
-    levels,
 )
+from clipmatch_services.segmentation.decode.transparency import BLACK, flatten, may_be_transparent
 
 _PLANAR_DEPTHS = {
     f"{family}{sampling}p{suffix}": depth
@@ -49,9 +50,8 @@ class _Grid(NamedTuple):
 
 
 class _Plan(NamedTuple):
-    depth: int
+    colours: ColourSpace
     kind: np.dtype[Any]
-    full_range: bool
     luma: _Grid
     blue: _Grid
     red: _Grid
@@ -62,18 +62,22 @@ Sample: TypeAlias = tuple[_Plan, Plane, tuple[Plane, Plane] | None]  # the luma,
 
 
 class Shrinker:
-    def __init__(self, keep_stills: bool) -> None:
+    def __init__(self, keep_stills: bool, background: int = BLACK) -> None:
+        """`background` is the grey level that shows through a transparent picture."""
         self._keep_stills = keep_stills
+        self._background = background
         self._reformatter = VideoReformatter()
 
     def sample(self, frame: av.VideoFrame) -> Sample:
-        name = frame.format.name
-        if name not in _PLANAR_DEPTHS:
-            return self.sample(self._to_planar(frame))
+        name, transfer = frame.format.name, frame.color_trc
+        if name not in _PLANAR_DEPTHS or (may_be_transparent(name) and not _is_opaque(frame)):
+            frame = self._to_planar(frame)
+            name = frame.format.name
         planes: Any = frame.planes  # the stubs do not know that they are buffers
         luma, blue, red = planes[:3]
         line_sizes = luma.line_size, blue.line_size, red.line_size
-        plan = _plan(name, frame.color_range, (luma.height, luma.width), (blue.height, blue.width), line_sizes)
+        tags = frame.color_range, frame.colorspace, frame.color_primaries, transfer
+        plan = _plan(name, tags, (luma.height, luma.width), (blue.height, blue.width), line_sizes)
         rows = _view(luma, plan.kind, *plan.luma)
         halved = halve(rows, *plan.halvings[0]) if plan.halvings else rows.copy()
         if not self._keep_stills:
@@ -84,9 +88,28 @@ class Shrinker:
         """RGB, palettes, grey and packed formats take the slow road, through FFmpeg's scaler."""
         scale = min(2 * KEYFRAME_SIDE / max(frame.width, frame.height), 1)
         width, height = max(round(frame.width * scale), 1), max(round(frame.height * scale), 1)
-        return self._reformatter.reformat(
-            frame, width, height, "yuvj444p", interpolation="AREA", dst_color_range=ColorRange.JPEG, threads=1
+        has_alpha = may_be_transparent(frame.format.name)
+        pixels = "yuva444p" if has_alpha else "yuvj444p"
+        planar = self._reformatter.reformat(
+            frame, width, height, pixels, interpolation="AREA", dst_color_range=ColorRange.JPEG, threads=1
         )
+        if has_alpha:
+            planar.make_writable()  # it may be the decoder's own frame
+            flatten(planar, self._background)
+        return planar
+
+
+def _is_opaque(frame: av.VideoFrame) -> bool:
+    """For planar frames. Masters often have an alpha channel that hides nothing, and a grid of it shows that."""
+    alpha: Any = frame.planes[3]
+    depth = _PLANAR_DEPTHS[frame.format.name]
+    kind, step = _sample_type(depth), max(max(alpha.width, alpha.height) // KEYFRAME_SIDE, 1)
+    grid = _grid(range(0, alpha.height, step), range(0, alpha.width, step), alpha.line_size, kind.itemsize)
+    return bool(_view(alpha, kind, *grid).min() >> (depth - 8) == 255)
+
+
+def _sample_type(depth: int) -> np.dtype[Any]:
+    return np.dtype(np.uint8 if depth == 8 else np.uint16)
 
 
 def shrink(sample: Sample) -> Shrunk:
@@ -94,8 +117,7 @@ def shrink(sample: Sample) -> Shrunk:
     for across, down in plan.halvings[1:]:
         if down or luma.shape[1] > 4 * KEYFRAME_SIDE:  # halving only across is dear, and few frames need it
             luma = halve(luma, across, down)
-    thumbnail = levels(_thumbnail(luma), plan.depth, plan.full_range, is_luma=True)
-    return Shrunk(thumbnail, colour and Still(luma, *colour, plan.depth, plan.full_range))
+    return Shrunk(plan.colours.grey(_thumbnail(luma)), colour and Still(luma, *colour, plan.colours))
 
 
 def _view(
@@ -106,23 +128,30 @@ def _view(
 
 @lru_cache(maxsize=8)
 def _plan(
-    name: str, color_range: int, luma: tuple[int, int], chroma: tuple[int, int], line_sizes: tuple[int, int, int]
+    name: str,
+    tags: tuple[int, int, int, int],
+    luma: tuple[int, int],
+    chroma: tuple[int, int],
+    line_sizes: tuple[int, int, int],
 ) -> _Plan:
     depth = _PLANAR_DEPTHS[name]
-    kind = np.dtype(np.uint8 if depth == 8 else np.uint16)
-    least_height, least_width = (max(KEYFRAME_SIDE * side // max(luma), THUMBNAIL) for side in luma)
+    kind = _sample_type(depth)
+    color_range, matrix, primaries, transfer = tags
+    full_range = color_range == ColorRange.JPEG or name.startswith("yuvj")
+    colours = ColourSpace(depth, full_range, matrix, primaries, HDR_TRANSFERS.get(transfer, ""))
+    min_height, min_width = (max(KEYFRAME_SIDE * side // max(luma), THUMBNAIL) for side in luma)
     # Reading a large frame is bound by memory, and twice the rows that are wanted are enough to average.
-    step = max(2 * luma[0] // (5 * least_height), 1)
+    step = max(2 * luma[0] // (5 * min_height), 1)
     rows = _grid(range((step - 1) // 2, luma[0], step), range(luma[1]), line_sizes[0], kind.itemsize)
     (height, width), halvings = rows.shape, []
-    while any(halving := (width >= 2 * least_width, height >= 2 * least_height)):
+    while any(halving := (width >= 2 * min_width, height >= 2 * min_height)):
         halvings.append(halving)
         width, height = width >> halving[0], height >> halving[1]
     # Colour is smooth, and a keyframe keeps it at half size: sampling will do.
     step = max(2 * max(chroma) // KEYFRAME_SIDE, 1)
     down, across = (range(min(step - 1, *chroma) // 2, side, step) for side in chroma)
     blue, red = (_grid(down, across, line_size, kind.itemsize) for line_size in line_sizes[1:])
-    return _Plan(depth, kind, color_range == ColorRange.JPEG or name.startswith("yuvj"), rows, blue, red, halvings)
+    return _Plan(colours, kind, rows, blue, red, halvings)
 
 
 def _grid(rows: range, columns: range, line_size: int, pixel_size: int) -> _Grid:

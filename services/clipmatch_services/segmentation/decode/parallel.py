@@ -7,7 +7,7 @@ FFmpeg's threads, which pass every frame from core to core, cost more CPU time: 
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from itertools import chain
@@ -23,7 +23,7 @@ _BATCH_FRAMES = 32  # handed over at once: waking a thread costs more than shrin
 _BATCH_PACKETS = 256  # of all streams
 _BATCH_BYTES = 4 * 2**20
 _BATCHES_A_LANE = 10  # in hand at once; enough for the 250 frames between the keyframes of x264
-_SHORTEST_STRETCH = 24  # frames
+_MIN_STRETCH = 24  # frames
 
 
 class Frame(NamedTuple):
@@ -54,11 +54,11 @@ class _Batch:
 
 
 class _Lane:
-    def __init__(self, video: av.VideoStream, codec: av.VideoCodecContext, keep_stills: bool) -> None:
+    def __init__(self, video: av.VideoStream, codec: av.VideoCodecContext, shrinker: Shrinker) -> None:
         self._index = video.index
         self._pixel_aspect = float(video.sample_aspect_ratio or 1)
         self._codec = codec
-        self._shrinker = Shrinker(keep_stills)
+        self._shrinker = shrinker
         self._is_new = True
         self.thread = ThreadPoolExecutor(1)
 
@@ -105,7 +105,11 @@ def _finish(item: Read | _Sampled) -> Decoded:
 
 
 def decode_frames(
-    video: av.VideoStream, reads: Iterator[Read], options: dict[str, str], keep_stills: bool, cores: int
+    video: av.VideoStream,
+    reads: Iterator[Read],
+    options: dict[str, str],
+    new_shrinker: Callable[[], Shrinker],
+    cores: int,
 ) -> Generator[Decoded]:
     """With one core, nothing is read ahead, as a live stream needs."""
     codecs = [video.codec_context]
@@ -115,7 +119,7 @@ def decode_frames(
         codecs += [_twin(video.codec_context) for _ in range(cores - 1)]
     for codec in codecs:
         codec.options, codec.thread_type, codec.thread_count = dict(options), "AUTO", cores // len(codecs)
-    lanes = [_Lane(video, codec, keep_stills) for codec in codecs]
+    lanes = [_Lane(video, codec, new_shrinker()) for codec in codecs]
     if cores == 1:
         yield from lanes[0].decode(reads)
     else:
@@ -142,7 +146,7 @@ def _batches(video: av.VideoStream, reads: Iterator[Read]) -> Iterator[_Batch]:
     batch, stretch = _Batch(), 0
     for read in reads:
         is_frame = not isinstance(read, Fault) and read.stream_index == video.index
-        if is_frame and starts.is_fresh(cast("av.Packet[Any]", read)) and stretch >= _SHORTEST_STRETCH:
+        if is_frame and starts.is_fresh(cast("av.Packet[Any]", read)) and stretch >= _MIN_STRETCH:
             batch.ends_stretch, stretch = True, 0
         is_full = batch.frames >= _BATCH_FRAMES or batch.size >= _BATCH_BYTES or len(batch.reads) >= _BATCH_PACKETS
         if batch.ends_stretch or is_full:
@@ -159,4 +163,5 @@ def _batches(video: av.VideoStream, reads: Iterator[Read]) -> Iterator[_Batch]:
 def _twin(codec: av.VideoCodecContext) -> av.VideoCodecContext:
     twin = cast(av.VideoCodecContext, av.CodecContext.create(codec.name, "r"))
     twin.extradata, twin.color_range, twin.reorder_depth = codec.extradata, codec.color_range, codec.reorder_depth
+    twin.colorspace, twin.color_primaries, twin.color_trc = codec.colorspace, codec.color_primaries, codec.color_trc
     return twin

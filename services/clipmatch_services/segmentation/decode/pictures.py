@@ -8,6 +8,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from clipmatch_services.segmentation.decode.colour import HDR_TRANSFERS, ColourSpace
+
 THUMBNAIL = 64
 KEYFRAME_SIDE = 256
 _BLANK_CONTRAST = 1.5  # grey levels
@@ -27,17 +29,20 @@ class Display:
     transposed: bool = False
     across: int = 1  # -1 mirrors, after any transposition
     down: int = 1
+    bit_depth: int = 8
+    hdr: str = ""
 
     @classmethod
     def of(cls, frame: av.VideoFrame, pixel_aspect: float) -> "Display":
         width, height = max(round(frame.width * pixel_aspect), 1), frame.height
+        colours = frame.format.components[0].bits, HDR_TRANSFERS.get(frame.color_trc, "")
         matrix = frame.side_data.get("DISPLAYMATRIX")
         if matrix is None:
-            return cls(width, height)
+            return cls(width, height, False, 1, 1, *colours)
         a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].tolist()  # x' = ax + cy, y' = bx + dy
         if abs(b) > abs(a):
-            return cls(height, width, True, -1 if c < 0 else 1, -1 if b < 0 else 1)
-        return cls(width, height, False, -1 if a < 0 else 1, -1 if d < 0 else 1)
+            return cls(height, width, True, -1 if c < 0 else 1, -1 if b < 0 else 1, *colours)
+        return cls(width, height, False, -1 if a < 0 else 1, -1 if d < 0 else 1, *colours)
 
     def orient(self, pixels: Plane) -> Plane:
         return (pixels.swapaxes(0, 1) if self.transposed else pixels)[:: self.down, :: self.across]
@@ -49,19 +54,15 @@ class Still(NamedTuple):
     luma: Plane
     blue: Plane
     red: Plane
-    depth: int
-    full_range: bool
+    colours: ColourSpace
 
     def jpeg(self, display: Display) -> bytes:
         scale = min(KEYFRAME_SIDE / max(display.width, display.height), 1)
         size = max(round(display.width * scale), 1), max(round(display.height * scale), 1)
         stored = size[::-1] if display.transposed else size
         luma = halve(self.luma, across=True, down=False) if self.luma.shape[1] >= 2 * stored[0] else self.luma
-        planes = [
-            levels(cv2.resize(plane, stored), self.depth, self.full_range, is_luma=plane is luma)
-            for plane in (luma, self.red, self.blue)
-        ]
-        colour = cv2.cvtColor(cv2.merge([display.orient(plane) for plane in planes]), cv2.COLOR_YCrCb2BGR)
+        planes = (cv2.resize(plane, stored) for plane in (luma, self.blue, self.red))
+        colour = np.ascontiguousarray(display.orient(self.colours.bgr(*planes)))
         for quality in _JPEG_QUALITIES:
             jpeg = cv2.imencode(".jpg", colour, [cv2.IMWRITE_JPEG_QUALITY, quality, cv2.IMWRITE_JPEG_OPTIMIZE, 1])[1]
             if len(jpeg) <= _JPEG_BYTES:
@@ -82,14 +83,6 @@ def contrast(thumbnail: Grey) -> float:
 
 def is_blank(thumbnail: Grey) -> bool:
     return contrast(thumbnail) < _BLANK_CONTRAST
-
-
-def levels(plane: Plane, depth: int, full_range: bool, is_luma: bool) -> Grey:
-    """Eight bits over the full range."""
-    if full_range and depth == 8:
-        return plane
-    gain, offset = (1.0, 0.0) if full_range else (255 / 219, -16 * 255 / 219) if is_luma else (255 / 224, -17.7)
-    return np.asarray(cv2.addWeighted(plane, gain / (1 << (depth - 8)), plane, 0, offset, dtype=cv2.CV_8U), np.uint8)
 
 
 def halve(pixels: Plane, across: bool, down: bool) -> Plane:

@@ -6,14 +6,14 @@ from collections.abc import Iterator
 from itertools import chain
 from typing import NamedTuple
 
+from clipmatch.media.source import Source
 from clipmatch_services.segmentation.decode.idr_points import FreshStarts
 from clipmatch_services.segmentation.decode.parallel import Fault, Read
-from clipmatch_services.segmentation.decode.source import Source
 
 # In these, each packet of a stream that is not interlaced is one stamped frame.
 _FORMATS, _CODECS = ("mov", "matroska"), ("h264", "hevc")
 _PROGRESSIVE = 1  # FFmpeg's field order; 0 is unknown, and the rest are interlaced
-_MOST_HELD_BYTES, _MOST_HELD_PACKETS = 256 * 2**20, 20_000  # while looking for the next fresh start
+_MAX_HELD_BYTES, _MAX_HELD_PACKETS = 256 * 2**20, 20_000  # while looking for the next fresh start
 
 
 class Leap(NamedTuple):
@@ -37,7 +37,7 @@ def leap(source: Source, reads: Iterator[Read], seconds: float) -> tuple[Leap, I
     size, began_fresh = 0, False
     for read in reads:
         held.append(read)
-        if isinstance(read, Fault) or read.is_corrupt or size > _MOST_HELD_BYTES or len(held) > _MOST_HELD_PACKETS:
+        if isinstance(read, Fault) or read.is_corrupt or size > _MAX_HELD_BYTES or len(held) > _MAX_HELD_PACKETS:
             break
         size += read.size
         if read.stream_index != video.index:

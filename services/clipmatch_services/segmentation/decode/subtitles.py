@@ -12,7 +12,7 @@ from av.subtitles.stream import SubtitleStream
 from clipmatch.v1.media_pb2 import Cue
 
 _TEXT_CODECS = ("ass", "ssa", "mov_text", "subrip", "srt", "text", "webvtt")
-_LONGEST_TEXT = 2000  # characters; more is a drawing, or damage
+_MAX_TEXT = 2000  # characters; more is a drawing, or damage
 _FIELDS_BEFORE_TEXT = 8  # FFmpeg gives every kind of subtitle as an ASS event
 
 
@@ -33,7 +33,7 @@ class Subtitles:
             for event in cast(SubtitleStream, packet.stream).decode(packet):
                 line = getattr(event, "ass", b"").decode(errors="replace")
                 text = line.split(",", _FIELDS_BEFORE_TEXT)[-1]
-                if text and len(text) <= _LONGEST_TEXT and "\\p1" not in text:
+                if text and len(text) <= _MAX_TEXT and "\\p1" not in text:
                     heapq.heappush(self._waiting, (start, packet.stream_index, start + duration, text))
 
     def take(self, origin: float, before: float) -> Iterator[Cue]:

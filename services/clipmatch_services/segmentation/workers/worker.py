@@ -1,13 +1,18 @@
 """A process that decodes one file after another for the pool. It ends when the pool hangs up."""
 
+import errno
 import gc
 import os
 import resource
 import socket
 import sys
+import traceback
 from contextlib import suppress
 from io import FileIO
 from multiprocessing.connection import Connection
+
+import av
+import cv2
 
 from clipmatch.errors import ClipmatchError, InvalidInputError
 from clipmatch.v1.segmentation_pb2 import SegmentOptions
@@ -27,7 +32,7 @@ def serve(link: socket.socket) -> None:
             connection.send(_answer(job, file, connection))
 
 
-def _answer(job: Job, file: FileIO, connection: Connection) -> ClipmatchError | None:
+def _answer(job: Job, file: FileIO, connection: Connection) -> Exception | None:
     try:
         options, limits = SegmentOptions.FromString(job.options), job.limits
         parts = fingerprint_stream(file, limits) if job.is_live else fingerprint_file(file, options, limits, job.cores)
@@ -35,14 +40,24 @@ def _answer(job: Job, file: FileIO, connection: Connection) -> ClipmatchError | 
             connection.send(part.SerializeToString())
     except ClipmatchError as error:
         return error
-    except MemoryError:
-        limit = job.limits.worker_bytes / GIB
-        return InvalidInputError(f"decoding it needs more than {limit:g} GiB of memory; scale it down", "TOO_LARGE")
     except ConnectionError:
         raise
-    except Exception as error:  # FFmpeg and OpenCV refuse odd input in many ways, and each fails this file alone
-        return InvalidInputError(f"the decoder failed on it: {error!r}", "DECODER_FAILED")
+    except Exception as error:
+        return _explained(error, job.limits)
     return None
+
+
+def _explained(error: Exception, limits: Limits) -> Exception:
+    """Only what FFmpeg refuses is the file's fault. Anything else is ours, and the service logs it as unexpected."""
+    if isinstance(error, MemoryError) or (isinstance(error, cv2.error) and error.code == cv2.Error.StsNoMem):
+        limit = limits.worker_bytes / GIB
+        return InvalidInputError(f"decoding it needs more than {limit:g} GiB of memory; scale it down", "TOO_LARGE")
+    if isinstance(error, av.FFmpegError):
+        return InvalidInputError(f"the decoder failed on it: {error.strerror}", "DECODER_FAILED")
+    if isinstance(error, OSError) and error.errno in (errno.EIO, errno.ESTALE):
+        return InvalidInputError(f"cannot read it: {error.strerror}", "UNREADABLE")
+    # A traceback cannot be sent to another process, so it goes as text.
+    return RuntimeError("the decoding worker failed:\n" + "".join(traceback.format_exception(error)))
 
 
 def _cap_memory(limits: Limits) -> None:
