@@ -1,5 +1,6 @@
 """The errors of clipmatch. Services raise them, and the SDK raises the same class on the caller's side."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import ClassVar
@@ -76,9 +77,10 @@ class CancelledError(ClipmatchError):
 
 
 @contextmanager
-def reading() -> Iterator[None]:
-    """Turns a failure to read a user's file into an InvalidInputError."""
+def reading(file: object = None) -> Iterator[None]:
+    """Turns a failure to read a user's file into an InvalidInputError, which names the file if it is a path."""
     try:
         yield
     except OSError as error:
-        raise InvalidInputError(f"{error.strerror or error}.", "UNREADABLE") from None
+        name = f"{os.fspath(file)}: " if isinstance(file, str | os.PathLike) else ""
+        raise InvalidInputError(f"{name}{error.strerror or error}.", "UNREADABLE") from None

@@ -2,6 +2,7 @@
 
 import asyncio
 import io
+import json
 import os
 import shutil
 import subprocess
@@ -180,3 +181,18 @@ def test_a_program_that_forgets_to_close_its_library_still_exits(media, tmp_path
     program += "; print(next(shots).end)"
     done = subprocess.run([sys.executable, "-c", program, tmp_path, media.monday], capture_output=True, timeout=60)
     assert (done.returncode, done.stdout, done.stderr) == (0, b"2.0\n", b"")
+
+
+def test_slips_get_errors_that_name_them(library, media):
+    with pytest.raises(errors.InvalidInputError, match=r"`start` is a number of seconds.*'0:02'"):
+        library.search(media.spot, start="0:02")
+    with pytest.raises(errors.InvalidInputError, match=r"^absent\.mp4: No such file"):
+        list(library.search("absent.mp4"))
+
+
+def test_a_result_gives_the_commands_json(library, media, server, cli):
+    found = library.search(media.spot)
+    lines = [{"query": str(media.spot), **match.to_dict(), "incomplete": []} for match in found]
+    assert lines == cli("search", media.spot, "--server", server.address, "--json").rows
+    assert json.loads(json.dumps(found[0].video_info.to_dict()))["frame_rate"] == "25/1"
+    assert json.loads(json.dumps(found.report.to_dict()))["incomplete"] == []

@@ -8,11 +8,12 @@ from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 from clipmatch.rpc.dialling import dial
 from tests.deploy.containers import Container, first_airing, writable
-from tests.deploy.programs import ROOT
+from tests.deploy.programs import ROOT, run
 
 pytestmark = pytest.mark.deployed
 
 CHART = ROOT / "deploy/helm/clipmatch"
+PEERS = "peersSecret=others,networkPolicy.peers[0].ipBlock.cidr=192.0.2.0/24"
 
 
 @pytest.fixture
@@ -33,7 +34,10 @@ def files(secret):
 
 @pytest.mark.parametrize(
     "values",
-    ["s3.credentialsSecret=keys", "autoscaling.enabled=false,secrets.tls=own,secrets.tokens=own,listenHost=[::]"],
+    [
+        f"s3.credentialsSecret=keys,{PEERS}",
+        "autoscaling.enabled=false,secrets.tls=own,secrets.tokens=own,listenHost=[::]",
+    ],
 )
 def test_the_api_server_takes_every_object_under_the_restricted_profile(kubernetes, namespace, values):
     options = CHART, "--set=library=s3://bucket/library", f"--set={values}"
@@ -43,6 +47,22 @@ def test_the_api_server_takes_every_object_under_the_restricted_profile(kubernet
     kinds = [each["kind"] for each in yaml.safe_load_all(rendered) if each]
     assert [kinds.count(kind) for kind in ("Deployment", "PodDisruptionBudget", "NetworkPolicy")] == [5, 5, 5]
     assert kinds.count("HorizontalPodAutoscaler") == (0 if "autoscaling" in values else 5)
+
+
+def test_a_pod_is_told_its_limits_and_only_the_gateway_gets_the_peers():
+    template = "helm", "template", "clipmatch", CHART, "--set=library=s3://bucket/library"
+    rendered = yaml.safe_load_all(run(*template, f"--set={PEERS},services.segmentation.scratch=7Gi"))
+    objects = {(each["kind"], each["metadata"]["name"].removeprefix("clipmatch-")): each for each in rendered if each}
+    [decoder] = objects["Deployment", "segmentation"]["spec"]["template"]["spec"]["containers"]
+    assert "--scratch=7Gi" in decoder["args"]
+    assert {"name": "CLIPMATCH_CORES", "valueFrom": {"resourceFieldRef": {"resource": "requests.cpu"}}} in decoder[
+        "env"
+    ]
+    assert [key for key, each in objects.items() if "peers.toml" in str(each)] == [("Deployment", "gateway")]
+    assert [key for key, each in objects.items() if "192.0.2.0" in str(each)] == [("NetworkPolicy", "gateway")]
+    assert {"to": [{"ipBlock": {"cidr": "192.0.2.0/24"}}]} in objects["NetworkPolicy", "gateway"]["spec"]["egress"]
+    with pytest.raises(AssertionError, match=r"networkPolicy\.peers"):
+        run(*template, "--set=peersSecret=others")
 
 
 def test_an_upgrade_keeps_the_secrets(kubernetes, namespace):
@@ -58,7 +78,8 @@ def container_of(deployment, address, secrets, folder):
     """What a kubelet would start for a deployment."""
     pod, metadata = deployment["spec"]["template"]["spec"], deployment["metadata"]
     [container] = pod["containers"]
-    env = {variable["name"]: variable.get("value", address) for variable in container["env"]}
+    env = {variable["name"]: variable.get("value") for variable in container["env"]}
+    env |= {"POD_IP": address, "CLIPMATCH_CORES": "1"}  # which come from the pod's own fields
     for source in container.get("envFrom", ()):
         env |= files(secrets[source["secretRef"]["name"]])
     volumes = {volume["name"]: writable(folder / metadata["name"] / volume["name"]) for volume in pod["volumes"]}

@@ -88,6 +88,13 @@ def test_a_stranger_is_refused(secure, token):
         library.status()
 
 
+def test_a_plain_client_is_told_of_tls_but_not_if_nothing_listens(secure):
+    for address, names_tls in ((secure.server.address, True), (free_addresses(1)[0], False)):
+        with clipmatch.connect(address, retries=0) as library, pytest.raises(errors.UnavailableError) as raised:
+            library.status()
+        assert ("--tls-ca" in str(raised.value)) == names_tls, raised.value
+
+
 def test_only_the_service_token_opens_the_services_behind_the_gateway(secure):
     with dial(secure.server.address, secure.ca) as channel:
 
@@ -137,6 +144,7 @@ def test_what_a_web_page_can_send_gets_nothing(server):
         (serve.SERVICES, {"listen": "0.0.0.0:1", "tls_cert": "c", "tls_key": "k"}, "--tokens"),
         (["matching"], {"index": "index.example:1"}, "--service-token-file"),
         (["matching"], {}, "--index"),
+        (["features"], {"idle_seconds": 0}, "--idle-seconds"),
         (["indexer"], {}, "choose from"),
     ],
 )

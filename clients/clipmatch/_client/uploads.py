@@ -46,7 +46,7 @@ def opened(file: File, by_path: bool) -> Iterator[Pieces]:
     """With `by_path`, the services share our disk and read a file where it lies."""
     program, file = _program_number(file), whole(file)
     with ExitStack() as cleanup:
-        with reading():
+        with reading(file):
             if isinstance(file, str | os.PathLike):
                 path = absolute(file)
                 stream: IO[bytes] = cleanup.enter_context(path.open("rb"))

@@ -16,7 +16,7 @@ OVERLOADED = "OVERLOADED"  # the reason when a queue is full
 MAX_MESSAGE_LENGTH = 600  # a status travels in the metadata, which gRPC limits to 8 kB
 _BROKEN_CONNECTION = {"UNAVAILABLE", "CANCELLED", "INTERNAL", "UNKNOWN"}
 # This is all that a plain client sees of a server that expects TLS.
-_HUNG_UP = re.compile("failed to connect(?!.*handshake).*(socket closed|connection reset|end of tcp)", re.IGNORECASE)
+_HUNG_UP = re.compile("last error(?!.*handshake).*(socket closed|connection reset|end of tcp)", re.IGNORECASE)
 
 
 def status_of(error: ClipmatchError) -> grpc.Status:

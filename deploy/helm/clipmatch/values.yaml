@@ -19,6 +19,9 @@ secrets:
   tls: ""  # tls.crt, tls.key and ca.crt, valid for the name of every Service
   tokens: ""  # tokens.toml
   serviceToken: ""  # service-token
+# To search other archives: a Secret of yours with peers.toml, and any certificates that it names by file name.
+# Set networkPolicy.peers too.
+peersSecret: ""
 # More DNS names for the certificate that the chart makes.
 extraNames: []
 
@@ -39,13 +42,17 @@ networkPolicy:
   # Who may reach the gateway, and who may read the metrics. The default is any pod of the cluster.
   callers: [{ namespaceSelector: {} }]
   scrapers: [{ namespaceSelector: {} }]
+  # Where the other archives are, such as [{ ipBlock: { cidr: 192.0.2.0/24 } }]. The gateway may call and answer them.
+  peers: []
 
-# `scratch` bounds /tmp, where segmentation spools uploads.
+# `scratch` bounds /tmp, where the gateway and segmentation keep uploads: they refuse an upload that does not fit.
+# To reserve that space on the node, also request ephemeral-storage.
+# A pod works on as many cores as its CPU limit, or else its request. A decoder may take half of its memory limit.
 services:
   gateway:
     { replicas: 2, maxReplicas: 8, scratch: 4Gi, resources: { requests: { cpu: 250m, memory: 256Mi }, limits: { memory: 1Gi } } }
   segmentation:
-    { replicas: 2, maxReplicas: 32, scratch: 100Gi, resources: { requests: { cpu: "2", memory: 1Gi }, limits: { memory: 4Gi } } }
+    { replicas: 2, maxReplicas: 32, scratch: 100Gi, resources: { requests: { cpu: "2", memory: 1Gi }, limits: { memory: 8Gi } } }
   features:
     { replicas: 2, maxReplicas: 16, scratch: 64Mi, resources: { requests: { cpu: "1", memory: 512Mi }, limits: { memory: 2Gi } } }
   index:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import grpc
 
 from clipmatch.errors import InvalidInputError, PreconditionError
-from clipmatch.v1 import concepts_pb2, gateway_pb2_grpc, index_pb2, matching_pb2
+from clipmatch.v1 import concepts_pb2, gateway_pb2_grpc, index_pb2, matching_pb2, monitoring_pb2
 from clipmatch.v1 import gateway_pb2 as pb
 from clipmatch.v1.concepts_pb2_grpc import ConceptIndexServiceStub
 from clipmatch.v1.export_pb2 import ExportFingerprintRequest, ExportFingerprintResponse
@@ -14,6 +14,7 @@ from clipmatch.v1.index_pb2_grpc import IndexServiceStub
 from clipmatch.v1.match_pb2 import MatchOptions, MatchReport
 from clipmatch.v1.matching_pb2_grpc import MatchingServiceStub
 from clipmatch.v1.media_pb2 import Part
+from clipmatch.v1.monitoring_pb2_grpc import MonitorMatchingServiceStub
 from clipmatch.v1.peers_pb2 import AskPeersRequest, AskPeersResponse
 from clipmatch.v1.peers_pb2_grpc import add_PeerServiceServicer_to_server
 from clipmatch.v1.segmentation_pb2 import SegmentOptions
@@ -23,7 +24,6 @@ from clipmatch_services.common.wiring import Wiring
 from clipmatch_services.gateway.fingerprint_file.files import exported
 from clipmatch_services.gateway.fingerprints import Fingerprints
 from clipmatch_services.gateway.jobs import Jobs
-from clipmatch_services.gateway.monitoring import MonitoringCalls
 from clipmatch_services.gateway.progress import Meter
 from clipmatch_services.gateway.similar import SimilarSearch
 from clipmatch_services.gateway.status import status
@@ -43,7 +43,7 @@ def register(server: grpc.Server, wiring: Wiring) -> None:
         add_PeerServiceServicer_to_server(servicer.federation.servicer, server)
 
 
-class GatewayServicer(MonitoringCalls, gateway_pb2_grpc.GatewayServiceServicer):
+class GatewayServicer(gateway_pb2_grpc.GatewayServiceServicer):
     def __init__(self, wiring: Wiring) -> None:
         self._wiring = wiring
         self._fingerprints = Fingerprints(wiring)
@@ -51,6 +51,7 @@ class GatewayServicer(MonitoringCalls, gateway_pb2_grpc.GatewayServiceServicer):
         self._similar = SimilarSearch(wiring, self._fingerprints, self._jobs)
         self._index = IndexServiceStub(wiring.channel("index"))
         self._matching = MatchingServiceStub(wiring.channel("matching"))
+        self._monitor = MonitorMatchingServiceStub(wiring.channel("matching"))
         self._concepts = ConceptIndexServiceStub(wiring.channel("index"))
         self.federation: Federation | None = None
         if wiring.peers:
@@ -93,6 +94,21 @@ class GatewayServicer(MonitoringCalls, gateway_pb2_grpc.GatewayServiceServicer):
             options, meter.watch(self._fingerprints.for_matching(options, upload)), matching_pb2.FindSourcesRequest
         )
         return meter.relay(_recast(self._matching.FindSources(query), pb.TraceResponse))
+
+    def Watch(
+        self, request_iterator: Iterator[monitoring_pb2.WatchRequest], context: Context
+    ) -> Iterator[monitoring_pb2.WatchResponse]:
+        options, upload = split(request_iterator)
+        decoded = self._fingerprints.decoded(upload, SegmentOptions(live=True))
+        parts = self._fingerprints.described(decoded, as_query=False)  # no channel airs a clip on its side
+        return self._monitor.FindAirings(after(options, parts, monitoring_pb2.FindAiringsRequest))
+
+    def FindRepeats(
+        self, request: monitoring_pb2.FindRepeatsRequest, context: Context
+    ) -> Iterator[monitoring_pb2.FindRepeatsResponse]:
+        stored = self._fingerprints.stored(request.collection, request.video, None, pictures=True)
+        parts = self._fingerprints.described(stored, as_query=True)  # the stored views would miss a turned copy
+        return self._monitor.CompareVideo(after(request, parts, monitoring_pb2.CompareVideoRequest))
 
     def FindSimilar(
         self, request_iterator: Iterator[pb.FindSimilarRequest], context: Context

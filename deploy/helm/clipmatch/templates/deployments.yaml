@@ -59,6 +59,7 @@ spec:
             - --metrics-listen={{ $.Values.listenHost }}:9464
             - --concurrency={{ $.Values.concurrency }}
             - --drain-seconds={{ $.Values.drainSeconds }}
+            - --scratch={{ $settings.scratch }}
             - --tls-cert=/etc/clipmatch/tls.crt
             - --tls-key=/etc/clipmatch/tls.key
             - --tls-ca=/etc/clipmatch/ca.crt
@@ -68,11 +69,18 @@ spec:
             {{- end }}
             {{- if eq $service "gateway" }}
             - --tokens=/etc/clipmatch/tokens.toml
+            {{- if $.Values.peersSecret }}
+            - --peers=/etc/clipmatch-peers/peers.toml
+            {{- end }}
             {{- else if eq $service "index" }}
             - {{ printf "--library=%s" $.Values.library | quote }}
             {{- end }}
           env:
             - { name: POD_IP, valueFrom: { fieldRef: { fieldPath: status.podIP } } }
+            {{- /* A request alone is no quota, so the process could not find it out, and would use all of the node's. */}}
+            {{- if and (dig "resources" "requests" "cpu" "" $settings) (not (dig "resources" "limits" "cpu" "" $settings)) }}
+            - { name: CLIPMATCH_CORES, valueFrom: { resourceFieldRef: { resource: requests.cpu } } }
+            {{- end }}
             {{- if eq $service "index" }}
             {{- with $.Values.s3 }}
             - { name: AWS_REGION, value: {{ quote .region }} }
@@ -102,7 +110,17 @@ spec:
           volumeMounts:
             - { name: secrets, mountPath: /etc/clipmatch, readOnly: true }
             - { name: scratch, mountPath: /tmp }
+            {{- $hasPeers := and (eq $service "gateway") $.Values.peersSecret }}
+            {{- if $hasPeers }}
+            - { name: peers, mountPath: /etc/clipmatch-peers, readOnly: true }
+            {{- end }}
       volumes:
+        {{- if $hasPeers }}
+        - name: peers
+          projected:
+            defaultMode: 0440
+            sources: [{ secret: { name: {{ quote $.Values.peersSecret }} } }]
+        {{- end }}
         - name: scratch
           emptyDir: { sizeLimit: {{ $settings.scratch }} }
         - name: secrets

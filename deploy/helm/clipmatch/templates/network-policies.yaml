@@ -1,6 +1,10 @@
 {{- if .Values.networkPolicy.enabled }}
 {{- $calls := include "clipmatch.calls" . | fromYaml }}
+{{- if and .Values.peersSecret (not .Values.networkPolicy.peers) }}
+{{- fail "With peersSecret, set networkPolicy.peers to where the other archives are, or none could be reached" }}
+{{- end }}
 {{- range $service, $_ := .Values.services }}
+{{- $peers := and (eq $service "gateway") $.Values.peersSecret $.Values.networkPolicy.peers }}
 ---
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
@@ -9,7 +13,8 @@ metadata:
 spec:
   podSelector:
     matchLabels: {{ include "clipmatch.labels" (list $ $service) }}
-  # Only the index may reach out, to the store. The decoder, which reads callers' files, may reach nothing.
+  # Only the index may reach out, to the store, and the gateway to its peers.
+  # The decoder, which reads callers' files, may reach nothing.
   policyTypes: [Ingress{{ if ne $service "index" }}, Egress{{ end }}]
   ingress:
     {{- with $.Values.networkPolicy.scrapers }}
@@ -20,6 +25,10 @@ spec:
     - ports: [{ port: 50051 }]
       from: {{ toJson $.Values.networkPolicy.callers }}
     {{- end }}
+    {{- with $peers }}
+    - ports: [{ port: 50051 }]
+      from: {{ toJson . }}
+    {{- end }}
     {{- range $caller, $callees := $calls }}
     {{- if has $service $callees }}
     - ports: [{ port: 50051 }]
@@ -29,6 +38,9 @@ spec:
   {{- with get $calls $service }}
   egress:
     - ports: [{ port: 53, protocol: UDP }, { port: 53, protocol: TCP }]
+    {{- with $peers }}
+    - to: {{ toJson . }}
+    {{- end }}
     {{- range . }}
     - ports: [{ port: 50051 }]
       to: [{ podSelector: { matchLabels: {{ include "clipmatch.labels" (list $ .) }} } }]
