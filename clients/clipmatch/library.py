@@ -16,7 +16,7 @@ from clipmatch._client.similar import LookAlikes, Marks
 from clipmatch._client.uploads import File
 from clipmatch.concepts.records import Annotation, Attachment, Concept, Findings
 from clipmatch.looks import DEFAULT_TOP, Profile
-from clipmatch.monitoring.records import Airing, Duplicate, LoggedAiring, Missed, NotRecorded
+from clipmatch.monitoring.records import WAIT_SECONDS, Airing, Duplicate, LoggedAiring, Missed, NotRecorded
 from clipmatch.peers.records import DEFAULT_HOPS, HeldLookAlike, HeldMatch
 from clipmatch.records import Added, Filter, InLibrary, Match, Media, Shot, Source, Status, Video
 from clipmatch.storyboard import Storyboard
@@ -252,16 +252,20 @@ class Library:
         *,
         where: Filter | None = None,
         recorded_at: datetime | None = None,
+        wait: float = WAIT_SECONDS,
         on_drop: Callable[[str], None] = lambda cause: None,
+        on_notice: Callable[[str], None] = lambda text: None,
         timeout: float | None = None,
     ) -> Generator[Airing | Missed, None, None]:
         """Each library clip that airs in a stream, as it ends, and each stretch of the stream that was missed.
 
         `source` is a URL, a file that may still be growing, or "-". A live URL is opened again after a drop, of which
-        `on_drop` is told at once. The library's own timeout does not apply.
+        `on_drop` is told at once. A file is finished once it has not grown for `wait` seconds. `on_notice` is told
+        what is left out, such as a sound track, and why a live source ended. The library's own timeout does not apply.
         """
+        session = replace(self._session, timeout=timeout)
         return monitoring.watch(
-            replace(self._session, timeout=timeout), source, where=where, recorded_at=recorded_at, on_drop=on_drop
+            session, source, where=where, recorded_at=recorded_at, wait=wait, on_drop=on_drop, on_notice=on_notice
         )
 
     def airings(

@@ -1,6 +1,5 @@
 import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from datetime import UTC, datetime
 
@@ -13,26 +12,7 @@ from clipmatch.errors import InvalidInputError
 from clipmatch.monitoring import feed
 from clipmatch.monitoring.records import Airing, Missed
 from tests import footage
-from tests.monitoring.streams import play, serving
-
-
-@pytest.fixture(autouse=True)
-def impatient(monkeypatch):
-    monkeypatch.setattr(feed, "_GROWTH_SECONDS", 1.5)
-    monkeypatch.setattr(feed, "QUIET_SECONDS", 1.5)
-
-
-@pytest.fixture(scope="module")
-def channel(tmp_path_factory):
-    """Airs the spot at [4, 10), with sound, and goes on for four seconds."""
-    frames = footage.clip([4, 5, 1, 2, 3, 6, 7])
-    return footage.write(tmp_path_factory.mktemp("watch") / "channel.mp4", frames, sound=footage.tune(1, 14))
-
-
-@pytest.fixture
-def threads():
-    with ThreadPoolExecutor() as pool:
-        yield pool
+from tests.monitoring.streams import await_listener, play, serving
 
 
 def places(events):
@@ -45,7 +25,7 @@ def test_each_airing_is_given_once_to_the_frame(library, media, tmp_path):
     stream = footage.write(tmp_path / "stream.ts", np.concatenate(edit))
     library.add(media.spot)
     library.add(media.still)
-    events = list(library.watch(stream, recorded_at=datetime(2026, 3, 2, 20, tzinfo=UTC)))
+    events = list(library.watch(stream, wait=0, recorded_at=datetime(2026, 3, 2, 20, tzinfo=UTC)))
     expected = [(2.2, 8.2, True), (8.2, 14.2, True), (16.2, 19.72, False), (21.72, 27.72, False)]
     assert places(events) == [pytest.approx(place, abs=0.021) for place in expected]
     assert events[0].aired_at == datetime(2026, 3, 2, 20, 0, 2, 200_000, tzinfo=UTC)
@@ -54,29 +34,29 @@ def test_each_airing_is_given_once_to_the_frame(library, media, tmp_path):
     assert events[3].differences.reordered
 
 
-def test_udp_is_taken_up_again_after_a_drop_and_new_clips_are_seen(library, media, channel, threads):
+def test_udp_is_taken_up_again_after_a_drop_and_new_clips_are_seen(library, media, channel, threads, tmp_path):
     url, drops = f"udp://{free_addresses(1)[0]}", []
     library.add(media.spot)
 
     def send(path):
+        await_listener(url)
         return play(path, f"{url}?pkt_size=1316", speed=3)
 
-    def on_drop(cause):
-        drops.append(cause)
-        library.add(media.tuesday)
+    newcomer = footage.write(tmp_path / "newcomer.mp4", footage.clip([8, 9, 10]))
+    sending = threads.submit(send, channel)
+    with closing(library.watch(url, on_drop=drops.append, timeout=120)) as events:
+        first = next(events)
+        library.add(newcomer)
         library.remove(media.spot)
-        threads.submit(lambda: [time.sleep(2), send(media.tuesday)])
-
-    threads.submit(lambda: [time.sleep(0.5), send(channel)])
-    with closing(library.watch(url, on_drop=on_drop, timeout=120)) as events:
-        first, gap, second = next(events), next(events), next(events)
+        threads.submit(lambda: [sending.result(), time.sleep(feed.QUIET_SECONDS + 1), send(newcomer)])
+        gap, second = next(events), next(events)
     assert (first.video, first.start, first.end, first.complete) == (str(media.spot), 0, 6, True)
     assert first.query_end - first.query_start == pytest.approx(6)
     assert abs(first.started_at.timestamp() - time.time()) < 120
     assert drops[0] == "nothing arrives"
     assert isinstance(gap, Missed)
     assert first.query_end < gap.query_start < gap.query_end <= second.query_start
-    assert second.video == str(media.tuesday)
+    assert second.video == str(newcomer)
 
 
 def test_a_watch_outlives_its_server(media, channel, threads, tmp_path):
@@ -102,7 +82,7 @@ def test_a_watch_outlives_its_server(media, channel, threads, tmp_path):
 def test_packets_lost_on_the_way_are_said_to_be_missed(library, media, channel, threads):
     url = f"udp://{free_addresses(1)[0]}"
     library.add(media.spot)
-    threads.submit(lambda: [time.sleep(0.5), play(channel, f"{url}?pkt_size=1316", speed=4, skip=(2.5, 3.9))])
+    threads.submit(lambda: [await_listener(url), play(channel, f"{url}?pkt_size=1316", speed=4, skip=(2.5, 3.9))])
     with closing(library.watch(url, timeout=120)) as events:
         gap, airing = next(events), next(events)
     assert gap.query_end - gap.query_start == pytest.approx(1.4, abs=0.15)
@@ -124,13 +104,12 @@ def test_a_live_playlist_is_followed_to_its_end(library, media, channel, threads
 @pytest.mark.parametrize(
     ("aired", "next_shot"), [(6, 6), (3.52, 6), (3.52, None)], ids=["complete", "cut short", "cut to black"]
 )
-def test_a_growing_file_gives_an_airing_within_three_seconds(library, media, tmp_path, monkeypatch, aired, next_shot):
-    monkeypatch.setattr(feed, "_GROWTH_SECONDS", 60)
+def test_a_growing_file_gives_an_airing_within_three_seconds(library, media, tmp_path, aired, next_shot):
     library.add(media.spot)
     after = footage.shot(next_shot or 6, 2.8) * bool(next_shot)
     frames = np.concatenate([footage.clip([4, 5]), footage.clip([1, 2, 3])[: round(aired * 25)], after])
     growing = footage.write(tmp_path / "growing.ts", frames)
-    with closing(library.watch(growing, timeout=50)) as events:  # before the file could be taken for finished
+    with closing(library.watch(growing, wait=60, timeout=50)) as events:  # before the file could be taken for finished
         airing = next(events)
     assert isinstance(airing, Airing)
     assert places([airing]) == [pytest.approx((4, 4 + aired, aired == 6), abs=0.021)]
@@ -159,4 +138,4 @@ def test_a_source_that_cannot_be_opened_fails_at_once(run, library, tmp_path):
     with serving(tmp_path) as url, pytest.raises(InvalidInputError, match="404"):
         next(library.watch(f"{url}/absent.m3u8"))
     with pytest.raises(InvalidInputError, match="no picture"):
-        next(library.watch(footage.write(tmp_path / "radio.m4a", sound=footage.tune(1, 1))))
+        next(library.watch(footage.write(tmp_path / "radio.m4a", sound=footage.tune(1, 1)), wait=0))

@@ -18,6 +18,7 @@ from clipmatch.duplicates import pairs as duplicate_pairs
 from clipmatch.errors import NotFoundError, PreconditionError
 from clipmatch.monitoring import recordings
 from clipmatch.monitoring.records import CHANNEL, Airing, Duplicate, LoggedAiring, Missed, NotRecorded
+from clipmatch.monitoring.watching import Watch
 from clipmatch.records import Filter, InLibrary, Match, Report, Video
 from clipmatch.v1.match_pb2 import MatchOptions
 from clipmatch.v1.monitoring_pb2 import FindRepeatsRequest
@@ -29,16 +30,19 @@ def watch(
     session: Session,
     source: str | os.PathLike[str],
     *,
-    where: Filter | None = None,
-    recorded_at: datetime | None = None,
-    on_drop: Callable[[str], None] = lambda cause: None,
+    where: Filter | None,
+    recorded_at: datetime | None,
+    wait: float,
+    on_drop: Callable[[str], None],
+    on_notice: Callable[[str], None],
 ) -> Generator[Airing | Missed, None, None]:
     if not find_spec("av"):
         raise PreconditionError("Watching needs PyAV: install clipmatch-client[watch].", "NO_PYAV")
-    from clipmatch.monitoring.watching import Watch
-
     options = MatchOptions(collection=session.collection, filter=convert.filter_message(where))
-    return Watch(os.fspath(source), options, recorded_at, on_drop).events(session.connection, session.timeout)
+    watching = Watch(
+        os.fspath(source), options, recorded_at=recorded_at, wait=wait, on_drop=on_drop, on_notice=on_notice
+    )
+    return watching.events(session.connection, session.timeout)
 
 
 def airings(

@@ -27,7 +27,7 @@ from clipmatch.v1 import media_pb2 as clipmatch_dot_v1_dot_media__pb2
 from clipmatch.v1 import video_pb2 as clipmatch_dot_v1_dot_video__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1d\x63lipmatch/v1/monitoring.proto\x12\x0c\x63lipmatch.v1\x1a\x18\x63lipmatch/v1/match.proto\x1a\x18\x63lipmatch/v1/media.proto\x1a\x18\x63lipmatch/v1/video.proto\"m\n\x0cWatchRequest\x12-\n\x07options\x18\x01 \x01(\x0b\x32\x1a.clipmatch.v1.MatchOptionsH\x00\x12&\n\x06upload\x18\x02 \x01(\x0b\x32\x14.clipmatch.v1.UploadH\x00\x42\x06\n\x04kind\"o\n\x12\x46indAiringsRequest\x12-\n\x07options\x18\x01 \x01(\x0b\x32\x1a.clipmatch.v1.MatchOptionsH\x00\x12\"\n\x04part\x18\x02 \x01(\x0b\x32\x12.clipmatch.v1.PartH\x00\x42\x06\n\x04kind\"Q\n\rWatchResponse\x12%\n\x06\x61iring\x18\x01 \x01(\x0b\x32\x13.clipmatch.v1.MatchH\x00\x12\x11\n\x07settled\x18\x02 \x01(\x01H\x00\x42\x06\n\x04kind\"q\n\x12\x46indRepeatsRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12)\n\x06\x66ilter\x18\x02 \x01(\x0b\x32\x19.clipmatch.v1.VideoFilter\x12\r\n\x05video\x18\x03 \x01(\t\x12\r\n\x05\x63lips\x18\x04 \x01(\x08\"v\n\x13\x43ompareVideoRequest\x12\x33\n\x07options\x18\x01 \x01(\x0b\x32 .clipmatch.v1.FindRepeatsRequestH\x00\x12\"\n\x04part\x18\x02 \x01(\x0b\x32\x12.clipmatch.v1.PartH\x00\x42\x06\n\x04kind\"9\n\x13\x46indRepeatsResponse\x12\"\n\x05match\x18\x01 \x01(\x0b\x32\x13.clipmatch.v1.Match2\xc4\x01\n\x16MonitorMatchingService\x12P\n\x0b\x46indAirings\x12 .clipmatch.v1.FindAiringsRequest\x1a\x1b.clipmatch.v1.WatchResponse(\x01\x30\x01\x12X\n\x0c\x43ompareVideo\x12!.clipmatch.v1.CompareVideoRequest\x1a!.clipmatch.v1.FindRepeatsResponse(\x01\x30\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1d\x63lipmatch/v1/monitoring.proto\x12\x0c\x63lipmatch.v1\x1a\x18\x63lipmatch/v1/match.proto\x1a\x18\x63lipmatch/v1/media.proto\x1a\x18\x63lipmatch/v1/video.proto\"m\n\x0cWatchRequest\x12-\n\x07options\x18\x01 \x01(\x0b\x32\x1a.clipmatch.v1.MatchOptionsH\x00\x12&\n\x06upload\x18\x02 \x01(\x0b\x32\x14.clipmatch.v1.UploadH\x00\x42\x06\n\x04kind\"o\n\x12\x46indAiringsRequest\x12-\n\x07options\x18\x01 \x01(\x0b\x32\x1a.clipmatch.v1.MatchOptionsH\x00\x12\"\n\x04part\x18\x02 \x01(\x0b\x32\x12.clipmatch.v1.PartH\x00\x42\x06\n\x04kind\"|\n\rWatchResponse\x12%\n\x06\x61iring\x18\x01 \x01(\x0b\x32\x13.clipmatch.v1.MatchH\x00\x12\x11\n\x07settled\x18\x02 \x01(\x01H\x00\x12)\n\x06missed\x18\x03 \x01(\x0b\x32\x17.clipmatch.v1.TimeRangeH\x00\x42\x06\n\x04kind\"q\n\x12\x46indRepeatsRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12)\n\x06\x66ilter\x18\x02 \x01(\x0b\x32\x19.clipmatch.v1.VideoFilter\x12\r\n\x05video\x18\x03 \x01(\t\x12\r\n\x05\x63lips\x18\x04 \x01(\x08\"v\n\x13\x43ompareVideoRequest\x12\x33\n\x07options\x18\x01 \x01(\x0b\x32 .clipmatch.v1.FindRepeatsRequestH\x00\x12\"\n\x04part\x18\x02 \x01(\x0b\x32\x12.clipmatch.v1.PartH\x00\x42\x06\n\x04kind\"9\n\x13\x46indRepeatsResponse\x12\"\n\x05match\x18\x01 \x01(\x0b\x32\x13.clipmatch.v1.Match2\xc4\x01\n\x16MonitorMatchingService\x12P\n\x0b\x46indAirings\x12 .clipmatch.v1.FindAiringsRequest\x1a\x1b.clipmatch.v1.WatchResponse(\x01\x30\x01\x12X\n\x0c\x43ompareVideo\x12!.clipmatch.v1.CompareVideoRequest\x1a!.clipmatch.v1.FindRepeatsResponse(\x01\x30\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -39,13 +39,13 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_FINDAIRINGSREQUEST']._serialized_start=236
   _globals['_FINDAIRINGSREQUEST']._serialized_end=347
   _globals['_WATCHRESPONSE']._serialized_start=349
-  _globals['_WATCHRESPONSE']._serialized_end=430
-  _globals['_FINDREPEATSREQUEST']._serialized_start=432
-  _globals['_FINDREPEATSREQUEST']._serialized_end=545
-  _globals['_COMPAREVIDEOREQUEST']._serialized_start=547
-  _globals['_COMPAREVIDEOREQUEST']._serialized_end=665
-  _globals['_FINDREPEATSRESPONSE']._serialized_start=667
-  _globals['_FINDREPEATSRESPONSE']._serialized_end=724
-  _globals['_MONITORMATCHINGSERVICE']._serialized_start=727
-  _globals['_MONITORMATCHINGSERVICE']._serialized_end=923
+  _globals['_WATCHRESPONSE']._serialized_end=473
+  _globals['_FINDREPEATSREQUEST']._serialized_start=475
+  _globals['_FINDREPEATSREQUEST']._serialized_end=588
+  _globals['_COMPAREVIDEOREQUEST']._serialized_start=590
+  _globals['_COMPAREVIDEOREQUEST']._serialized_end=708
+  _globals['_FINDREPEATSRESPONSE']._serialized_start=710
+  _globals['_FINDREPEATSRESPONSE']._serialized_end=767
+  _globals['_MONITORMATCHINGSERVICE']._serialized_start=770
+  _globals['_MONITORMATCHINGSERVICE']._serialized_end=966
 # @@protoc_insertion_point(module_scope)

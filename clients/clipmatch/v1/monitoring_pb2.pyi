@@ -85,29 +85,35 @@ Global___FindAiringsRequest: _TypeAlias = FindAiringsRequest  # noqa: Y015
 
 @_typing.final
 class WatchResponse(_message.Message):
-    """An airing, or how far the stream has been judged."""
+    """An airing, a gap, or how far the stream has been judged."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     AIRING_FIELD_NUMBER: _builtins.int
     SETTLED_FIELD_NUMBER: _builtins.int
+    MISSED_FIELD_NUMBER: _builtins.int
     settled: _builtins.float
     """Every airing that starts before this time has been sent. It comes about once a second."""
     @_builtins.property
     def airing(self) -> _match_pb2.Match:
         """The stream is the query and the clip is the video, but the coverage is the share of the clip that aired."""
 
+    @_builtins.property
+    def missed(self) -> _media_pb2.TimeRange:
+        """A stretch without frames: they were lost on the way, or could not be decoded."""
+
     def __init__(
         self,
         *,
         airing: _match_pb2.Match | None = ...,
         settled: _builtins.float = ...,
+        missed: _media_pb2.TimeRange | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["airing", b"airing", "kind", b"kind", "settled", b"settled"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["airing", b"airing", "kind", b"kind", "missed", b"missed", "settled", b"settled"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["airing", b"airing", "kind", b"kind", "settled", b"settled"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["airing", b"airing", "kind", b"kind", "missed", b"missed", "settled", b"settled"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["airing", "settled"]  # noqa: Y015
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["airing", "settled", "missed"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
 

@@ -21,6 +21,7 @@ from clipmatch.v1.segmentation_pb2 import SegmentOptions
 from clipmatch.v1.storyboard_pb2 import ReadStoryboardRequest, ReadStoryboardResponse
 from clipmatch_services.common.streams import after, split
 from clipmatch_services.common.wiring import Wiring
+from clipmatch_services.gateway.dropouts import Dropouts
 from clipmatch_services.gateway.fingerprint_file.files import exported
 from clipmatch_services.gateway.fingerprints import Fingerprints
 from clipmatch_services.gateway.jobs import Jobs
@@ -101,7 +102,9 @@ class GatewayServicer(gateway_pb2_grpc.GatewayServiceServicer):
         options, upload = split(request_iterator)
         decoded = self._fingerprints.decoded(upload, SegmentOptions(live=True))
         parts = self._fingerprints.described(decoded, as_query=False)  # no channel airs a clip on its side
-        return self._monitor.FindAirings(after(options, parts, monitoring_pb2.FindAiringsRequest))
+        dropouts = Dropouts()
+        requests = after(options, dropouts.watch(parts), monitoring_pb2.FindAiringsRequest)
+        return dropouts.among(self._monitor.FindAirings(requests))
 
     def FindRepeats(
         self, request: monitoring_pb2.FindRepeatsRequest, context: Context

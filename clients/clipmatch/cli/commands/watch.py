@@ -11,7 +11,7 @@ from clipmatch._util.formatting import clock, local_time
 from clipmatch.cli.batch import Batch
 from clipmatch.cli.options import Json, RecordedAt, Selection, Target
 from clipmatch.cli.output import Table, complain, print_json
-from clipmatch.monitoring.records import Airing, Missed
+from clipmatch.monitoring.records import WAIT_SECONDS, Airing, Missed
 
 
 def watch(
@@ -20,6 +20,10 @@ def watch(
     ],
     *,
     recorded_at: RecordedAt = None,
+    wait: Annotated[
+        float,
+        typer.Option(metavar="SECONDS", min=0, help="End when a file has not grown for this long; inf for never."),
+    ] = WAIT_SECONDS,
     gaps: Annotated[bool, typer.Option("--gaps", help="With --json, print a line for what was missed too.")] = False,
     as_json: Json = False,
     selection: Selection,
@@ -32,10 +36,16 @@ def watch(
     def on_drop(cause: str) -> None:
         complain(f"{source}: lost ({cause}); reconnecting.")
 
+    def on_notice(text: str) -> None:
+        complain(f"{source}: {text}")
+
     with Batch() as batch, target.open() as library, batch.guard(source):
         if not any(library.videos(where)):
             complain("warning: there are no clips to look for yet. Use `clipmatch add`.")
-        with closing(library.watch(source, where=where, recorded_at=recorded_at, on_drop=on_drop)) as events:
+        events = library.watch(
+            source, where=where, recorded_at=recorded_at, wait=wait, on_drop=on_drop, on_notice=on_notice
+        )
+        with closing(events):
             for event in events:
                 if isinstance(event, Missed):
                     complain(f"{source}: {_missed(event)}")
