@@ -84,6 +84,11 @@ def test_numbers_with_groups_and_drop_frame_timecodes():
         "WEBVTT - news\n\nSTYLE\n::cue {}\n\n00:01.000 --> 00:03.500 line:0\n"
         "<v Anna>Good&nbsp;evening<br>caf&eacute;\n\n"
         "NOTE unsure\nof this\n\nthe price\n01:04.000 --> 01:06.250\nIt <01:05.000><c>costs</c>\n12\n",
+        "[Script Info]\nScriptType: v4.00+\n\n[Events]\n"
+        "Format: Layer, Start, End, Style, Name, MarginL, MarginR, MarginV, Effect, Text\n"
+        "Dialogue: 0,0:00:01.00,0:00:03.50,Default,Anna,0,0,0,,Good evening,\\N{\\i1}café\n"
+        "Comment: 0,0:00:05.00,0:00:06.00,Default,,0,0,0,,unsure\n"
+        "Dialogue: 0,0:01:04.00,0:01:06.25,Default,,0,0,0,,It costs 12\n",
     ],
 )
 def test_every_spelling_of_subtitles_reads_alike(tmp_path, text):
@@ -94,14 +99,56 @@ def test_every_spelling_of_subtitles_reads_alike(tmp_path, text):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
+        ("[Events]\nDialogue: 0,soon,later,,,0,0,0,,Hello", "not a valid ASS"),
         ("just words", "no line of times"),
-        ("1\n00:00:05,000 --> 00:00:0", "line 2: it ends"),
-        ("0:01 -->", "not a time"),
+        ("1\n00:00:05,000 --> 00:0", "line 2: write its times"),
+        ("0:01 -->", "line 1: write its times"),
     ],
 )
 def test_a_fault_in_subtitles_is_named(text, cause):
     with pytest.raises(InvalidInputError, match=cause):
         subtitles.read_subtitles(text)
+
+
+@pytest.mark.parametrize("header", ["", "WEBVTT\n\n"], ids=["srt", "vtt"])
+@pytest.mark.parametrize(
+    ("said", "words"),
+    [
+        ("NOTE the time", "note the time"),
+        ("STYLE matters", "style matters"),
+        ("REGION", "region"),
+        ("10:30 -> Paris", "10 30 paris"),
+        ("from 00:10:30,000 to 00:11:00,000", "from 00 10 30 000 to 00 11 00 000"),
+        ("In\n1984", "in 1984"),
+        ("<ruby>Tokyo<rt>toukyou</rt></ruby> tower", "tokyo tower"),
+        ("<v A>hello</v><v B>there", "hello there"),
+    ],
+)
+def test_a_cue_keeps_its_words_whatever_they_look_like(header, said, words):
+    number = "" if header else "7\n"
+    cues = subtitles.read_subtitles(header + f"{number}00:00:01.000 --> 00:00:02.000\n{said}\n\n" * 2)
+    assert [spoken_words(cue.said) for cue in cues] == [words.split()] * 2
+
+
+def test_a_reversed_cue_keeps_its_words_and_spoils_no_other():
+    cues = subtitles.read_subtitles("1\n00:00:05,000 --> 00:00:03,000\nback\n\n2\n00:00:06,000 --> 00:00:07,000\non\n")
+    assert cues == [Annotation(5, 5, said="back"), Annotation(6, 7, said="on")]
+
+
+def test_subtitles_follow_the_videos_timecode_or_say_why_not(caplog):
+    plain, broadcast = [Annotation(1, 2, said="a")], [Annotation(36001, 36002, said="a")]
+    assert subtitles.on_clock_of(VIDEO, broadcast) == subtitles.on_clock_of(VIDEO, plain) == plain
+    untimed = SimpleNamespace(**vars(VIDEO) | {"start_timecode": ""})
+    with pytest.raises(InvalidInputError, match=r"begin at 10:00:01.000, but a.mp4 .* has no start timecode"):
+        subtitles.on_clock_of(untimed, broadcast)
+    assert not caplog.text
+    assert subtitles.on_clock_of(untimed, plain + broadcast) == plain
+    assert "1 of 2 subtitles lie outside it" in caplog.text
+
+
+def test_a_remark_is_left_out_unless_it_is_inside_a_quoted_cell():
+    rows = annotations('start,note\n# checked\n1,"agenda\n# one\n// two\nend"\n# a 5" disc\n2,b\n')
+    assert [row.note for row in rows] == ["agenda\n# one\n// two\nend", "b"]
 
 
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-16-le"])

@@ -95,6 +95,26 @@ def test_refusals_leave_the_service_working(clip):
         assert parts(send(stub, data))[-1].summary.frames == 50
 
 
+def test_a_fault_of_ours_comes_with_its_traceback_and_is_not_blamed_on_the_file(clip):
+    with (
+        closing(Pool(replace(LIMITS, pixels=None), cores=1)) as pool,
+        open_file(clip) as file,
+        pytest.raises(RuntimeError, match=r"(?s)Traceback.*in check_picture.*TypeError"),
+    ):
+        list(pool.segment("add", file.fileno(), OPTIONS, lambda: True))
+
+
+def test_a_worker_that_cannot_start_is_not_blamed_on_the_file(clip, tmp_path, monkeypatch):
+    (tmp_path / "av.py").write_text("raise ImportError('a broken installation')")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    with (
+        closing(Pool(LIMITS, cores=1)) as pool,
+        open_file(clip) as file,
+        pytest.raises(RuntimeError, match="exited with status 1"),
+    ):
+        list(pool.segment("add", file.fileno(), OPTIONS, lambda: True))
+
+
 def test_the_spool_keeps_to_its_quota_and_frees_it():
     spool = Spool(replace(LIMITS, spool_bytes=10))
     with spool.hold([b"123456"]), pytest.raises(ClipmatchError) as refusal, spool.hold([b"123", b"456"]):

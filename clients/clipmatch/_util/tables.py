@@ -15,7 +15,7 @@ _JSON = re.compile(r"""\s*(\[\s*)?\{\s*["'}]|\s*\[\s*\]\s*$""")
 _JSON_VALUE = re.compile(r"[^\s,\[\]\ufeff]")
 _SEPARATORS = ",;\t|"
 _TITLE_ROWS = 50
-_LONGEST_HEADER = 10_000
+_MAX_HEADER_LENGTH = 10_000
 
 
 class Record(NamedTuple):
@@ -26,10 +26,10 @@ class Record(NamedTuple):
 
 def read_table(text: str, suffice: Callable[[list[str]], bool], wanted: str) -> Iterator[Record]:
     """`suffice` tells whether some cells are the header. `wanted` names its columns, for messages."""
-    text = _REMARK.sub("", text)
-    if _JSON.match(text):
-        return _json_records(text, wanted)
-    return _csv_records(io.StringIO(text).readlines(), suffice, wanted) if text.strip() else iter(())
+    bare = _REMARK.sub("", text)
+    if _JSON.match(bare):
+        return _json_records(bare, wanted)
+    return _csv_records(io.StringIO(text).readlines(), suffice, wanted) if bare.strip() else iter(())
 
 
 def _csv_records(lines: list[str], suffice: Callable[[list[str]], bool], wanted: str) -> Iterator[Record]:
@@ -37,7 +37,9 @@ def _csv_records(lines: list[str], suffice: Callable[[list[str]], bool], wanted:
     try:
         first, separator, header = _header(lines, suffice, wanted)
         # Spaces after a closing quotation mark are harmless, but the strict reader would refuse them.
-        body = (re.sub(f'" +(?=[{separator}]|$)', '"', each) for each in lines[first + 1 :])
+        stripped = (re.sub(f'" +(?=[{separator}]|$)', '"', each) for each in lines[first + 1 :])
+        # Only a line that begins a record can be a remark. Any other is part of a quoted cell.
+        body = (_REMARK.sub("", each) if number == line else each for number, each in enumerate(stripped, first + 2))
         reader = csv.reader(body, delimiter=separator, skipinitialspace=True, strict=True)
         line = first + 2
         for cells in reader:
@@ -52,9 +54,10 @@ def _csv_records(lines: list[str], suffice: Callable[[list[str]], bool], wanted:
 
 def _header(lines: list[str], suffice: Callable[[list[str]], bool], wanted: str) -> tuple[int, str, list[str]]:
     """The first line that names the columns we need, under whichever separator it does so."""
-    for number, line in enumerate(islice(lines, _TITLE_ROWS)):
+    for number, whole in enumerate(islice(lines, _TITLE_ROWS)):
+        line = _REMARK.sub("", whole[:_MAX_HEADER_LENGTH])
         for separator in _SEPARATORS:
-            cells = next(csv.reader([line[:_LONGEST_HEADER]], delimiter=separator, skipinitialspace=True), [])
+            cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
             if suffice(cells):
                 return number, separator, cells
     raise refusal(f"it has no header row that names the columns {wanted}")

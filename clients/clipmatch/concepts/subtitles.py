@@ -1,61 +1,58 @@
-"""SRT and WebVTT files: reading one, and finding those that lie beside a video."""
+"""Subtitle files: reading one, laying it on a video's clock, and finding those that lie beside a video."""
 
+import logging
 import os
-import re
 import time
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
-from clipmatch._util.text_files import at, refusal
+from clipmatch._util import timecodes
+from clipmatch._util.formatting import clock
+from clipmatch._util.text_files import refusal
 from clipmatch.concepts.records import Annotation
-from clipmatch.concepts.times import seconds
 from clipmatch.folders import MEDIA_SUFFIXES
+from clipmatch.records import Video
 
-SUFFIXES = (".srt", ".vtt")
+SUFFIXES = (".srt", ".vtt", ".ass", ".ssa")
 
-_TIMING = re.compile(r"(\d[\d:.,]*)\s*(?:-+\s*>|[\u2013\u2014]+>|\u2192)\s*(\S*)")
-_NOT_A_CUE = re.compile(r"(WEBVTT|NOTE|STYLE|REGION)(\s|$)")
 _SETTLED_SECONDS = 3  # a folder's modification time is coarse, so a younger listing may be out of date unseen
+
+_logger = logging.getLogger("clipmatch")
 
 
 def read_subtitles(text: str) -> list[Annotation]:
-    """A cue is a line of times and the text below it. Numbers, identifiers, comments and styles are left out."""
-    lines = [line.strip() for line in text.split("\n")]
-    is_webvtt = text.lstrip().startswith("WEBVTT")
-    starts = [number for number, line in enumerate(lines) if _is_timing(line)]
-    if not starts and text.strip() and not is_webvtt:
-        raise refusal("it has no line of times, such as 00:00:01,000 --> 00:00:04,000")
-    cues = []
-    for first, stop in zip(starts, [*starts[1:], len(lines)], strict=False):
-        with at(f"line {first + 1}"):
-            start, end = _times(lines[first])
-        cues.append(Annotation(start, end, said=_spoken(lines[first + 1 : stop], is_webvtt, stop == len(lines))))
-    return cues
+    """The format is told by the content. A cue that ends before it starts keeps its words, at its start."""
+    from clipmatch.concepts.subtitle_formats import read_cues  # loads pysubs2, which few commands need
+
+    return [Annotation(start, max(start, end), said=said) for start, end, said in read_cues(text)]
 
 
-def _is_timing(line: str) -> bool:
-    return bool(re.match(r"-?\d+:", line) and re.search("[-\u2013\u2014] ?>|\u2192", line))
+def on_clock_of(video: Video, cues: list[Annotation]) -> list[Annotation]:
+    """Broadcasters time subtitles by the video's timecode, as from 10:00:00. The clock that fits more cues is used."""
+    timecode = timecodes.clock_of(video)
+    hours, minutes, seconds, frames, _ = timecodes.fields(timecode.label(0))
+    origins = 0, 3600 * hours + 60 * minutes + seconds + frames / timecode.base
+    placed = max((_within(video, cues, origin) for origin in origins), key=len)
+    if cues and not placed:
+        its_clock = f"starts at timecode {video.start_timecode}" if timecode.origin else "has no start timecode"
+        raise refusal(
+            f"its subtitles begin at {clock(min(cue.start for cue in cues))}, but {video.name} lasts "
+            f"{clock(video.duration)} and {its_clock}; shift them to count from its first frame"
+        )
+    if outside := len(cues) - len(placed):
+        _logger.warning(
+            "%r: warning: %d of %d subtitles lie outside it, and are left out.", video.name, outside, len(cues)
+        )
+    return placed
 
 
-def _times(line: str) -> tuple[float, float]:
-    if not (found := _TIMING.match(line)):
-        raise refusal("write its times as 00:00:01,000 --> 00:00:04,000")
-    start, end = (seconds(re.sub(r"(:\d+:\d+):(\d{3})$", r"\1.\2", each)) for each in found.groups())
-    if end < start:
-        raise refusal("it ends before it starts")
-    return start, end
-
-
-def _spoken(lines: list[str], is_webvtt: bool, is_last: bool) -> str:
-    blocks = [block.split("\n") for block in re.split("\n\n+", "\n".join(lines).strip())]
-    if not is_last:
-        # What names the next cue: a number, or in WebVTT any line that stands alone above its times.
-        is_identifier = is_webvtt and len(blocks[-1]) == 1 and len(lines) > 1 and lines[-1] and not lines[-2]
-        if is_identifier or (blocks[-1][-1].isdigit() and (lines[-1] or not is_webvtt)):
-            blocks[-1].pop()
-    return "\n".join(
-        line for block in blocks if block and not (is_webvtt and _NOT_A_CUE.match(block[0])) for line in block
-    )
+def _within(video: Video, cues: list[Annotation], origin: float) -> list[Annotation]:
+    return [
+        replace(cue, start=max(cue.start - origin, 0), end=end)
+        for cue in cues
+        if cue.start - origin < video.duration and (end := (cue.end or cue.start) - origin) >= 0
+    ]
 
 
 def beside(video: Path) -> list[Path]:

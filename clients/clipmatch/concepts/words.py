@@ -15,7 +15,8 @@ _WORD = re.compile(rf"[{_UNSPACED}]|(?:[^\W_{_UNSPACED}]|[{_INDIC}])+")
 # Latin and Greek accents, Hebrew and Arabic vowel points, and characters without width.
 _IGNORED = re.compile("[\u00ad\u0300-\u036f\u0591-\u05bd\u064b-\u065f\u200b-\u200f\u202a-\u202e\ufeff]")
 _MARKUP = re.compile(r"</?[a-zA-Z\d][^<>\n]*>|\{\\[^{}]*\}|&#\d{8,};?")  # no character has so long a number
-_LINE_BREAK = re.compile(r"<br\s*/?>|\\[Nnh]", re.IGNORECASE)
+_LINE_BREAK = re.compile(r"<br\s*/?>|\\[Nnh]|</?v(?:[ .][^<>\n]*)?>", re.IGNORECASE)  # or a change of speaker
+_RUBY_TEXT = re.compile(r"<r[tp]\b[^<>\n]*>[^<\n]*")  # a reading, printed above its word
 
 
 def folded(text: str) -> str:
@@ -29,7 +30,7 @@ def words(text: str) -> list[str]:
 
 
 def spoken_words(subtitle: str) -> list[str]:
-    return words(html.unescape(_MARKUP.sub("", _LINE_BREAK.sub(" ", subtitle))))
+    return words(html.unescape(_MARKUP.sub("", _LINE_BREAK.sub(" ", _RUBY_TEXT.sub("", subtitle)))))
 
 
 def quoted(name: str) -> str:

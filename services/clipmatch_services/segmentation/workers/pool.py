@@ -9,11 +9,11 @@ import termios
 import threading
 from collections import Counter
 from collections.abc import Callable, Generator, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
 
-from clipmatch.errors import CancelledError, ClipmatchError, ExhaustedError, InvalidInputError
+from clipmatch.errors import CancelledError, ExhaustedError, InvalidInputError
 from clipmatch.v1 import media_pb2
 from clipmatch.v1.segmentation_pb2 import SegmentOptions
 from clipmatch_services.segmentation.limits import Limits
@@ -21,6 +21,7 @@ from clipmatch_services.segmentation.limits import Limits
 _GLANCE_SECONDS = 0.1  # between looks at whether the caller still waits
 _LIVE_GLANCE_SECONDS = 1.0  # there are dozens of streams, and each mostly waits
 _MOST_CORES = 8  # each holds frames of its own, and more add little
+_EXIT_SECONDS = 2.0
 _LARGE_BYTES = 16 * 2**20
 _ENVIRONMENT = {
     # A worker's arrays are small: thread pools would only spin.
@@ -69,12 +70,21 @@ class Worker:
             while isinstance(answer := self._receive(descriptor, job, is_wanted), bytes):
                 yield media_pb2.Part.FromString(answer)
         except (EOFError, OSError) as error:
+            self._check_exit_status()
             raise InvalidInputError("the decoder crashed on it; it may be damaged", "DECODER_CRASHED") from error
         self.is_idle = True
         if answer:
             raise answer
 
-    def _receive(self, descriptor: int, job: Job, is_wanted: Callable[[], bool]) -> bytes | ClipmatchError | None:
+    def _check_exit_status(self) -> None:
+        """A file crashes a decoder with a signal. An exit status is Python's, so the fault is not the file's."""
+        with suppress(subprocess.TimeoutExpired):
+            if (status := self.process.wait(_EXIT_SECONDS)) > 0:
+                raise RuntimeError(
+                    f"the decoding worker exited with status {status}; its traceback is on standard error"
+                )
+
+    def _receive(self, descriptor: int, job: Job, is_wanted: Callable[[], bool]) -> bytes | Exception | None:
         glance, patience = _LIVE_GLANCE_SECONDS if job.is_live else _GLANCE_SECONDS, job.limits.stall_seconds
         position, glances = None, 0
         while not self._connection.poll(glance):
@@ -84,7 +94,7 @@ class Worker:
             glances = glances + 1 if position == before and (position or not job.is_live) else 0
             if glances * glance >= patience:
                 raise InvalidInputError(f"the decoder hung on it for {patience:g} s; it may be damaged", "DECODER_HUNG")
-        answer: bytes | ClipmatchError | None = self._connection.recv()
+        answer: bytes | Exception | None = self._connection.recv()
         return answer
 
     def stop(self) -> None:
