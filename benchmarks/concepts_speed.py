@@ -78,10 +78,10 @@ def build(folder, hours):
     for number in range(len(collection.catalogue.latest().by_name), hours):
         collection.add(StoreOptions(entry={"name": f"hour-{number:04}.ts"}), iter(television.hour(number)))
         maintain(collection)
-    layout = collection.contents["concepts"].layout()
-    postings = sum(int(piece.columns["count"].sum()) for piece in layout.pieces.values())
-    size = sum(fragment.files[0].file_size_bytes for fragment in layout.version.fragments.values())
-    print(f"{len(layout.ingests)} hours: {postings:,} postings in {len(layout.pieces)} files, {size / 1e6:.0f} MB")
+    row_map = collection.contents["concepts"].row_map()
+    postings = sum(int(fragment.columns["count"].sum()) for fragment in row_map.fragments.values())
+    size = sum(fragment.files[0].file_size_bytes for fragment in row_map.version.fragments.values())
+    print(f"{len(row_map.ingests)} hours: {postings:,} postings in {len(row_map.fragments)} files, {size / 1e6:.0f} MB")
 
 
 def measure(library, server, expression, limit):

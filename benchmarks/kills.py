@@ -1,7 +1,8 @@
 """Kills each service again and again during adds, removals and searches: python -m benchmarks.kills [--s3]
 
 Every service has two replicas, and one of them always lives. No caller may see a failure, each search must find the
-videos acknowledged just before it exactly once, and at the end the tables must hold each video's rows exactly once.
+videos acknowledged just before it exactly once and no copy of another film, and at the end the tables must hold each
+video's rows exactly once.
 --s3 starts a SeaweedFS on loopback, whose `weed` must be on PATH.
 """
 
@@ -29,6 +30,7 @@ from clipmatch_services.index.library import Library
 
 TIMEOUT = 120
 WHOLE = 0.9  # the score of a copy that lacks nothing
+LATEST = 4
 
 
 class Workload:
@@ -54,13 +56,16 @@ class Workload:
             self.kept.append(number)
 
     def search(self, library: clipmatch.Library, film: int | None = None) -> None:
-        """Among the latest copies of some film, so that a search costs the same throughout; or all of one film's."""
-        latest = slice(-4 if film is None else None, None)
+        """Among the latest copies of one film and of others, so that a search costs the same throughout; or all."""
+        is_audit, kept = film is not None, list(self.kept)
         film = random.randrange(len(self.films)) if film is None else film
-        due = [str(number) for number in list(self.kept) if number % len(self.films) == film][latest]
-        matches = library.search(self.films[film], where=clipmatch.Filter(names=due))
+        due = [str(number) for number in kept if number % len(self.films) == film][0 if is_audit else -LATEST :]
+        others = [str(number) for number in kept if number % len(self.films) != film][-LATEST:]
+        matches = library.search(self.films[film], where=None if is_audit else clipmatch.Filter(names=due + others))
         found = Counter(match.video for match in matches if match.score > WHOLE)
         self.faults += [f"video {name} was found {found[name]} times" for name in due if found[name] != 1]
+        wrong = {match.video for match in matches if int(match.video) % len(self.films) != film}
+        self.faults += [f"video {name} was found wrongly, for film {film}" for name in wrong]
 
     def repeat(self, step: Callable[[clipmatch.Library], None], address: str) -> None:
         with clipmatch.connect(address, timeout=TIMEOUT) as library:

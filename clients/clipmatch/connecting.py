@@ -11,8 +11,8 @@ from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Any
 
-from clipmatch._client.session import Session
-from clipmatch.errors import InvalidInputError, NotFoundError, PreconditionError
+from clipmatch._client.session import Session, check_exists
+from clipmatch.errors import InvalidInputError, PreconditionError
 from clipmatch.library import Library
 from clipmatch.rpc.connection import RETRIES, Connection
 from clipmatch.rpc.dialling import dial, dial_socket
@@ -28,12 +28,13 @@ def open(
 ) -> Library:
     """Opens the library in a folder or at an s3:// URL. Each service starts in this process when it is first used.
 
-    Without `create`, a folder that does not exist is an error. `model_folder` holds the network's weights, for use
-    offline, and defaults to $CLIPMATCH_MODEL_FOLDER.
+    A folder that does not exist is made by the first add, and until then a query is an error. Without `create`, it is
+    an error at once. `model_folder` holds the network's weights, for use offline; see also $CLIPMATCH_MODEL_FOLDER.
     """
     location = library_location(location)
-    if not create and "://" not in location and not Path(location).exists():
-        raise NotFoundError(f"There is no library at {location}; `clipmatch add` makes one.", "NO_LIBRARY")
+    folder = None if "://" in location else Path(location)
+    if not create:
+        check_exists(folder)
     model_folder = model_folder or os.environ.get("CLIPMATCH_MODEL_FOLDER")
     services = ExitStack()
     address = services.enter_context(hosting("embed")(location, Path(model_folder) if model_folder else None))
@@ -41,7 +42,7 @@ def open(
     services.callback(connection.close)
     # `atexit` would run too late to close a library that was left open: Python first waits for its threads.
     threading._register_atexit(partial(_close, weakref.ref(services)))  # type: ignore[attr-defined]
-    return Library(Session(connection, collection, timeout, services))
+    return Library(Session(connection, collection, timeout, services, folder))
 
 
 def _close(reference: weakref.ref[ExitStack]) -> None:

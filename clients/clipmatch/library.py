@@ -55,7 +55,8 @@ class Library:
         """Stores a video, image or sound, and returns once it is durable and searchable.
 
         A path is named by itself, and skipped unread if it has not changed; bytes and file objects need a `name`.
-        `replace` allows other content under a name that was added from elsewhere.
+        A file that was moved keeps its video, with its labels, time and attachments.
+        `replace` decodes it in any case, and allows other content under a name that was added from elsewhere.
         Subtitles that lie beside a path, as film.srt does beside film.mp4, are attached to the video.
         """
         return adding.add(
@@ -120,6 +121,14 @@ class Library:
         """
         return entries.remove(self._session.within(timeout), name)
 
+    def missing(self, where: Filter | None = None, *, timeout: float | None = None) -> list[Video]:
+        """The videos whose file has gone or was overwritten: what `clipmatch remove --missing` removes."""
+        return entries.missing(self._session.within(timeout), where)
+
+    def purge(self, *, timeout: float | None = None) -> None:
+        """Erases now what is left in storage of the videos that have been removed from this collection."""
+        entries.purge(self._session.within(timeout))
+
     def search(
         self,
         clip: Query,
@@ -132,7 +141,7 @@ class Library:
     ) -> Results[Match]:
         """Every occurrence of a clip or a still image, best first. `start` and `end` choose a part of the clip."""
         return queries.search(
-            self._session.within(timeout), clip, start=start, end=end, where=where, on_progress=on_progress
+            self._session.existing().within(timeout), clip, start=start, end=end, where=where, on_progress=on_progress
         )
 
     def trace(
@@ -147,7 +156,7 @@ class Library:
     ) -> Results[Source]:
         """The source of each stretch of an edit, in the edit's order. Stretches with no source are left out."""
         return queries.trace(
-            self._session.within(timeout), edit, start=start, end=end, where=where, on_progress=on_progress
+            self._session.existing().within(timeout), edit, start=start, end=end, where=where, on_progress=on_progress
         )
 
     def shots(
@@ -190,7 +199,7 @@ class Library:
         `like` and `unlike` are all the marks so far: results, stretches or names. `auto` learns with no marks.
         """
         return similar.similar(
-            self._session.within(timeout),
+            self._session.existing().within(timeout),
             query,
             by=by,
             top=top,
@@ -209,7 +218,7 @@ class Library:
         self, expression: str, *, where: Filter | None = None, limit: int | None = None, timeout: float | None = None
     ) -> Findings:
         """The time ranges for which an expression such as `dog AND pan` holds. A fault in it is an ExpressionError."""
-        return concepts.find(self._session.within(timeout), expression, where=where, limit=limit)
+        return concepts.find(self._session.existing().within(timeout), expression, where=where, limit=limit)
 
     def concepts(
         self,
@@ -221,7 +230,9 @@ class Library:
         timeout: float | None = None,
     ) -> list[Concept]:
         """The vocabulary of the library, with the concepts that most videos have first."""
-        return concepts.concepts(self._session.within(timeout), prefix, source=source, where=where, limit=limit)
+        return concepts.concepts(
+            self._session.existing().within(timeout), prefix, source=source, where=where, limit=limit
+        )
 
     def annotate(
         self, file: Name, *, video: Name | None = None, encoding: str = "UTF-8", timeout: float | None = None
@@ -263,7 +274,7 @@ class Library:
         `on_drop` is told at once. A file is finished once it has not grown for `wait` seconds. `on_notice` is told
         what is left out, such as a sound track, and why a live source ended. The library's own timeout does not apply.
         """
-        session = replace(self._session, timeout=timeout)
+        session = replace(self._session.existing(), timeout=timeout)
         return monitoring.watch(
             session, source, where=where, recorded_at=recorded_at, wait=wait, on_drop=on_drop, on_notice=on_notice
         )
@@ -277,11 +288,11 @@ class Library:
         timeout: float | None = None,
     ) -> Results[LoggedAiring]:
         """Every airing of a clip in the videos that have a recording time, by the clock, joined across files."""
-        return monitoring.airings(self._session.within(timeout), clip, where=where, on_progress=on_progress)
+        return monitoring.airings(self._session.existing().within(timeout), clip, where=where, on_progress=on_progress)
 
     def not_recorded(self, where: Filter | None = None, *, timeout: float | None = None) -> list[NotRecorded]:
         """The gaps in each channel's recordings: between the filter's times, or else between its first and last."""
-        return monitoring.not_recorded(self._session.within(timeout), where)
+        return monitoring.not_recorded(self._session.existing().within(timeout), where)
 
     def recordings_before(
         self, moment: datetime, where: Filter | None = None, *, timeout: float | None = None
@@ -303,7 +314,7 @@ class Library:
         `ignore` has pairs of names that were judged already. The timeout holds for each video.
         """
         return monitoring.duplicates(
-            self._session.within(timeout), clips=clips, where=where, ignore=ignore, on_progress=on_progress
+            self._session.existing().within(timeout), clips=clips, where=where, ignore=ignore, on_progress=on_progress
         )
 
     def export(self, video: File | InLibrary, output: str | os.PathLike[str], *, timeout: float | None = None) -> Media:

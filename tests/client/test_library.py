@@ -3,7 +3,6 @@
 import asyncio
 import io
 import json
-import os
 import shutil
 import subprocess
 import sys
@@ -14,6 +13,7 @@ from benchmarks.cluster import free_addresses
 
 import clipmatch
 from clipmatch import Filter, InLibrary, errors
+from clipmatch._client.origins import LocalFile
 
 FRAME = 0.041
 
@@ -101,19 +101,12 @@ def test_one_call_adds_and_searches_and_may_be_repeated(empty, media):
     assert places(empty.search(media.spot)) == [BOTH[0], ("upload", 0, 6)]
 
 
-def test_an_unchanged_path_is_not_read_and_a_changed_one_keeps_its_labels(empty, media, tmp_path):
+def test_an_unchanged_path_is_not_read_and_takes_new_labels(empty, media, tmp_path, monkeypatch):
     path = shutil.copy(media.spot, tmp_path)
     first = empty.add(path, labels={"client": "acme"})
-    facts = os.stat(path)  # noqa: PTH116
-    (tmp_path / "spot.mp4").write_bytes(bytes(facts.st_size))
-    os.utime(path, ns=(facts.st_atime_ns, facts.st_mtime_ns))
+    monkeypatch.setattr(LocalFile, "open", None)
     assert empty.add(path) == first
     assert empty.add(path, labels={"cut": "6s"}).labels == {"client": "acme", "cut": "6s"}
-
-    shutil.copy(media.monday, path)
-    changed = empty.add(path)
-    assert (changed.shots, changed.labels) == (6, {"client": "acme", "cut": "6s"})
-    assert list(empty.videos()) == [changed]
 
 
 def test_a_name_is_taken_over_only_on_request(empty, media):

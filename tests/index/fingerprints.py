@@ -8,6 +8,7 @@ from clipmatch.v1 import gateway_pb2
 from clipmatch.v1 import index_pb2 as pb
 from clipmatch.v1.media_pb2 import Box, Chunk, Header, Keyframe, Part, Shot, Summary, TimeRange, View
 from clipmatch.v1.video_pb2 import Entry, VideoFilter
+from clipmatch_services.common import tracks
 from clipmatch_services.index.library import Library
 from clipmatch_services.index.servicer import IndexServicer
 
@@ -51,6 +52,15 @@ def fingerprint(seed, chunks=3, *, descriptors=None, version=VERSION, partial=Fa
         chunk.motion_track, chunk.sound_track = random.bytes(200), random.bytes(50)
         parts.append(Part(chunk=chunk))
     return [*parts, Part(summary=Summary(duration=10.0 * chunks, frames=50 * chunks, shots=chunks, partial=partial))]
+
+
+def with_motion(parts, seed):
+    """The fingerprint with tracks that can be unpacked. A seed gives the same footage, whatever the length."""
+    random = np.random.default_rng(seed)
+    for part in parts[1:-1]:
+        part.chunk.motion_track = tracks.pack(random.integers(0, 1000, (50, 16, 16), np.int16))
+        part.chunk.sound_track = b""
+    return parts
 
 
 def as_read(parts, *, pictures=True):

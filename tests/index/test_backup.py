@@ -2,12 +2,15 @@ import shutil
 
 import pytest
 
-from clipmatch.errors import AlreadyExistsError, NotFoundError
+from clipmatch.errors import AlreadyExistsError, NotFoundError, PreconditionError
 from clipmatch_services.common.projection import descriptor_version
+from clipmatch_services.index import backup
 from clipmatch_services.index.backup import copy_library
+from clipmatch_services.index.concepts.attachments import of_content
 from clipmatch_services.index.maintenance.upkeep import maintain
 from clipmatch_services.index.storage.content_table import ContentTable
 from tests.index.fingerprints import Index, fingerprint
+from tests.index.test_replacing import annotate
 
 
 def test_a_library_is_backed_up_and_restored(location, tmp_path, cli):
@@ -42,6 +45,27 @@ def test_a_backup_is_whole_although_the_library_changes_under_it(tmp_path, monke
     assert copy_library(str(tmp_path / "live"), str(tmp_path / "backup")) == {"default": 8}
     for name in index.names():
         Index(tmp_path / "backup").assert_whole(name, int(name))
+
+
+def test_an_unfinished_backup_says_so_and_ends_as_a_true_snapshot(location, monkeypatch):
+    live, copy = f"{location}/live", f"{location}/copy"
+    index = Index(live)
+    index.store("a", fingerprint(1))
+    index.store("spot", fingerprint(2), collection="spots")
+    annotate(index, "a", "before")
+    with monkeypatch.context() as patch:
+        patch.setattr(backup, "purge", lambda _: 1 / 0)  # between the two collections
+        with pytest.raises(ZeroDivisionError):
+            copy_library(live, copy)
+    for use in (lambda: Index(copy), lambda: copy_library(copy, f"{location}/restored")):
+        with pytest.raises(PreconditionError, match="backup that has not finished"):
+            use()
+    annotate(index, "a", "after")
+    assert copy_library(live, copy) == {"default": 1, "spots": 1}
+    copied = Index(copy)
+    ingest = copied.collection.catalogue.latest().named("a").ingest
+    assert of_content(copied.collection.contents["concepts"], ingest) == {"before": 1, "after": 1}
+    copied.assert_whole("a", 1)
 
 
 def test_a_backup_never_overwrites_a_library(tmp_path):

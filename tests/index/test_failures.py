@@ -116,10 +116,10 @@ def test_a_server_follows_a_folder_that_is_deleted_and_made_again(tmp_path, vide
 def test_a_newer_format_is_refused(index, location):
     index.store("a", fingerprint(1))
     with pytest.raises(PreconditionError):
-        index.collection.catalogue.change(lambda listing: Change(replace(listing.facts, format=2)))
+        index.collection.catalogue.change(lambda snapshot: Change(replace(snapshot.metadata, format=3)))
     other = Index(location)
     for call in (other.names, lambda: other.store("b", fingerprint(2)), lambda: other.hits(vectors(1))):
-        with pytest.raises(PreconditionError, match=r"has format 2, .* Upgrade clipmatch"):
+        with pytest.raises(PreconditionError, match=r"has format 3, .* Upgrade clipmatch"):
             call()
 
 

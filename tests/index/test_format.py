@@ -47,7 +47,7 @@ def location(tmp_path):
 
 def test_format_1_is_read(index, monkeypatch):
     monkeypatch.setattr(knn, "FEW_ROWS", 0)
-    assert index.collection.contents["views"].layout().version.indexed
+    assert index.collection.contents["views"].row_map().version.indexed
     assert index.names() == ["indexed", "recent", "twin"]
     entry = index.scan().videos[0].entry
     assert (entry.labels, entry.recorded_at.seconds, entry.origin) == ({"channel": "één"}, 10**9, "host")
@@ -60,10 +60,16 @@ def test_format_1_is_read(index, monkeypatch):
         assert chunk == expected
 
 
-def test_format_1_is_what_is_written(index, location):
+def test_format_1_becomes_the_present_format_at_the_first_write(index, location):
+    before = list(index.scan().videos)
+    assert index.collection.catalogue.latest().metadata.format == 1
+    index.store("zero", fingerprint(1), revision="7")
     for table in index.collection.tables:
         if table.name not in ("projections", "concepts"):
             stored = lance.dataset(table.uri)
             assert (stored.schema, stored.data_storage_version) == (table.schema, "2.2")
-    index.store("new", fingerprint(1))
-    Index(location).assert_whole("new", 1)
+    other = Index(location)
+    *after, new = other.scan().videos
+    assert (after, new.entry.revision, other.collection.catalogue.latest().metadata.format) == (before, "7", 2)
+    assert lance.dataset(other.collection.catalogue.table.uri).to_table().num_rows == 4
+    other.assert_whole("zero", 1)

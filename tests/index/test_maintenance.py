@@ -25,7 +25,7 @@ def size(request, location):
 
 
 def stored_rows(index):
-    return [index.collection.contents[name].layout().version.dataset.count_rows() for name in ("chunks", "views")]
+    return [index.collection.contents[name].row_map().version.dataset.count_rows() for name in ("chunks", "views")]
 
 
 def before_publishing(index, action):
@@ -45,7 +45,7 @@ def test_small_files_are_merged(index, location):
         index.store(str(seed), fingerprint(seed))
         maintain(index.collection)
     other = Index(location)
-    assert all(len(content.layout().pieces) < 8 for content in other.collection.contents.values())
+    assert all(len(content.row_map().fragments) < 8 for content in other.collection.contents.values())
     assert stored_rows(other) == [60, 300]
     for seed in range(20):
         other.assert_whole(str(seed), seed)
@@ -106,7 +106,7 @@ def test_a_read_goes_on_after_its_file_is_compacted_away(index, location):
     for seed in range(2, 9):
         other.store(str(seed), fingerprint(seed, 64, jpeg_bytes=10))
     maintain(other.collection)
-    assert len(index.collection.contents["chunks"].layout().pieces) == 1
+    assert len(index.collection.contents["chunks"].row_map().fragments) == 1
     assert chunks + [chunk for part in stream for chunk in part.chunks] == as_read(fingerprint(1, 200, jpeg_bytes=10))
 
 

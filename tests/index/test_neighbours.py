@@ -12,7 +12,7 @@ def blurred(descriptors, cosine, seed=0):
 
 
 def is_all_indexed(index):
-    version = index.collection.contents["views"].layout().version
+    version = index.collection.contents["views"].row_map().version
     return version.indexed == set(version.fragments)
 
 
@@ -36,12 +36,12 @@ def test_a_small_library_is_searched_exactly(index, count, min_cosine):
 @pytest.mark.usefixtures("eager_index")
 def test_one_hit_brings_in_the_whole_of_a_faint_copy(index, monkeypatch):
     monkeypatch.setattr(ivf, "PROBES_A_CALL", 1)
-    monkeypatch.setattr(ivf, "FEWEST_PROBES", 2)
+    monkeypatch.setattr(ivf, "MIN_PROBES", 2)
     for seed in range(4):
         index.store(str(seed), fingerprint(seed, 200, jpeg_bytes=1))
     maintain(index.collection)
     queries = blurred(vectors(2, 200)[500:540], 0.5)
-    dataset = index.collection.contents["views"].layout().version.dataset
+    dataset = index.collection.contents["views"].row_map().version.dataset
     rough = ivf.probe(dataset, "vector", queries.astype(np.float32), 1, 0.35, ivf.PROBES_A_CALL)
     assert 0 < len(rough.query) < 30
     assert index.hits(queries, min_cosine=0.35) == [(k, "2", 2.0 * (500 + k)) for k in range(40)]
@@ -86,7 +86,7 @@ def test_the_index_follows_growth_and_removal(index):
         maintain(index.collection)
         assert is_all_indexed(index) == (seed > 0)
         if seed:
-            dataset = index.collection.contents["views"].layout().version.dataset
+            dataset = index.collection.contents["views"].row_map().version.dataset
             (segment,) = dataset.stats.index_stats("vector_index")["indices"]
             lists.add(segment["num_partitions"])
     assert max(lists) >= 4 * min(lists)

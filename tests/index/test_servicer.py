@@ -9,7 +9,7 @@ from clipmatch.v1.video_pb2 import Entry, Video
 from clipmatch_services.common.projection import descriptor_version, projection_bytes
 from clipmatch_services.index.catalogue import catalogue
 from clipmatch_services.index.storage import rows, schemas
-from tests.index.fingerprints import Index, as_read, content_hash, fingerprint, vectors
+from tests.index.fingerprints import Index, as_read, content_hash, fingerprint, vectors, with_motion
 
 
 @pytest.fixture
@@ -101,19 +101,20 @@ def test_images_and_sounds_are_stored(index):
 
 
 def test_a_changed_file_replaces_itself_and_keeps_its_labels(index):
-    index.store("a", fingerprint(1), labels={"kept": "yes"}, modified_ns=1)
-    entry = index.store("a", fingerprint(2), labels={"new": "yes"}, modified_ns=2).entry
+    index.store("a", with_motion(fingerprint(1), 7), labels={"kept": "yes"}, modified_ns=1)
+    entry = index.store("a", with_motion(fingerprint(2, 4), 7), labels={"new": "yes"}, modified_ns=2).entry
     assert (entry.labels, entry.modified_ns) == ({"kept": "yes", "new": "yes"}, 2)
-    assert index.hits(vectors(1)) == []
-    index.assert_whole("a", 2)
+    assert (index.hits(vectors(1)), index.names(replaced=True)) == ([], [])
+    assert len(index.hits(vectors(2, 4))) == 20
 
 
 def test_another_origin_must_ask_to_replace(index):
-    index.store("a", fingerprint(1), origin="first", labels={"old": "yes"})
+    index.store("a", with_motion(fingerprint(1), 1), origin="first", labels={"old": "yes"})
     with pytest.raises(AlreadyExistsError):
         index.store("a", fingerprint(2), origin="second")
     assert index.store("a", fingerprint(1), origin="second").entry.origin == "first"
-    assert index.store("a", fingerprint(2), origin="second", replace=True).entry == Entry(name="a", origin="second")
+    taken = index.store("a", with_motion(fingerprint(2), 2), origin="second", replace=True)
+    assert taken.entry == Entry(name="a", origin="second")
 
 
 def test_damaged_content_never_replaces_whole_content(index):

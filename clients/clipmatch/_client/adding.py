@@ -1,14 +1,20 @@
 """Adds a file to a library."""
 
-from collections.abc import Mapping
+from collections.abc import Generator, Mapping
+from contextlib import closing
 from datetime import datetime
+from typing import IO, cast
 
-from clipmatch._client import concepts, convert, entries, identity, queries
+from clipmatch._client import concepts, convert, entries, identity, moves, origins, queries, uploads
+from clipmatch._client.origins import FileState, SourceFile
+from clipmatch._client.reading import CheckedReader
 from clipmatch._client.results import OnProgress, records_of
 from clipmatch._client.session import Session
 from clipmatch._client.uploads import File
-from clipmatch.records import Added, Match, Status, Video
+from clipmatch.errors import InvalidInputError, reading
+from clipmatch.records import Added, Match, Program, Status, Video
 from clipmatch.v1 import gateway_pb2 as pb
+from clipmatch.v1 import video_pb2
 
 
 def add(
@@ -45,21 +51,66 @@ def status(session: Session) -> Status:
 
 
 def _add(session: Session, file: File, options: pb.AddOptions, on_progress: OnProgress | None) -> Added:
-    added = _store(session, file, options, on_progress)
-    concepts.attach_subtitles_beside(session, file, added.video)
+    entry = options.entry
+    if not (source := identity.source_file(uploads.whole(file))):
+        identity.describe_upload(entry)
+        return _send(session, file, options, on_progress)
+    if isinstance(file, Program):
+        entry.name = entry.name or f"{source.name}#{file.number}"
+    state = identity.describe_file(entry, source)
+    may_skip = not (options.search or options.replace)
+    moved = None
+    if may_skip and (held := _unchanged(session, entry, state)):
+        added = Added(convert.video(held), ())
+    elif may_skip and not isinstance(file, Program) and (moved := moves.recognise(session, entry, source, state)):
+        added = Added(convert.video(moved.video), ())
+    else:
+        added = _send_file(session, file, source, options, on_progress)
+        if moved := moves.claim(session, entry, added.video.content_hash):
+            added = added._replace(video=convert.video(moved.video))
+    former = origins.file_at(moved.former_origin) if moved else None
+    concepts.detach_lost_subtitles(session, added.video, [source, *filter(None, [former])])
+    concepts.attach_subtitles_beside(session, uploads.whole(file), added.video)
     return added
 
 
-def _store(session: Session, file: File, options: pb.AddOptions, on_progress: OnProgress | None) -> Added:
-    entry = options.entry
-    size_bytes = identity.identify(entry, file)
-    if size_bytes is not None and (held := entries.look_up(session, entry.name)):
-        if identity.is_unchanged(entry, size_bytes, held) and not (options.search or options.replace):
-            annotated = entry.labels or entry.HasField("recorded_at")
-            return Added(entries.update_entry(session, entry) if annotated else convert.video(held), ())
-        if held.entry.origin == entry.origin:
-            entry.CopyFrom(identity.with_annotations_of(held.entry, entry))
-    *found, video = records_of(
-        queries.ask(session, lambda gateway: gateway.AddVideo, pb.AddVideoRequest, options, file), on_progress
-    )
+def _unchanged(session: Session, entry: video_pb2.Entry, state: FileState) -> video_pb2.Video | None:
+    """The video of a file that is as it was when it was added, with any new labels and time."""
+    held = entries.look_up(session, entry.name)
+    if not (held and held.entry.origin == entry.origin and identity.stored_state(held) == state):
+        return None
+    return entries.update_entry(session, entry).video if entry.labels or entry.HasField("recorded_at") else held
+
+
+def _send_file(
+    session: Session, file: File, source: SourceFile, options: pb.AddOptions, on_progress: OnProgress | None
+) -> Added:
+    """Embedded services read a file where it lies, and refuse it if it changes. Then they get a copy of its bytes."""
+    if session.embedded and isinstance(source, origins.LocalFile):
+        try:
+            return _send(session, file, options, on_progress)
+        except InvalidInputError as error:
+            if error.reason != "CHANGED":
+                raise
+    state = identity.describe_file(options.entry, source)
+    with reading(source.name):
+        stream = cast(IO[bytes], CheckedReader(source, state))
+    with stream:
+        return _send(
+            session, Program(stream, file.number) if isinstance(file, Program) else stream, options, on_progress
+        )
+
+
+def _send(session: Session, file: File, options: pb.AddOptions, on_progress: OnProgress | None) -> Added:
+    def responses() -> Generator[pb.AddVideoResponse]:
+        with closing(queries.ask(session, lambda gateway: gateway.AddVideo, pb.AddVideoRequest, options, file)) as call:
+            for response in call:
+                if response.HasField("replaced"):
+                    replaced.append(response.replaced)
+                yield response
+
+    replaced: list[video_pb2.Video] = []
+    *found, video = records_of(responses(), on_progress)
+    for each in replaced:
+        moves.rehome(session, options.entry.name, each)
     return Added(video, tuple(record for record in found if isinstance(record, Match)))

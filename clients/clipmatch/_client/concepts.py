@@ -4,11 +4,12 @@ import glob
 import logging
 import os
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import TypeVar
 
-from clipmatch._client import convert, entries, uploads
+from clipmatch._client import convert, entries, origins, uploads
 from clipmatch._client.session import Session
 from clipmatch._util import text_files
 from clipmatch.concepts import subtitles
@@ -105,6 +106,18 @@ def attach_subtitles_beside(session: Session, file: object, video: Video) -> Non
             _store_attachment(session, video.name, convert.text(str(path)), cues)
         except (InvalidInputError, NotFoundError) as error:
             _logger.warning("%r: warning: these subtitles are left out: %s", str(path), error)
+
+
+def detach_lost_subtitles(session: Session, video: Video, files: Sequence[origins.SourceFile]) -> None:
+    """Drops the subtitles that lay beside the video's file, in its present or its former place, and have gone."""
+    request = pb.ListAttachmentsRequest(collection=session.collection, video=video.name)
+    stems = tuple(f"{Path(file.name).with_suffix('')}." for file in files)
+    with suppress(NotFoundError):  # the video has been removed meanwhile
+        for page in session.gather(lambda stub: stub.ListAttachments(request)):
+            for name in (each.name for each in page.attachments):
+                is_beside = any(name.startswith(stem) and os.sep not in name.removeprefix(stem) for stem in stems)
+                if is_beside and name.lower().endswith(subtitles.SUFFIXES) and origins.local_file(name).is_missing():
+                    _store_attachment(session, video.name, name, ())
 
 
 def _video_near(session: Session, name: str, folder: Path) -> Video:

@@ -4,10 +4,10 @@ import glob
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from datetime import datetime
 from itertools import islice
 from pathlib import Path
-from typing import TypeVar
 
 from clipmatch._client import convert, uploads
 from clipmatch._client.session import Session
@@ -16,8 +16,6 @@ from clipmatch.records import Filter, Video
 from clipmatch.v1 import gateway_pb2 as pb
 from clipmatch.v1 import video_pb2
 
-T = TypeVar("T")
-
 _FIRST_PAGE, _PAGE = 10, 1000  # videos; many callers only want to know whether there are any
 
 
@@ -25,9 +23,24 @@ def videos(session: Session, where: Filter | None = None) -> Iterator[Video]:
     request = pb.ListVideosRequest(
         collection=session.collection, filter=convert.filter_message(where), page_size=_FIRST_PAGE
     )
+    return map(convert.video, _pages(session, request))
+
+
+def missing(session: Session, where: Filter | None = None) -> list[Video]:
+    """The replaced ones come first, since removing a name takes those that were replaced under it along."""
+    where = where or Filter()
+    replaced = videos(session, replace(where, replaced=True))
+    return [*replaced, *(video for video in videos(session, replace(where, replaced=False)) if video.file_missing)]
+
+
+def with_content(session: Session, content_hash: str) -> list[video_pb2.Video]:
+    return list(_pages(session, pb.ListVideosRequest(collection=session.collection, content_hash=content_hash)))
+
+
+def _pages(session: Session, request: pb.ListVideosRequest) -> Iterator[video_pb2.Video]:
     while True:
         page = session.call(lambda stub: stub.ListVideos(request))
-        yield from map(convert.video, page.videos)
+        yield from page.videos
         if not page.next_page_token:
             return
         request.page_token, request.page_size = page.next_page_token, _PAGE
@@ -51,7 +64,7 @@ def update(
     recorded_at: datetime | None = None,
 ) -> Video:
     entry = convert.entry_message(get(session, name).name, labels or {}, recorded_at)
-    return update_entry(session, entry)
+    return convert.video(update_entry(session, entry).video)
 
 
 def remove(session: Session, name: str | os.PathLike[str]) -> Video:
@@ -61,6 +74,11 @@ def remove(session: Session, name: str | os.PathLike[str]) -> Video:
     with suppress(NotFoundError):  # an attempt whose answer was lost has removed it
         session.call(lambda stub: stub.RemoveVideo(request))
     return video
+
+
+def purge(session: Session) -> None:
+    request = pb.RemoveVideoRequest(collection=session.collection, purge=True)
+    session.call(lambda stub: stub.RemoveVideo(request))
 
 
 def _named(session: Session, name: str | os.PathLike[str]) -> Video | None:
@@ -81,9 +99,9 @@ def look_up(session: Session, name: str) -> video_pb2.Video | None:
     return None
 
 
-def update_entry(session: Session, entry: video_pb2.Entry) -> Video:
-    request = pb.UpdateVideoRequest(collection=session.collection, entry=entry)
-    return convert.video(session.call(lambda stub: stub.UpdateVideo(request)).video)
+def update_entry(session: Session, entry: video_pb2.Entry, move: pb.Move | None = None) -> pb.UpdateVideoResponse:
+    request = pb.UpdateVideoRequest(collection=session.collection, entry=entry, move=move)
+    return session.call(lambda stub: stub.UpdateVideo(request))
 
 
 def _not_found(namesakes: list[Video]) -> NotFoundError:

@@ -3,8 +3,10 @@
 from collections.abc import Callable, Generator, Iterable
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Self, TypeVar
 
+from clipmatch.errors import NotFoundError
 from clipmatch.rpc.connection import Connection
 from clipmatch.v1.gateway_pb2_grpc import GatewayServiceStub
 
@@ -17,10 +19,16 @@ class Session:
     collection: str
     timeout: float | None  # for each call, in seconds, retries included
     embedded: ExitStack | None = None  # the services, if they run in this process; closing them closes the connection
+    folder: Path | None = None  # the library, if the services run in this process and it is not on S3
 
     def within(self, timeout: float | None) -> Self:
         """This session with another timeout, or as it is for None."""
         return self if timeout is None else replace(self, timeout=timeout)
+
+    def existing(self) -> Self:
+        """This session, for a query. One about a library that does not exist would pass for "nothing found"."""
+        check_exists(self.folder)
+        return self
 
     def call(self, start: Callable[[GatewayServiceStub], T]) -> T:
         return self.connection.call(start, self.timeout)
@@ -34,3 +42,8 @@ class Session:
 
     def close(self) -> None:
         (self.embedded or self.connection).close()
+
+
+def check_exists(folder: Path | None) -> None:
+    if folder and not folder.exists():
+        raise NotFoundError(f"There is no library at {folder}; `clipmatch add` makes one.", "NO_LIBRARY")

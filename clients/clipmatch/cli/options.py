@@ -3,9 +3,11 @@
 import dataclasses
 import functools
 import inspect
+import itertools
 import os
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -28,6 +30,7 @@ def with_groups(command: Callable[..., None]) -> Callable[..., None]:
 
     @functools.wraps(command)
     def run(**values: Any) -> None:
+        _refuse_overwriting_an_input(values)
         gathered = {name: own[name].annotation(**{key: values.pop(key) for key in members[name]}) for name in groups}
         command(**values, **gathered)
 
@@ -35,6 +38,17 @@ def with_groups(command: Callable[..., None]) -> Callable[..., None]:
     run.__signature__ = inspect.Signature([each.replace(kind=each.KEYWORD_ONLY) for each in flat])  # type: ignore[attr-defined]
     run.__annotations__ = {each.name: each.annotation for each in flat}
     return run
+
+
+def _refuse_overwriting_an_input(values: dict[str, Any]) -> None:
+    """Whatever the command, `--output` may not be a file that another of its arguments names, even through a link."""
+    if not (output := values.get("output")):
+        return
+    others = (value if isinstance(value, list | tuple) else [value] for key, value in values.items() if key != "output")
+    for each in itertools.chain.from_iterable(others):
+        with suppress(OSError, ValueError):
+            if isinstance(each, str | Path) and each and Path(each).samefile(output):
+                raise typer.BadParameter(f"--output would overwrite {each}, which is an input. Name another file.")
 
 
 def parse_seconds(text: str) -> float:

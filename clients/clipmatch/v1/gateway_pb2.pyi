@@ -227,6 +227,7 @@ class ListVideosRequest(_message.Message):
     PAGE_SIZE_FIELD_NUMBER: _builtins.int
     PAGE_TOKEN_FIELD_NUMBER: _builtins.int
     SIZE_BYTES_FIELD_NUMBER: _builtins.int
+    CONTENT_HASH_FIELD_NUMBER: _builtins.int
     collection: _builtins.str
     """The collection."""
     page_size: _builtins.int
@@ -235,6 +236,8 @@ class ListVideosRequest(_message.Message):
     """The token of the page before, or empty for the first."""
     size_bytes: _builtins.int
     """If not 0, only the videos whose files had this size, replaced or not. It is quick in a library of any size."""
+    content_hash: _builtins.str
+    """If not empty, only the videos with this content, replaced or not. It is as quick."""
     @_builtins.property
     def filter(self) -> _video_pb2.VideoFilter:
         """The videos to list. Unset for all."""
@@ -247,10 +250,11 @@ class ListVideosRequest(_message.Message):
         page_size: _builtins.int = ...,
         page_token: _builtins.str = ...,
         size_bytes: _builtins.int = ...,
+        content_hash: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["filter", b"filter"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["collection", b"collection", "filter", b"filter", "page_size", b"page_size", "page_token", b"page_token", "size_bytes", b"size_bytes"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["collection", b"collection", "content_hash", b"content_hash", "filter", b"filter", "page_size", b"page_size", "page_token", b"page_token", "size_bytes", b"size_bytes"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

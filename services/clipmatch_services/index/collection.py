@@ -2,25 +2,27 @@
 
 import secrets
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing
-from dataclasses import replace
+from typing import NamedTuple
 
 import pyarrow as pa
 
+from clipmatch._util.replaced_names import former_name
 from clipmatch.errors import InvalidInputError, UnavailableError
+from clipmatch.v1.gateway_pb2 import Move
 from clipmatch.v1.index_pb2 import StoreOptions
 from clipmatch.v1.media_pb2 import Chunk, Header, Part, Summary
 from clipmatch.v1.video_pb2 import Entry, Video
 from clipmatch_services.common.projection import descriptor_version, projection_bytes
 from clipmatch_services.index.catalogue import entries
-from clipmatch_services.index.catalogue.catalogue import Catalogue, Change, Listing
-from clipmatch_services.index.concepts.attachments import carry_over
+from clipmatch_services.index.catalogue.catalogue import Catalogue, CatalogueSnapshot, Change
+from clipmatch_services.index.catalogue.naming import Naming, check_name_is_free
 from clipmatch_services.index.concepts.gathering import ConceptSpool
 from clipmatch_services.index.concepts.postings import CONCEPTS
 from clipmatch_services.index.storage import rows, schemas
 from clipmatch_services.index.storage.content_table import ContentTable, Kind
-from clipmatch_services.index.storage.spool import Spool
+from clipmatch_services.index.storage.spool import RowSpool
 from clipmatch_services.index.storage.store import Store
 from clipmatch_services.index.storage.table import Table
 from clipmatch_services.index.vectors.knn import VectorSearch
@@ -39,6 +41,11 @@ KINDS = (CHUNKS, VIEWS, CONCEPTS)
 
 _BATCH_CHUNKS = 32
 _PUBLISH_ATTEMPTS = 5
+
+
+class Stored(NamedTuple):
+    video: Video
+    replaced: Video | None  # the video that had the name, if it has been set aside
 
 
 class _RowsGoneError(Exception):
@@ -60,6 +67,8 @@ class Collection:
         self.projections = Table(store, name, "projections", schemas.PROJECTIONS)
         self.views = VectorSearch(self.contents[VIEWS.name])
         self.settled: set[int] = set()  # ingests that this process knows nobody is about to publish
+        self.has_removed = False  # whether this process has removed a video
+        self._naming = Naming(self.contents[CHUNKS.name], self.contents[CONCEPTS.name])
 
     @property
     def tables(self) -> list[Table]:
@@ -75,8 +84,15 @@ class Collection:
             kind.name, ContentTable(self.store, self.name, kind)
         )
 
-    def add(self, options: StoreOptions, parts: Iterator[Part]) -> Video:
-        """Stores a fingerprint, reading no further than its header if the content is already held."""
+    def unopened_tables(self) -> Iterator[ContentTable]:
+        """The derived tables that only other processes have used, with just enough known of them to drop rows."""
+        known = {table.name for table in self.tables}
+        for name in {each.removesuffix(".lance") for each in self.store.folders(self.name)} - known:
+            if version := Table(self.store, self.name, name, pa.schema([])).latest():
+                yield ContentTable(self.store, self.name, Kind(name, version.dataset.schema, None, {}, 1 << 15))
+
+    def add(self, options: StoreOptions, parts: Iterator[Part]) -> Stored:
+        """Stores a fingerprint, reading only its header if the content is held and is not to be replaced."""
         name = entries.checked(options.entry).name
         header = next(parts, Part()).header
         if not (header.content_hash and header.descriptor_version):
@@ -84,78 +100,85 @@ class Collection:
                 f"{name}: a fingerprint starts with a header that has a hash and a descriptor version.",
                 "BAD_FINGERPRINT",
             )
-        listing = self.catalogue.latest()
-        listing.check_descriptor(header.descriptor_version)
-        entries.check_name_is_free(_video(listing, name), options, header)
-        if header.content_hash in listing.ingest_of and (video := self._publish(options, header, None)):
-            return video
+        snapshot = self.catalogue.latest()
+        snapshot.check_descriptor(header.descriptor_version)
+        check_name_is_free(snapshot.by_name.get(name), options, header)
+        is_held = header.content_hash in snapshot.ingest_of and not options.replace
+        if is_held and (stored := self._publish(options, header, None)):
+            return stored
         with ExitStack() as stack:
             spools = {
-                kind.name: stack.enter_context(closing(ConceptSpool() if kind is CONCEPTS else Spool(kind)))
+                kind.name: stack.enter_context(closing(ConceptSpool() if kind is CONCEPTS else RowSpool(kind)))
                 for kind in KINDS
             }
             summary = _receive(name, parts, list(spools.values()))
             self._record_projection(header.descriptor_version)
             for _ in range(_PUBLISH_ATTEMPTS):
-                ingest = max(ingest_at(time.time()), self.catalogue.latest().facts.fence + 1) + secrets.randbits(21)
+                ingest = max(ingest_at(time.time()), self.catalogue.latest().metadata.fence + 1) + secrets.randbits(21)
                 try:
                     for kind, spool in spools.items():
                         self.contents[kind].append(ingest, spool.batches())
-                    old = self.catalogue.latest().by_name.get(name)
-                    if old and old.video.entry.origin == options.entry.origin:
-                        carry_over(self.contents[CONCEPTS.name], old, ingest, summary)
-                    if video := self._publish(options, header, (ingest, summary)):
-                        return video
+                    if stored := self._publish(options, header, (ingest, summary)):
+                        return stored
                 finally:
                     self.settled.add(ingest)
         raise UnavailableError(f"{name}: the library is too busy with clean-up. Try again.", "LIBRARY_BUSY")
 
-    def edit(self, edit: Entry) -> Video:
-        def decide(listing: Listing) -> Change:
-            old = listing.named(edit.name)
-            video = Video(
-                entry=entries.edited(old.video.entry, edit), header=old.video.header, summary=old.video.summary
-            )
-            return Change(listing.facts, edit.name, rows.video_row(video, old.ingest))
+    def edit(self, edit: Entry) -> Stored:
+        def decide(snapshot: CatalogueSnapshot) -> Change:
+            old = snapshot.named(edit.name)
+            video = Video()
+            video.CopyFrom(old.video)
+            video.entry.CopyFrom(entries.edited(old.video.entry, old.video.entry, edit))
+            return Change(snapshot.metadata, stored=[(video, old.ingest)])
 
-        decide(self.catalogue.latest())  # to fail before a lock file makes the library exist
-        return self.catalogue.change(decide)[1].named(edit.name).video
+        self.catalogue.latest().named(edit.name)  # to fail before a lock file makes the library exist
+        return self._change(edit.name, decide)
+
+    def move(self, move: Move, entry: Entry) -> Stored:
+        self.catalogue.latest().named(move.name)
+        return self._change(entries.checked(entry).name, lambda snapshot: self._naming.move(snapshot, move, entry))
 
     def drop(self, name: str) -> Video:
-        self.catalogue.latest().named(name)
-        before, _ = self.catalogue.change(lambda listing: Change(listing.facts, listing.named(name).name))
-        self._settle(name, before)
+        """Removes a name, and the videos that were replaced under it."""
+
+        def names(snapshot: CatalogueSnapshot) -> list[str]:
+            return [snapshot.named(name).name, *(each for each in snapshot.replaced if former_name(each) == name)]
+
+        names(self.catalogue.latest())
+        before, _ = self.catalogue.change(lambda snapshot: Change(snapshot.metadata, names(snapshot)))
+        self.settled.update(before.named(each).ingest for each in names(before))
+        self.has_removed = True
         return before.named(name).video
 
-    def _publish(self, options: StoreOptions, header: Header, written: tuple[int, Summary] | None) -> Video | None:
+    def _publish(self, options: StoreOptions, header: Header, written: tuple[int, Summary] | None) -> Stored | None:
         """Points the name at the content's published rows, or else at those just written. None if there are neither."""
-        name = options.entry.name
 
-        def decide(listing: Listing) -> Change:
-            listing.check_descriptor(header.descriptor_version)
-            if ingest := listing.ingest_of.get(header.content_hash):
-                summary = listing.by_ingest[ingest][0].video.summary
-            elif written and written[0] > listing.facts.fence:
+        def decide(snapshot: CatalogueSnapshot) -> Change:
+            snapshot.check_descriptor(header.descriptor_version)
+            if not options.replace and (ingest := snapshot.ingest_of.get(header.content_hash)):
+                summary = snapshot.by_ingest[ingest][0].video.summary
+            elif written and written[0] > snapshot.metadata.fence:
                 ingest, summary = written
             else:
                 raise _RowsGoneError
-            video = entries.stored(_video(listing, name), options, header, summary)
-            facts = replace(listing.facts, descriptor_version=header.descriptor_version)
-            return Change(facts, name, rows.video_row(video, ingest))
+            return self._naming.add(snapshot, options, Video(header=header, summary=summary), ingest)
 
         try:
-            before, after = self.catalogue.change(decide)
+            return self._change(options.entry.name, decide)
         except _RowsGoneError:
             return None
-        self._settle(name, before)
-        return after.named(name).video
 
-    def _settle(self, name: str, before: Listing) -> None:
+    def _change(self, name: str, decide: Callable[[CatalogueSnapshot], Change]) -> Stored:
+        """Commits a change to what a name holds."""
+        before, after = self.catalogue.change(decide)
         if old := before.by_name.get(name):
             self.settled.add(old.ingest)
+        replaced = (after.named(each).video for each in after.replaced.keys() - before.replaced.keys())
+        return Stored(after.named(name).video, next(replaced, None))
 
     def _record_projection(self, version: str) -> None:
-        if self.catalogue.latest().facts.descriptor_version or version != descriptor_version():
+        if self.catalogue.latest().metadata.descriptor_version or version != descriptor_version():
             return
         self.catalogue.table.created()
         with self.projections.writing():
@@ -165,11 +188,7 @@ class Collection:
                 )
 
 
-def _video(listing: Listing, name: str) -> Video | None:
-    return listing.by_name[name].video if name in listing.by_name else None
-
-
-def _receive(name: str, parts: Iterator[Part], spools: Sequence[Spool]) -> Summary:
+def _receive(name: str, parts: Iterator[Part], spools: Sequence[RowSpool]) -> Summary:
     batch: list[Chunk] = []
     last_start = float("-inf")
     for part in parts:

@@ -9,15 +9,17 @@ from itertools import islice
 import grpc
 import numpy as np
 
-from clipmatch.errors import InvalidInputError
+from clipmatch.errors import ExhaustedError, InvalidInputError
 from clipmatch.v1 import gateway_pb2, index_pb2_grpc
 from clipmatch.v1 import index_pb2 as pb
 from clipmatch_services.common.wiring import Wiring
 from clipmatch_services.index.catalogue import filters
+from clipmatch_services.index.catalogue.catalogue import CatalogueSnapshot, Record
 from clipmatch_services.index.collection import CHUNKS
 from clipmatch_services.index.concepts.servicer import register_concepts
 from clipmatch_services.index.library import Library
 from clipmatch_services.index.maintenance.maintainer import Maintainer
+from clipmatch_services.index.maintenance.upkeep import purge
 from clipmatch_services.index.similar import servicer as looks
 from clipmatch_services.index.storage import rows
 from clipmatch_services.index.storage.chunks import read_chunks
@@ -47,16 +49,18 @@ class IndexServicer(index_pb2_grpc.IndexServiceServicer):
         try:
             with self._explained():
                 yield
-        finally:
-            self._after_write()
+        except ExhaustedError:
+            self._after_write()  # maintenance may make room
+            raise
+        self._after_write()
 
     def StoreVideo(
         self, requests: Iterator[pb.StoreVideoRequest], context: grpc.ServicerContext
     ) -> pb.StoreVideoResponse:
         options = next(requests, pb.StoreVideoRequest()).options
         with self._writing():
-            video = self._library.collection(options.collection).add(options, (request.part for request in requests))
-        return pb.StoreVideoResponse(video=video)
+            stored = self._library.collection(options.collection).add(options, (request.part for request in requests))
+        return pb.StoreVideoResponse(video=stored.video, replaced=stored.replaced)
 
     def LookUpVideos(self, request: pb.LookUpVideosRequest, context: grpc.ServicerContext) -> pb.LookUpVideosResponse:
         if len(request.names) > MAX_PAGE_SIZE:
@@ -72,28 +76,28 @@ class IndexServicer(index_pb2_grpc.IndexServiceServicer):
             raise InvalidInputError("The page size must not be negative.", "BAD_PAGE_SIZE")
         size = min(request.page_size or DEFAULT_PAGE_SIZE, MAX_PAGE_SIZE)
         with self._explained():
-            listing = self._library.collection(request.collection).catalogue.latest()
-        names = islice(listing.names, bisect_right(listing.names, _name_of_token(request.page_token)), None)
-        records = (listing.by_name[name] for name in names)
-        page = list(islice((record for record in records if filters.passes(record, request.filter)), size + 1))
+            snapshot = self._library.collection(request.collection).catalogue.latest()
+        page = list(islice(_listed(snapshot, request), size + 1))
         token = base64.b64encode(page[size - 1].name.encode()).decode() if len(page) > size else ""
         return gateway_pb2.ListVideosResponse(videos=[record.video for record in page[:size]], next_page_token=token)
 
     def UpdateVideo(
         self, request: gateway_pb2.UpdateVideoRequest, context: grpc.ServicerContext
     ) -> gateway_pb2.UpdateVideoResponse:
+        collection, entry = self._library.collection(request.collection), request.entry
         with self._writing():
-            return gateway_pb2.UpdateVideoResponse(
-                video=self._library.collection(request.collection).edit(request.entry)
-            )
+            stored = collection.move(request.move, entry) if request.HasField("move") else collection.edit(entry)
+        return gateway_pb2.UpdateVideoResponse(video=stored.video, replaced=stored.replaced)
 
     def RemoveVideo(
         self, request: gateway_pb2.RemoveVideoRequest, context: grpc.ServicerContext
     ) -> gateway_pb2.RemoveVideoResponse:
+        collection = self._library.collection(request.collection)
         with self._writing():
-            return gateway_pb2.RemoveVideoResponse(
-                video=self._library.collection(request.collection).drop(request.name)
-            )
+            video = collection.drop(request.name) if request.name or not request.purge else None
+            if request.purge:
+                purge(collection)
+        return gateway_pb2.RemoveVideoResponse(video=video)
 
     def FindNeighbours(
         self, request: pb.FindNeighboursRequest, context: grpc.ServicerContext
@@ -103,9 +107,9 @@ class IndexServicer(index_pb2_grpc.IndexServiceServicer):
         queries = rows.vectors_of(request.vectors).astype(np.float32)
         collection = self._library.collection(request.collection)
         with self._explained():
-            listing = collection.catalogue.latest()
-            listing.check_descriptor(request.descriptor_version)
-            allowed = filters.selection(listing, request.filter)
+            snapshot = collection.catalogue.latest()
+            snapshot.check_descriptor(request.descriptor_version)
+            allowed = filters.selection(snapshot, request.filter)
             found = rereading(lambda: collection.views.find(queries, request.count, request.min_cosine, allowed))
         if found is None:
             return pb.FindNeighboursResponse()
@@ -126,9 +130,22 @@ class IndexServicer(index_pb2_grpc.IndexServiceServicer):
     ) -> Iterator[pb.ReadChunksResponse]:
         collection = self._library.collection(request.collection)
         with self._explained():
-            listing, table = collection.catalogue.latest(), collection.contents[CHUNKS.name]
-            for content_hash, chunks in read_chunks(listing, table, request.ranges, pictures=request.pictures):
+            snapshot, table = collection.catalogue.latest(), collection.contents[CHUNKS.name]
+            for content_hash, chunks in read_chunks(snapshot, table, request.ranges, pictures=request.pictures):
                 yield pb.ReadChunksResponse(id=content_hash, chunks=chunks)
+
+
+def _listed(snapshot: CatalogueSnapshot, request: gateway_pb2.ListVideosRequest) -> Iterator[Record]:
+    if request.content_hash:
+        ingest = snapshot.ingest_of.get(request.content_hash, 0)
+        names = sorted(record.name for record in snapshot.by_ingest.get(ingest, ()))
+    else:
+        names = sorted(snapshot.by_size.get(request.size_bytes, ())) if request.size_bytes else snapshot.names
+    later = islice(names, bisect_right(names, _name_of_token(request.page_token)), None)
+    records = (snapshot.by_name[name] for name in later)
+    if request.content_hash or request.size_bytes:
+        return records
+    return (record for record in records if filters.passes(record, request.filter))
 
 
 def _name_of_token(token: str) -> str:

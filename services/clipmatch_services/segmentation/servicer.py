@@ -1,5 +1,6 @@
 """The gRPC face of segmentation. It loads no decoder: the workers do."""
 
+import os
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing
 from itertools import chain
@@ -8,7 +9,7 @@ from typing import BinaryIO
 import grpc
 
 from clipmatch._util.cpu import memory_limit, usable_cores
-from clipmatch.errors import PermissionDeniedError
+from clipmatch.errors import InvalidInputError, PermissionDeniedError
 from clipmatch.rpc.scope import current_scope
 from clipmatch.v1 import segmentation_pb2_grpc
 from clipmatch.v1.media_pb2 import Upload
@@ -38,9 +39,12 @@ class SegmentationServicer(segmentation_pb2_grpc.SegmentationServiceServicer):
             return
         queue = scope.queue if (scope := current_scope.get()) else ""
         with self._pool.admit(queue), self._open(upload) as file:
+            before = _state(file)
             parts = self._pool.segment(queue, file.fileno(), options, context.is_active)
             with closing(parts):
                 for part in parts:
+                    if options.hash_content and _state(file) != before:  # the pictures might not be the hash's
+                        raise InvalidInputError("the file changed while it was read", "CHANGED")
                     yield SegmentResponse(part=part)
 
     def _open(self, upload: Iterator[Upload]) -> AbstractContextManager[BinaryIO]:
@@ -50,6 +54,11 @@ class SegmentationServicer(segmentation_pb2_grpc.SegmentationServiceServicer):
         if not self._embedded:
             raise PermissionDeniedError("a server reads no paths: send the file's bytes", "PATH_NOT_ALLOWED")
         return open_file(first.path)
+
+
+def _state(file: BinaryIO) -> tuple[int, int, int]:
+    stat = os.fstat(file.fileno())
+    return stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns
 
 
 def register(server: grpc.Server, wiring: Wiring) -> None:

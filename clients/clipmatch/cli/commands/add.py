@@ -1,5 +1,6 @@
 """`clipmatch add`."""
 
+import os
 import sys
 from typing import Annotated
 
@@ -8,9 +9,10 @@ import typer
 from clipmatch.cli.batch import Batch
 from clipmatch.cli.commands.videos import video_printer
 from clipmatch.cli.options import Exclude, Json, NewLabels, RecordedAt, Target, parse_labels
-from clipmatch.cli.output import warn_of_damage
+from clipmatch.cli.output import complain, warn_of_damage
 from clipmatch.cli.progress import OnProgress
 from clipmatch.cli.recordings import Recording
+from clipmatch.folders import follow as follow_folders
 from clipmatch.records import Video
 
 
@@ -22,7 +24,10 @@ def add(
     recorded_at: RecordedAt = None,
     exclude: Exclude = None,
     replace: Annotated[
-        bool, typer.Option("--replace", help="Read unchanged files again, and take over names added from elsewhere.")
+        bool, typer.Option("--replace", help="Decode every file again, and take over names added from elsewhere.")
+    ] = False,
+    follow: Annotated[
+        bool, typer.Option("--follow", help="Go on running, and add the folders' files as they come, change or move.")
     ] = False,
     as_json: Json = False,
     recording: Recording,
@@ -32,14 +37,21 @@ def add(
     new_labels = parse_labels(labels) | recording.labels()
     if recorded_at and recording.time_pattern:
         raise typer.BadParameter("give --recorded-at or --time-pattern, not both")
+    if follow and (name or replace or not all(map(os.path.isdir, paths))):
+        raise typer.BadParameter("--follow takes folders only, and neither --name nor --replace")
     print_video = video_printer(as_json)
+    shown: dict[str, Video] = {}
 
     def show(path: str, video: Video) -> None:
+        if follow:  # it looks at unchanged files again from time to time
+            if shown.get(path) == video:
+                return
+            shown[path] = video
         print_video(video)
         warn_of_damage(path, video)
 
     with Batch() as batch:
-        files = list(dict.fromkeys(batch.files(paths, exclude)))
+        files = [] if follow else list(dict.fromkeys(batch.files(paths, exclude)))
         if name and len(files) > 1:
             raise typer.BadParameter("--name is for one file")
         with target.open(create=True) as library:
@@ -56,3 +68,10 @@ def add(
                 )
 
             batch.as_done(files, store, show)
+            if follow:
+                for ready in follow_folders(paths, exclude or (), _warn_of_folder):
+                    batch.as_done(list(map(str, ready)), store, show)
+
+
+def _warn_of_folder(error: OSError) -> None:
+    complain(f"{error.filename}: {error.strerror}")

@@ -1,32 +1,31 @@
 """The table of videos. A commit to it is what publishes rows elsewhere, and each one sees all those before it."""
 
-import itertools
 import json
-import random
 import threading
-import time
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 
 import lance
 import pyarrow as pa
+import pyarrow.compute as pc
 from lance.commit import CommitConflictError
 
-from clipmatch.errors import NotFoundError, PreconditionError, UnavailableError
+from clipmatch.errors import NotFoundError, PreconditionError
 from clipmatch.v1.video_pb2 import Video
 from clipmatch_services.index.storage import rows, schemas
+from clipmatch_services.index.storage.retries import attempts
 from clipmatch_services.index.storage.store import Store
 from clipmatch_services.index.storage.table import Table, Version, rereading
 
 PAGE_ROWS = 256  # a change rewrites one page, whatever the size of the library
-_CONTENTION_SECONDS = 60.0
-_FACTS_KEY = b"clipmatch"
+_METADATA_KEY = b"clipmatch"
 
 
 @dataclass(frozen=True)
-class Facts:
-    """What a collection records about itself, as JSON in the schema's metadata."""
+class CollectionMetadata:
+    """What a collection records about itself, as JSON in the schema's metadata. The fields' names are stored."""
 
     format: int = schemas.FORMAT
     descriptor_version: str = ""  # set by the first video
@@ -41,6 +40,8 @@ class Record:
     name: str
     content_hash: str
     ingest: int
+    size_bytes: int
+    replaced: bool
     file: str
     page: pa.Table
     position: int
@@ -51,15 +52,17 @@ class Record:
 
 
 @dataclass(frozen=True, eq=False)
-class Listing:
+class CatalogueSnapshot:
     """The catalogue at one version."""
 
     version: Version | None = None
-    facts: Facts = Facts()
+    metadata: CollectionMetadata = CollectionMetadata()
     pages: dict[str, list[Record]] = field(default_factory=dict)  # by file
     by_name: dict[str, Record] = field(default_factory=dict)
     by_ingest: dict[int, tuple[Record, ...]] = field(default_factory=dict)
     ingest_of: dict[str, int] = field(default_factory=dict)  # by content hash
+    by_size: dict[int, dict[str, Record]] = field(default_factory=dict)  # by the size of the file, and then by name
+    replaced: dict[str, Record] = field(default_factory=dict)  # those of `by_name` that have been set aside
 
     @cached_property
     def names(self) -> list[str]:
@@ -71,9 +74,9 @@ class Listing:
         return self.by_name[name]
 
     def check_descriptor(self, version: str) -> None:
-        if self.facts.descriptor_version not in ("", version):
+        if self.metadata.descriptor_version not in ("", version):
             raise PreconditionError(
-                f"The library was made with the descriptor {self.facts.descriptor_version}, not {version}. "
+                f"The library was made with the descriptor {self.metadata.descriptor_version}, not {version}. "
                 "Use the release of clipmatch that made it, or add its videos to a new library.",
                 "DESCRIPTOR_MISMATCH",
             )
@@ -81,116 +84,140 @@ class Listing:
 
 @dataclass(frozen=True)
 class Change:
-    facts: Facts
-    name: str = ""  # the row to take out, if there is one
-    row: pa.Table | None = None  # the row to put in
+    metadata: CollectionMetadata
+    removed: Sequence[str] = ()  # names
+    stored: Sequence[tuple[Video, int]] = ()  # each with its ingest, in place of any video of its name
 
 
 class Catalogue:
     def __init__(self, store: Store, collection: str) -> None:
-        self.table = Table(store, collection, "videos", _schema(Facts()))
-        self._listing = Listing()
+        self.table = Table(store, collection, "videos", _schema(CollectionMetadata()))
+        self._snapshot = CatalogueSnapshot()
         self._loading = threading.Lock()
 
-    def latest(self) -> Listing:
+    def latest(self) -> CatalogueSnapshot:
         """Reads only the pages that changed since the last call."""
         return rereading(lambda: self._load(self.table.latest(), {}))
 
-    def change(self, decide: Callable[[Listing], Change]) -> tuple[Listing, Listing]:
-        """Commits a change to the very listing that it was decided on. Returns that listing and the next."""
-        deadline = time.monotonic() + _CONTENTION_SECONDS
-        for attempt in itertools.count():
-            with self.table.writing():
-                listing = self.latest()
-                change = decide(listing)
-                if listing.version is None:
-                    self.table.created()
-                    continue
-                try:
-                    return listing, self._commit(listing, listing.version, change)
-                except CommitConflictError:
-                    if time.monotonic() > deadline:
-                        break
-            time.sleep(random.uniform(0, 0.02 * min(attempt + 1, 10)))
-        raise UnavailableError("The library is too busy with other writers. Try again.", "LIBRARY_BUSY")
+    def change(self, decide: Callable[[CatalogueSnapshot], Change]) -> tuple[CatalogueSnapshot, CatalogueSnapshot]:
+        """Commits a change to the very snapshot that it was decided on. Returns that snapshot and the next."""
+        for _ in attempts():
+            with self.table.writing(), suppress(CommitConflictError):
+                snapshot = self.latest()
+                change = decide(snapshot)
+                if snapshot.version:
+                    return snapshot, self._commit(snapshot, snapshot.version, change)
+                self.table.created()
+        raise AssertionError("attempts() ends by raising")
 
-    def start_from(self, listing: Listing) -> None:
-        """Fills an empty catalogue from another library's."""
-        written = [new for page in listing.pages.values() for new in self.table.write(page[0].page.to_batches())]
-        overwrite = lance.LanceOperation.Overwrite(_schema(replace(listing.facts, maintained_until=0.0)), written)
+    def start_from(self, snapshot: CatalogueSnapshot) -> None:
+        """Makes this catalogue a copy of another library's."""
+        written = [new for page in snapshot.pages.values() for new in self.table.write(page[0].page.to_batches())]
+        overwrite = lance.LanceOperation.Overwrite(_schema(replace(snapshot.metadata, maintained_until=0.0)), written)
         self.table.commit(self.table.created(), overwrite, exclusive=True)
 
-    def _commit(self, listing: Listing, base: Version, change: Change) -> Listing:
-        fragments = dict(base.fragments)
-        parts = [] if change.row is None else [change.row]
-        if old := listing.by_name.get(change.name):
-            del fragments[old.file]
-            parts = [old.page.slice(0, old.position), *parts, old.page.slice(old.position + 1)]
-        elif parts and (roomy := next((page for page in listing.pages.values() if len(page) < PAGE_ROWS), None)):
-            del fragments[roomy[0].file]
-            parts = [roomy[0].page, *parts]
-        page = pa.concat_tables([schemas.VIDEOS.empty_table(), *parts]).combine_chunks()
-        written = self.table.write(page.to_batches()) if len(page) else []
-        overwrite = lance.LanceOperation.Overwrite(_schema(change.facts), [*fragments.values(), *written])
+    def _commit(self, snapshot: CatalogueSnapshot, base: Version, change: Change) -> CatalogueSnapshot:
+        pages = _changed_pages(snapshot, change)
+        if base.dataset.schema.names != schemas.VIDEOS.names:  # an older format, whose pages all gain the new columns
+            pages = {file: page[0].page for file, page in snapshot.pages.items()} | pages
+        written = [(new, page) for page in pages.values() if len(page) for new in self.table.write(page.to_batches())]
+        kept = [fragment for file, fragment in base.fragments.items() if file not in pages]
+        overwrite = lance.LanceOperation.Overwrite(_schema(change.metadata), kept + [new for new, _ in written])
         version = self.table.commit(base, overwrite, exclusive=True)
-        return self._load(version, {fragment.files[0].path: page for fragment in written})
+        return self._load(version, {new.files[0].path: page for new, page in written})
 
-    def _load(self, version: Version | None, at_hand: dict[str, pa.Table]) -> Listing:
+    def _load(self, version: Version | None, at_hand: dict[str, pa.Table]) -> CatalogueSnapshot:
         with self._loading:
-            before = self._listing
+            before = self._snapshot
             if version is None:
-                return Listing()
+                return CatalogueSnapshot()
             if version is before.version:
                 return before
-            facts = self._facts(version)
+            metadata = self._metadata(version)
             unread = list(version.fragments.keys() - before.pages.keys() - at_hand.keys())
-            read = self.table.store.each(lambda file: self.table.read(file, schemas.VIDEOS.names), unread)
+            columns = version.dataset.schema.names
+            read = self.table.store.each(lambda file: _with_all_columns(self.table.read(file, columns)), unread)
             new = at_hand | dict(zip(unread, read, strict=True))
             pages = {file: before.pages.get(file) or _records(file, new[file]) for file in version.fragments}
-            after = Listing(
-                version, facts, pages, before.by_name.copy(), before.by_ingest.copy(), before.ingest_of.copy()
+            gone = [record for file in before.pages.keys() - pages.keys() for record in before.pages[file]]
+            come = [record for file in pages.keys() - before.pages.keys() for record in pages[file]]
+            sizes = {record.size_bytes for record in gone + come}
+            after = CatalogueSnapshot(
+                version,
+                metadata,
+                pages,
+                before.by_name.copy(),
+                before.by_ingest.copy(),
+                before.ingest_of.copy(),
+                before.by_size | {size: before.by_size.get(size, {}).copy() for size in sizes},
+                before.replaced.copy(),
             )
-            _unlist(after, (record for file in before.pages.keys() - pages.keys() for record in before.pages[file]))
-            _list(after, (record for file in pages.keys() - before.pages.keys() for record in pages[file]))
-            self._listing = after
+            _unlist(after, gone)
+            _list(after, come)
+            self._snapshot = after
             return after
 
-    def _facts(self, version: Version) -> Facts:
-        facts = json.loads((version.dataset.schema.metadata or {}).get(_FACTS_KEY, "{}"))
-        if "format" not in facts:
+    def _metadata(self, version: Version) -> CollectionMetadata:
+        metadata = json.loads((version.dataset.schema.metadata or {}).get(_METADATA_KEY, "{}"))
+        if "format" not in metadata:
             raise PreconditionError(f"{self.table.uri} is not part of a clipmatch library.", "BAD_LIBRARY")
-        if facts["format"] > schemas.FORMAT:
+        if metadata["format"] > schemas.FORMAT:
             raise PreconditionError(
-                f"The library {self.table.store.location} has format {facts['format']}, and this clipmatch reads "
+                f"The library {self.table.store.location} has format {metadata['format']}, and this clipmatch reads "
                 f"format {schemas.FORMAT}. Upgrade clipmatch.",
                 "NEWER_FORMAT",
             )
-        return Facts(**facts)
+        return CollectionMetadata(**metadata)
 
 
-def _schema(facts: Facts) -> pa.Schema:
-    return schemas.VIDEOS.with_metadata({_FACTS_KEY: json.dumps(asdict(facts))})
+def _schema(metadata: CollectionMetadata) -> pa.Schema:
+    current = replace(metadata, format=max(metadata.format, schemas.FORMAT))
+    return schemas.VIDEOS.with_metadata({_METADATA_KEY: json.dumps(asdict(current))})
+
+
+def _with_all_columns(page: pa.Table) -> pa.Table:
+    stored = set(page.column_names)
+    columns = [page[each.name] if each.name in stored else pa.nulls(len(page), each.type) for each in schemas.VIDEOS]
+    return pa.Table.from_arrays(columns, schema=schemas.VIDEOS)
+
+
+def _changed_pages(snapshot: CatalogueSnapshot, change: Change) -> dict[str, pa.Table]:
+    """What takes the place of each page that changes, by its file. A new page is under the empty name."""
+    names = [*change.removed, *(video.entry.name for video, _ in change.stored)]
+    touched = {record.file: record.page for name in names if (record := snapshot.by_name.get(name))}
+    pages = {file: page.filter(~pc.field("name").isin(names)) for file, page in touched.items()}
+    if change.stored:
+        roomy = (page[0] for page in snapshot.pages.values() if len(page) < PAGE_ROWS)
+        if not pages:
+            pages = next(({first.file: first.page} for first in roomy), {"": schemas.VIDEOS.empty_table()})
+        file = next(iter(pages))
+        pages[file] = pa.concat_tables([pages[file], *(rows.video_row(*each) for each in change.stored)])
+    return {file: page.combine_chunks() for file, page in pages.items()}
 
 
 def _records(file: str, page: pa.Table) -> list[Record]:
-    keys: Sequence[list[object]] = [page[column].to_pylist() for column in ("name", "content_hash", "ingest")]
+    columns = ("name", "content_hash", "ingest", "size_bytes", "replaced")
+    keys: Sequence[list[object]] = [page[column].to_pylist() for column in columns]
     return [
-        Record(name, content_hash, ingest, file, page, position)
-        for position, (name, content_hash, ingest) in enumerate(zip(*keys, strict=True))
+        Record(name, content_hash, ingest, size_bytes, bool(replaced), file, page, position)
+        for position, (name, content_hash, ingest, size_bytes, replaced) in enumerate(zip(*keys, strict=True))
     ]
 
 
-def _unlist(listing: Listing, records: Iterable[Record]) -> None:
+def _unlist(snapshot: CatalogueSnapshot, records: Iterable[Record]) -> None:
     for record in records:
-        del listing.by_name[record.name]
-        if others := tuple(other for other in listing.by_ingest[record.ingest] if other is not record):
-            listing.by_ingest[record.ingest] = others
+        del snapshot.by_name[record.name], snapshot.by_size[record.size_bytes][record.name]
+        snapshot.replaced.pop(record.name, None)
+        if others := tuple(other for other in snapshot.by_ingest[record.ingest] if other is not record):
+            snapshot.by_ingest[record.ingest] = others
         else:
-            del listing.by_ingest[record.ingest], listing.ingest_of[record.content_hash]
+            del snapshot.by_ingest[record.ingest], snapshot.ingest_of[record.content_hash]
 
 
-def _list(listing: Listing, records: Iterable[Record]) -> None:
+def _list(snapshot: CatalogueSnapshot, records: Iterable[Record]) -> None:
     for record in records:
-        listing.by_name[record.name] = record
-        listing.by_ingest[record.ingest] = (*listing.by_ingest.get(record.ingest, ()), record)
-        listing.ingest_of[record.content_hash] = record.ingest
+        snapshot.by_name[record.name] = snapshot.by_size[record.size_bytes][record.name] = record
+        if record.replaced:
+            snapshot.replaced[record.name] = record
+        snapshot.by_ingest[record.ingest] = (*snapshot.by_ingest.get(record.ingest, ()), record)
+        snapshot.ingest_of[record.content_hash] = record.ingest

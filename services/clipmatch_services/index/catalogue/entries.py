@@ -1,9 +1,7 @@
-"""The rules for names, labels and replacing."""
+"""What an entry may hold, and how it is edited."""
 
-from clipmatch.errors import AlreadyExistsError, InvalidInputError, PreconditionError
-from clipmatch.v1.index_pb2 import StoreOptions
-from clipmatch.v1.media_pb2 import Header, Summary
-from clipmatch.v1.video_pb2 import Entry, Video
+from clipmatch.errors import InvalidInputError
+from clipmatch.v1.video_pb2 import Entry
 
 MAX_NAME_BYTES = 4096
 MAX_LABEL_BYTES = 16384  # of all a video's keys and values
@@ -25,44 +23,17 @@ def checked(entry: Entry) -> Entry:
     return entry
 
 
-def edited(entry: Entry, edit: Entry) -> Entry:
-    result = Entry(name=entry.name, modified_ns=entry.modified_ns, origin=entry.origin)
-    result.labels.update({key: value for key, value in {**entry.labels, **edit.labels}.items() if value})
-    for source in (entry, edit):
-        if source.HasField("recorded_at"):
-            result.recorded_at.CopyFrom(source.recorded_at)
+def edited(file: Entry, *edits: Entry) -> Entry:
+    """An entry for the name and file of `file`, with the labels and time of each edit in turn."""
+    result = Entry(name=file.name, origin=file.origin, modified_ns=file.modified_ns, revision=file.revision)
+    labels = {key: value for edit in edits for key, value in edit.labels.items()}
+    result.labels.update({key: value for key, value in labels.items() if value})
+    for edit in edits:
+        if edit.HasField("recorded_at"):
+            result.recorded_at.CopyFrom(edit.recorded_at)
     return checked(result)
 
 
-def check_name_is_free(old: Video | None, options: StoreOptions, header: Header) -> None:
-    if old and old.header.content_hash != header.content_hash and not _may_replace(old, options):
-        raise AlreadyExistsError(
-            f"{old.entry.name}: another caller has stored other content under that name. "
-            "Choose another name, or ask to replace it.",
-            "NAME_TAKEN",
-        )
-
-
-def stored(old: Video | None, options: StoreOptions, header: Header, summary: Summary) -> Video:
-    """What a name holds after an add. Labels and the recording time outlive a change to their file."""
-    check_name_is_free(old, options, header)
-    if old and _is_damaged(summary) and not _is_damaged(old.summary):
-        raise PreconditionError(
-            f"{old.entry.name}: the file is now damaged, so the library keeps the whole one that it has. "
-            "Remove that first to store the damaged one.",
-            "DAMAGED_REPLACEMENT",
-        )
-    new = options.entry
-    is_takeover = old and options.replace and old.entry.origin != new.origin
-    entry = edited(old.entry if old and not is_takeover else new, new)
-    if old and _may_replace(old, options):
-        entry.modified_ns = new.modified_ns
-    return Video(entry=entry, header=header, summary=summary)
-
-
-def _may_replace(old: Video, options: StoreOptions) -> bool:
-    return options.replace or old.entry.origin == options.entry.origin
-
-
-def _is_damaged(summary: Summary) -> bool:
-    return summary.partial or bool(summary.damaged)
+def contradict(first: Entry, second: Entry, edit: Entry) -> bool:
+    """Whether joining two entries would lose a label or a time that the edit does not set anyway."""
+    return edited(edit, first, second, edit) != edited(edit, second, first, edit)

@@ -3,12 +3,15 @@
 from fnmatch import fnmatchcase
 from functools import lru_cache
 
+from clipmatch._util.replaced_names import former_name
 from clipmatch.v1.video_pb2 import VideoFilter
-from clipmatch_services.index.catalogue.catalogue import Listing, Record
+from clipmatch_services.index.catalogue.catalogue import CatalogueSnapshot, Record
 
 
 def passes(record: Record, wanted: VideoFilter) -> bool:
-    if wanted.names and not any(_fits(record.name, pattern) for pattern in wanted.names):
+    if record.replaced != wanted.replaced:
+        return False
+    if wanted.names and not any(_fits(name, pattern) for name in _names(record) for pattern in wanted.names):
         return False
     if any(record.video.entry.labels.get(key) != value for key, value in wanted.labels.items()):
         return False
@@ -24,20 +27,24 @@ def passes(record: Record, wanted: VideoFilter) -> bool:
     )
 
 
-def selection(listing: Listing, wanted: VideoFilter) -> dict[int, tuple[Record, ...]]:
+def selection(snapshot: CatalogueSnapshot, wanted: VideoFilter) -> dict[int, tuple[Record, ...]]:
     """The videos that pass, by ingest."""
     packed = wanted.SerializeToString(deterministic=True)
-    return _selection(listing, packed) if packed else listing.by_ingest
+    return _selection(snapshot, packed) if packed or snapshot.replaced else snapshot.by_ingest
 
 
 @lru_cache(8)
-def _selection(listing: Listing, packed: bytes) -> dict[int, tuple[Record, ...]]:
+def _selection(snapshot: CatalogueSnapshot, packed: bytes) -> dict[int, tuple[Record, ...]]:
     wanted = VideoFilter.FromString(packed)
     return {
         ingest: passed
-        for ingest, records in listing.by_ingest.items()
+        for ingest, records in snapshot.by_ingest.items()
         if (passed := tuple(record for record in records if passes(record, wanted)))
     }
+
+
+def _names(record: Record) -> list[str]:
+    return [record.name, former_name(record.name)] if record.replaced else [record.name]
 
 
 def _fits(name: str, pattern: str) -> bool:

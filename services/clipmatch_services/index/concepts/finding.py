@@ -12,7 +12,7 @@ from clipmatch_services.index.concepts import ranges
 from clipmatch_services.index.concepts.evaluation import Evaluator
 from clipmatch_services.index.concepts.lexicon import Key
 from clipmatch_services.index.concepts.postings import TICKS, WHOLE
-from clipmatch_services.index.concepts.snapshot import SLOT_BITS, Phrase, Snapshot
+from clipmatch_services.index.concepts.snapshot import SLOT_BITS, ConceptSnapshot, Phrase
 
 _WHOLE = (Key(WHOLE),)
 
@@ -28,7 +28,7 @@ def phrases_of(term: Term) -> list[Phrase]:
 
 
 class Answer:
-    def __init__(self, snapshot: Snapshot, expression: Expression) -> None:
+    def __init__(self, snapshot: ConceptSnapshot, expression: Expression) -> None:
         wanted = {term: phrases_of(term) for term in terms(expression)}
         stored = snapshot.read(phrase for phrases in wanted.values() for phrase in phrases)
         self.absent = [term for term, phrases in wanted.items() if not any(stored[phrase] for phrase in phrases)]

@@ -11,9 +11,9 @@ from clipmatch.concepts.words import spoken_words
 from clipmatch.v1.media_pb2 import Chunk
 from clipmatch_services.common.vocabulary import MOTIONS, SILENT, TRANSITIONS
 from clipmatch_services.index.concepts.postings import CONCEPTS, WHOLE, Postings
-from clipmatch_services.index.storage.spool import Spool
+from clipmatch_services.index.storage.spool import RowSpool
 
-SHORTEST_SILENCE = 1.0  # seconds; a pause between words is shorter
+MIN_SILENCE_SECONDS = 1.0  # seconds; a pause between words is shorter
 
 
 class _Shot(NamedTuple):
@@ -22,19 +22,19 @@ class _Shot(NamedTuple):
     facts: list[str]
 
 
-class _Sighting(NamedTuple):
+class _Detection(NamedTuple):
     time: float
     terms: tuple[str, ...]
 
 
-class ConceptSpool(Spool):
+class ConceptSpool(RowSpool):
     """A row holds a term's ranges in the whole content, so none is made until the last chunk has come."""
 
     def __init__(self) -> None:
         super().__init__(CONCEPTS)
         self._duration = 0.0
         self._shots: list[_Shot] = []
-        self._sightings: defaultdict[int, list[_Sighting]] = defaultdict(list)  # by shot
+        self._detections: defaultdict[int, list[_Detection]] = defaultdict(list)  # by shot
         self._silences: list[list[float]] = []
         self._cues: defaultdict[int, list[tuple[float, float, list[str]]]] = defaultdict(list)  # by track
 
@@ -45,7 +45,7 @@ class ConceptSpool(Spool):
                 facts = filter(None, (MOTIONS.get(shot.motion), TRANSITIONS.get(shot.transition)))
                 self._shots.append(_Shot(shot.start, shot.end, list(facts)))
             for keyframe in chunk.keyframes:
-                self._sightings[keyframe.shot].append(_Sighting(keyframe.time, tuple(keyframe.concepts)))
+                self._detections[keyframe.shot].append(_Detection(keyframe.time, tuple(keyframe.concepts)))
             for cue in chunk.cues:
                 self._cues[cue.track].append((cue.start, cue.end, spoken_words(cue.text)))
             for silence in chunk.silences:
@@ -60,22 +60,22 @@ class ConceptSpool(Spool):
         for number, shot in enumerate(self._shots):
             for fact in shot.facts:
                 postings.add(fact, shot.start, shot.end)
-            for term, start, end in _seen(shot, self._sightings[number]):
+            for term, start, end in _seen(shot, self._detections[number]):
                 postings.add(term, start, end)
         for start, end in self._silences:
-            if end - start >= min(SHORTEST_SILENCE, self._duration):
+            if end - start >= min(MIN_SILENCE_SECONDS, self._duration):
                 postings.add(SILENT, start, end)
         for cues in self._cues.values():
             postings.add_subtitles(cues)
         yield postings.rows()
 
 
-def _seen(shot: _Shot, sightings: Sequence[_Sighting]) -> Iterator[tuple[str, float, float]]:
+def _seen(shot: _Shot, detections: Sequence[_Detection]) -> Iterator[tuple[str, float, float]]:
     """A keyframe stands for the part of its shot that is nearer to it than to another."""
-    edges = [shot.start, *((a.time + b.time) / 2 for a, b in pairwise(sightings)), shot.end]
-    for term in {term for sighting in sightings for term in sighting.terms}:
+    edges = [shot.start, *((a.time + b.time) / 2 for a, b in pairwise(detections)), shot.end]
+    for term in {term for detection in detections for term in detection.terms}:
         first = 0
-        for is_seen, run in groupby(term in sighting.terms for sighting in sightings):
+        for is_seen, run in groupby(term in detection.terms for detection in detections):
             stop = first + len(list(run))
             if is_seen:
                 yield term, edges[first], edges[stop]

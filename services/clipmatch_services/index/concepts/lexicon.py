@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from clipmatch_services.index.storage.content_table import ContentTable, Layout, Piece
+from clipmatch_services.index.storage.content_table import ContentTable, Fragment, RowMap
 
 Rows = NDArray[np.int64]
 
@@ -22,14 +22,14 @@ class Key(NamedTuple):
 
 
 class Lexicon:
-    def __init__(self, content: ContentTable, piece: Piece) -> None:
-        table = content.table.read(piece.file, ("term", "attachment"))
+    def __init__(self, content: ContentTable, fragment: Fragment) -> None:
+        table = content.table.read(fragment.file, ("term", "attachment"))
         encoded = table["term"].combine_chunks().dictionary_encode()
         self.terms = cast(list[str], encoded.dictionary.to_numpy(zero_copy_only=False).tolist())
         self.codes = np.array(encoded.indices, np.min_scalar_type(len(self.terms)))
         names = table["attachment"].combine_chunks()
         is_first = np.append(True, pc.not_equal(names[1:], names[:-1]).to_numpy(zero_copy_only=False))
-        is_first[piece.bounds[:-1]] = True
+        is_first[fragment.bounds[:-1]] = True
         self.runs = np.flatnonzero(is_first)  # the first row of each attachment of each content
         self.attachments = cast(list[str], names.take(self.runs).to_pylist())
         self.kept: dict[Key, tuple[Rows, NDArray[np.void]]] = {}  # some rows of a term, and their postings
@@ -52,11 +52,11 @@ class Lexicon:
         return np.flatnonzero(self.codes == codes[0] if len(codes) == 1 else np.isin(self.codes, codes))
 
 
-_loaded: WeakKeyDictionary[Piece, Lexicon] = WeakKeyDictionary()
+_loaded: WeakKeyDictionary[Fragment, Lexicon] = WeakKeyDictionary()
 
 
-def lexicons(content: ContentTable, layout: Layout) -> list[tuple[Piece, Lexicon]]:
-    """In the layout's order. Only new files are read."""
-    new = [piece for piece in layout.pieces.values() if piece not in _loaded]
-    _loaded.update(zip(new, content.table.store.each(lambda piece: Lexicon(content, piece), new), strict=True))
-    return [(piece, _loaded[piece]) for piece in layout.pieces.values()]
+def lexicons(content: ContentTable, row_map: RowMap) -> list[tuple[Fragment, Lexicon]]:
+    """In the row map's order. Only new files are read."""
+    new = [fragment for fragment in row_map.fragments.values() if fragment not in _loaded]
+    _loaded.update(zip(new, content.table.store.each(lambda fragment: Lexicon(content, fragment), new), strict=True))
+    return [(fragment, _loaded[fragment]) for fragment in row_map.fragments.values()]

@@ -22,7 +22,7 @@ _COLUMNS: dict[str, pa.DataType] = {
 }
 CONCEPTS = Kind("concepts", pa.schema(_COLUMNS), None, resident={"count": "i4"}, file_rows=1 << 18)
 
-_LONGEST_PAUSE = 2.0  # seconds between two subtitles that one phrase may span
+MAX_PAUSE_SECONDS = 2.0  # seconds between two subtitles that one phrase may span
 
 
 class Postings:
@@ -47,7 +47,7 @@ class Postings:
         """One track: each cue's start, end and words."""
         last_end = -np.inf
         for start, end, words in sorted(cues, key=lambda cue: cue[0]):
-            (self._continue if start - last_end <= _LONGEST_PAUSE else self.add_words)("said", words, start, end)
+            (self._continue if start - last_end <= MAX_PAUSE_SECONDS else self.add_words)("said", words, start, end)
             last_end = end
 
     def rows(self, attachment: str = "") -> pa.RecordBatch:

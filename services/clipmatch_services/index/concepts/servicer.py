@@ -12,10 +12,10 @@ from clipmatch.v1 import concepts_pb2_grpc
 from clipmatch.v1.video_pb2 import VideoFilter
 from clipmatch_services.index.catalogue import filters
 from clipmatch_services.index.concepts import spelling
-from clipmatch_services.index.concepts.attachments import attach, attachments
+from clipmatch_services.index.concepts.attachments import attach, attachments, of_content
 from clipmatch_services.index.concepts.finding import Answer
 from clipmatch_services.index.concepts.postings import CONCEPTS
-from clipmatch_services.index.concepts.snapshot import Snapshot
+from clipmatch_services.index.concepts.snapshot import ConceptSnapshot
 from clipmatch_services.index.library import Library
 from clipmatch_services.index.storage.table import rereading
 
@@ -23,7 +23,7 @@ Context = grpc.ServicerContext
 
 _PAGE_RANGES = 1 << 16
 _PAGE_ITEMS = 256
-_MOST_SUGGESTED = 5  # unknown terms of one expression
+MAX_SUGGESTED = 5  # unknown terms of one expression
 
 
 def register_concepts(server: grpc.Server, library: Library, after_write: Callable[[], None]) -> None:
@@ -44,7 +44,7 @@ class ConceptIndexServicer(concepts_pb2_grpc.ConceptIndexServiceServicer):
         if answer.absent:
             everything = self._snapshot(request.collection, VideoFilter())
             for term in (term for term in answer.absent if not spelling.is_known(everything, term)):
-                near = spelling.suggestions(everything, term) if len(first.unknown) < _MOST_SUGGESTED else []
+                near = spelling.suggestions(everything, term) if len(first.unknown) < MAX_SUGGESTED else []
                 first.unknown.add(start=term.start, end=term.end, suggestions=near)
         yield first
         for videos, counts, times in answer.pages(_PAGE_RANGES, request.limit or answer.total):
@@ -66,23 +66,34 @@ class ConceptIndexServicer(concepts_pb2_grpc.ConceptIndexServiceServicer):
     def Attach(self, request: pb.AttachRequest, context: Context) -> pb.AttachResponse:
         collection = self._library.collection(request.collection)
         with self._explained():
-            record = collection.catalogue.latest().named(request.video)
-            terms = attach(collection.contents[CONCEPTS.name], record, request.name, request.annotations)
+            collection.catalogue.latest().named(request.video)  # to fail before a lock file makes the library exist
+            with collection.catalogue.table.writing():  # or an add might give the name new rows meanwhile
+                record = collection.catalogue.latest().named(request.video)
+                terms = attach(collection.contents[CONCEPTS.name], record, request.name, request.annotations)
         self._after_write()
         return pb.AttachResponse(attachment=pb.Attachment(video=request.video, name=request.name, concepts=terms))
 
     def ListAttachments(
         self, request: pb.ListAttachmentsRequest, context: Context
     ) -> Iterator[pb.ListAttachmentsResponse]:
-        held = sorted(attachments(self._snapshot(request.collection, request.filter)))
+        if request.video:
+            held = sorted(self._attachments_of(request.collection, request.video))
+        else:
+            held = sorted(attachments(self._snapshot(request.collection, request.filter)))
         for first in range(0, len(held), _PAGE_ITEMS):
             page = held[first : first + _PAGE_ITEMS]
             yield pb.ListAttachmentsResponse(
                 attachments=[pb.Attachment(video=video, name=name, concepts=terms) for video, name, terms in page]
             )
 
-    def _snapshot(self, name: str, wanted: VideoFilter) -> Snapshot:
+    def _attachments_of(self, collection_name: str, video: str) -> list[tuple[str, str, int]]:
+        collection = self._library.collection(collection_name)
+        with self._explained():
+            ingest = collection.catalogue.latest().named(video).ingest
+            return [(video, *each) for each in of_content(collection.contents[CONCEPTS.name], ingest).items()]
+
+    def _snapshot(self, name: str, wanted: VideoFilter) -> ConceptSnapshot:
         collection = self._library.collection(name)
         with self._explained():
             allowed = filters.selection(collection.catalogue.latest(), wanted)
-            return rereading(lambda: Snapshot(collection.contents[CONCEPTS.name], allowed))
+            return rereading(lambda: ConceptSnapshot(collection.contents[CONCEPTS.name], allowed))

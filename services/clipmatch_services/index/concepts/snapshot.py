@@ -11,7 +11,7 @@ from clipmatch_services.index.catalogue.catalogue import Record
 from clipmatch_services.index.concepts.lexicon import Key, Lexicon, Rows, lexicons
 from clipmatch_services.index.concepts.postings import POSTING, WHOLE
 from clipmatch_services.index.concepts.ranges import Ranges
-from clipmatch_services.index.storage.content_table import ContentTable, Piece
+from clipmatch_services.index.storage.content_table import ContentTable, Fragment
 
 SLOT_BITS = 41  # each content has 25 days of the line: more than the longest video and the longest NEAR together
 
@@ -19,58 +19,58 @@ Phrase = tuple[Key, ...]  # at consecutive positions; mostly just one
 
 
 @dataclass(frozen=True)
-class Shelf:
+class ConceptFile:
     """One file."""
 
-    piece: Piece
+    fragment: Fragment
     lexicon: Lexicon
     first_slot: int
     is_wanted: NDArray[np.bool_]  # for each of its contents
 
     def owners(self, rows: Rows) -> NDArray[np.intp]:
-        return np.searchsorted(self.piece.bounds, rows, "right") - 1
+        return np.searchsorted(self.fragment.bounds, rows, "right") - 1
 
     def rows(self, key: Key) -> Rows:
         rows = self.lexicon.rows(key)
         return rows[self.is_wanted[self.owners(rows)]]
 
 
-class Snapshot:
+class ConceptSnapshot:
     def __init__(self, content: ContentTable, wanted: Mapping[int, Sequence[Record]]) -> None:
         self._table = content.table
-        self.shelves: list[Shelf] = []
+        self.files: list[ConceptFile] = []
         self.slots: list[Sequence[Record]] = []  # the videos of each content, in the order of the line
-        layout = content.layout()
-        for piece, lexicon in lexicons(content, layout) if layout else ():
-            records = [wanted.get(ingest, ()) for ingest in piece.ingests.tolist()]
-            self.shelves.append(Shelf(piece, lexicon, len(self.slots), np.array(list(map(bool, records)))))
+        row_map = content.row_map()
+        for fragment, lexicon in lexicons(content, row_map) if row_map else ():
+            records = [wanted.get(ingest, ()) for ingest in fragment.ingests.tolist()]
+            self.files.append(ConceptFile(fragment, lexicon, len(self.slots), np.array(list(map(bool, records)))))
             self.slots += records
 
     def read(self, phrases: Iterable[Phrase]) -> dict[Phrase, list[Ranges]]:
         """Each phrase's ranges in the files that have it, in no order, from one read of each file."""
         found: dict[Phrase, list[Ranges]] = {phrase: [] for phrase in phrases}
-        for results in self._table.store.each(lambda shelf: list(self._read(shelf, found)), self.shelves):
+        for results in self._table.store.each(lambda file: list(self._read(file, found)), self.files):
             for phrase, ranges in results:
                 found[phrase].append(ranges)
         return found
 
-    def _read(self, shelf: Shelf, phrases: Iterable[Phrase]) -> Iterator[tuple[Phrase, Ranges]]:
-        rows = {key: shelf.rows(key) for key in {key for phrase in phrases for key in phrase}}
+    def _read(self, file: ConceptFile, phrases: Iterable[Phrase]) -> Iterator[tuple[Phrase, Ranges]]:
+        rows = {key: file.rows(key) for key in {key for phrase in phrases for key in phrase}}
         present = [phrase for phrase in phrases if all(len(rows[key]) for key in phrase)]
-        postings = self._postings(shelf, {key: rows[key] for phrase in present for key in phrase})
+        postings = self._postings(file, {key: rows[key] for phrase in present for key in phrase})
         for phrase in present:
-            yield phrase, _consecutive([_Word(shelf, rows[key], postings[key]) for key in phrase])
+            yield phrase, _consecutive([_Word(file, rows[key], postings[key]) for key in phrase])
 
-    def _postings(self, shelf: Shelf, rows: Mapping[Key, Rows]) -> dict[Key, NDArray[np.void]]:
+    def _postings(self, file: ConceptFile, rows: Mapping[Key, Rows]) -> dict[Key, NDArray[np.void]]:
         """The facts of shots are few, long and in most queries, so they stay in memory once they are read."""
-        kept = shelf.lexicon.kept
+        kept = file.lexicon.kept
         found = {key: held[1] for key in rows if (held := kept.get(key)) and np.array_equal(held[0], rows[key])}
         if missing := [key for key in rows if key not in found]:
             needed = np.unique(np.concatenate([rows[key] for key in missing]))
-            stored = self._table.read(shelf.piece.file, ["postings"], needed.tolist())["postings"].combine_chunks()
+            stored = self._table.read(file.fragment.file, ["postings"], needed.tolist())["postings"].combine_chunks()
             for key in missing:
                 packed = cast(bytes, stored.take(np.searchsorted(needed, rows[key])).buffers()[2])
-                found[key] = np.frombuffer(packed, POSTING, shelf.piece.columns["count"][rows[key]].sum())
+                found[key] = np.frombuffer(packed, POSTING, file.fragment.columns["count"][rows[key]].sum())
                 if key.term.startswith(("shot:", WHOLE)) and not key.is_prefix:
                     kept[key] = rows[key], found[key]
         return found
@@ -79,17 +79,17 @@ class Snapshot:
 class _Word:
     """The postings of one key in one file."""
 
-    def __init__(self, shelf: Shelf, rows: Rows, postings: NDArray[np.void]) -> None:
-        self._shelf, self._rows, self._postings = shelf, rows, postings
-        self._counts = shelf.piece.columns["count"][rows]
+    def __init__(self, file: ConceptFile, rows: Rows, postings: NDArray[np.void]) -> None:
+        self._file, self._rows, self._postings = file, rows, postings
+        self._counts = file.fragment.columns["count"][rows]
 
     def times(self, edge: str, chosen: Rows | slice) -> NDArray[np.int64]:
         """Starts or ends, on the line."""
-        origins = np.repeat((self._shelf.first_slot + self._shelf.owners(self._rows)) << SLOT_BITS, self._counts)
+        origins = np.repeat((self._file.first_slot + self._file.owners(self._rows)) << SLOT_BITS, self._counts)
         return np.asarray(self._postings[edge][chosen] + origins[chosen])
 
     def places(self) -> NDArray[np.int64]:
-        runs = np.searchsorted(self._shelf.lexicon.runs, self._rows, "right")
+        runs = np.searchsorted(self._file.lexicon.runs, self._rows, "right")
         return np.asarray(np.repeat(runs << 32, self._counts) + self._postings["position"])
 
 

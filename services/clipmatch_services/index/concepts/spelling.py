@@ -11,32 +11,32 @@ from clipmatch.concepts.words import SOURCES, WORDED, quoted, words
 from clipmatch_services.common.vocabulary import built_in_terms
 from clipmatch_services.index.concepts.finding import phrases_of
 from clipmatch_services.index.concepts.lexicon import Key
-from clipmatch_services.index.concepts.snapshot import Shelf, Snapshot
+from clipmatch_services.index.concepts.snapshot import ConceptFile, ConceptSnapshot
 
 _SUGGESTIONS = 3
-_LEAST_LIKENESS = 0.65
+MIN_SIMILARITY = 0.65
 
 
-def count_terms(snapshot: Snapshot, prefixes: Sequence[str]) -> tuple[Counter[str], Counter[str]]:
+def count_terms(snapshot: ConceptSnapshot, prefixes: Sequence[str]) -> tuple[Counter[str], Counter[str]]:
     """For each stored term that begins so, how many contents have it, and how many postings."""
     contents: Counter[str] = Counter()
     postings: Counter[str] = Counter()
-    for shelf in snapshot.shelves:
-        rows = np.concatenate([shelf.rows(Key(prefix, is_prefix=True)) for prefix in prefixes])
-        codes = shelf.lexicon.codes[rows]
-        in_contents = np.bincount(np.unique(shelf.owners(rows) << 32 | codes) & 0xFFFFFFFF)
-        in_postings = np.bincount(codes, shelf.piece.columns["count"][rows])
+    for file in snapshot.files:
+        rows = np.concatenate([file.rows(Key(prefix, is_prefix=True)) for prefix in prefixes])
+        codes = file.lexicon.codes[rows]
+        in_contents = np.bincount(np.unique(file.owners(rows) << 32 | codes) & 0xFFFFFFFF)
+        in_postings = np.bincount(codes, file.fragment.columns["count"][rows])
         for code in np.flatnonzero(in_contents).tolist():
-            contents[shelf.lexicon.terms[code]] += int(in_contents[code])
-            postings[shelf.lexicon.terms[code]] += int(in_postings[code])
+            contents[file.lexicon.terms[code]] += int(in_contents[code])
+            postings[file.lexicon.terms[code]] += int(in_postings[code])
     return contents, postings
 
 
-def is_known(snapshot: Snapshot, term: Term) -> bool:
+def is_known(snapshot: ConceptSnapshot, term: Term) -> bool:
     return any(all(_has(snapshot, key) for key in phrase) for phrase in phrases_of(term))
 
 
-def suggestions(snapshot: Snapshot, term: Term) -> list[str]:
+def suggestions(snapshot: ConceptSnapshot, term: Term) -> list[str]:
     """As they are written in an expression."""
     sources = [term.source] if term.source else SOURCES
     parts = words(term.text)
@@ -55,28 +55,28 @@ def suggestions(snapshot: Snapshot, term: Term) -> list[str]:
     return [f"{term.source}:{quoted(name)}".removeprefix(":") for name in nearest]
 
 
-def _has(snapshot: Snapshot, key: Key) -> bool:
+def _has(snapshot: ConceptSnapshot, key: Key) -> bool:
     is_built_in = any(term.startswith(key.term) if key.is_prefix else term == key.term for term in built_in_terms())
-    return is_built_in or any(len(shelf.rows(key)) for shelf in snapshot.shelves)
+    return is_built_in or any(len(file.rows(key)) for file in snapshot.files)
 
 
-def _names(snapshot: Snapshot, sources: Sequence[str], initial: str) -> set[str]:
+def _names(snapshot: ConceptSnapshot, sources: Sequence[str], initial: str) -> set[str]:
     prefixes = tuple(f"{source}:{initial}" for source in sources)
-    terms = {term for shelf in snapshot.shelves for prefix in prefixes for term in _held(shelf, prefix)}
+    terms = {term for file in snapshot.files for prefix in prefixes for term in _held(file, prefix)}
     terms.update(term for term in built_in_terms() if term.startswith(prefixes))
     return {term.partition(":")[2] for term in terms}
 
 
-def _held(shelf: Shelf, prefix: str) -> Iterator[str]:
+def _held(file: ConceptFile, prefix: str) -> Iterator[str]:
     """A removed video's rows may still be in the file, and its words must not show."""
     key = Key(prefix, is_prefix=True)
-    is_all = shelf.is_wanted.all()
-    codes = shelf.lexicon.codes_of(key) if is_all else np.unique(shelf.lexicon.codes[shelf.rows(key)]).tolist()
-    return map(shelf.lexicon.terms.__getitem__, codes)
+    is_all = file.is_wanted.all()
+    codes = file.lexicon.codes_of(key) if is_all else np.unique(file.lexicon.codes[file.rows(key)]).tolist()
+    return map(file.lexicon.terms.__getitem__, codes)
 
 
 def _nearest(text: str, names: set[str]) -> list[str]:
     letters = sorted(text)
     alike = [name for name in names if abs(len(name) - len(text)) <= 1 + len(text) // 4]
-    close = get_close_matches(text, alike, 10 * _SUGGESTIONS, _LEAST_LIKENESS)
+    close = get_close_matches(text, alike, 10 * _SUGGESTIONS, MIN_SIMILARITY)
     return sorted(close, key=lambda name: sorted(name) != letters)  # swapped letters are the commonest slip

@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from clipmatch.errors import ClipmatchError
-from clipmatch_services.index.catalogue.catalogue import Catalogue, Change, Listing
+from clipmatch_services.index.catalogue.catalogue import Catalogue, CatalogueSnapshot, Change
 from clipmatch_services.index.collection import Collection
 from clipmatch_services.index.storage import folder
 
@@ -56,10 +56,10 @@ class _Lease:
     def _extend(self, seconds: float) -> bool:
         until = time.time() + seconds if seconds else 0.0
 
-        def decide(listing: Listing) -> Change:
-            if self._until != listing.facts.maintained_until > time.time():
+        def decide(snapshot: CatalogueSnapshot) -> Change:
+            if self._until != snapshot.metadata.maintained_until > time.time():
                 raise _TakenError
-            return Change(replace(listing.facts, maintained_until=until))
+            return Change(replace(snapshot.metadata, maintained_until=until))
 
         try:
             self._catalogue.change(decide)

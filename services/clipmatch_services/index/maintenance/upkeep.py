@@ -11,10 +11,11 @@ from dataclasses import replace
 import numpy as np
 from lance.commit import CommitConflictError
 
-from clipmatch_services.index.catalogue.catalogue import Change, Listing
+from clipmatch_services.index.catalogue.catalogue import CatalogueSnapshot, Change
 from clipmatch_services.index.collection import Collection, ingest_at
 from clipmatch_services.index.maintenance.lease import sole_maintainer
-from clipmatch_services.index.storage.content_table import ContentTable, Ingests, Layout, Piece
+from clipmatch_services.index.storage.content_table import ContentTable, Fragment, Ingests, RowMap
+from clipmatch_services.index.storage.retries import attempts
 from clipmatch_services.index.storage.table import rereading
 from clipmatch_services.index.vectors import ivf
 
@@ -25,85 +26,99 @@ FIRST_INDEX_ROWS = 1 << 16  # fewer are searched faster without one
 TAIL_ROWS = 1 << 15  # outside the index, at which it is brought up to date
 
 
-def maintain(collection: Collection) -> bool:
-    """Does what is due. False if another maintainer is at work, and this should be tried again."""
-    if not rereading(lambda: _is_due(collection)):
+def maintain(collection: Collection, *, erase: bool = False) -> bool:
+    """Does what is due. False if another maintainer is at work, and this should be tried again.
+
+    With `erase`, dead rows are dropped however few they are, and so are the old versions that hold them.
+    """
+    if not rereading(lambda: collection.catalogue.latest().version if erase else _is_due(collection)):
         return True
     with sole_maintainer(collection) as is_mine:
         if not is_mine:
             return False
+        unopened = list(collection.unopened_tables()) if erase else []
         try:
-            for content in collection.maintained:
-                _tidy(collection, content)
+            for content in (*collection.maintained, *unopened):
+                _tidy(collection, content, erase)
         except CommitConflictError:
             return False
         finally:  # above all when the disk is full
-            for table in collection.tables:
+            for table in (*collection.tables, *(content.table for content in unopened)):
                 table.forget_history()
     return True
 
 
+def purge(collection: Collection) -> None:
+    """Erases every row that has no name, whoever removed it. A writer that was about to name some writes them again."""
+    for content in (*collection.maintained, *collection.unopened_tables()):
+        if row_map := rereading(content.row_map):
+            collection.settled.update(row_map.ingests.tolist())
+    for _ in attempts():
+        if maintain(collection, erase=True):
+            return
+
+
 def _is_due(collection: Collection) -> bool:
-    listing = collection.catalogue.latest()
-    if listing.version is None:
+    snapshot = collection.catalogue.latest()
+    if snapshot.version is None:
         return False
     for content in collection.maintained:
-        if (layout := content.layout()) and (
-            _is_index_due(content, layout) or any(_rewrites(content, layout, _dead(collection, layout, listing)))
+        if (row_map := content.row_map()) and (
+            _is_index_due(content, row_map) or any(_rewrites(content, row_map, _dead(collection, row_map, snapshot)))
         ):
             return True
     return any(table.has_history() for table in collection.tables)
 
 
-def _tidy(collection: Collection, content: ContentTable) -> None:
-    while layout := content.layout():
-        dead = _dead(collection, layout, collection.catalogue.latest())
-        if not (rewrites := list(_rewrites(content, layout, dead))):
-            if _is_index_due(content, layout):
+def _tidy(collection: Collection, content: ContentTable, erase: bool) -> None:
+    while row_map := content.row_map():
+        dead = _dead(collection, row_map, collection.catalogue.latest())
+        if not (rewrites := list(_rewrites(content, row_map, dead, erase))):
+            if _is_index_due(content, row_map):
                 ivf.update(content.table, content.kind.vector)
             return
         dead = _fenced(collection, dead)
-        for pieces in sorted(rewrites, key=len):  # merges last: they need room, and dropping dead rows makes it
-            content.rewrite(pieces, without=dead)
+        for fragments in sorted(rewrites, key=len):  # merges last: they need room, and dropping dead rows makes it
+            content.rewrite(fragments, without=dead)
 
 
-def _dead(collection: Collection, layout: Layout, listing: Listing) -> Ingests:
+def _dead(collection: Collection, row_map: RowMap, snapshot: CatalogueSnapshot) -> Ingests:
     """Ingests that have no name and are unlikely to get one."""
-    abandoned = max(listing.facts.fence, ingest_at(time.time() - ABANDONED_SECONDS))
-    nameless = set(layout.ingests.tolist()).difference(listing.by_ingest)
+    abandoned = max(snapshot.metadata.fence, ingest_at(time.time() - ABANDONED_SECONDS))
+    nameless = set(row_map.ingests.tolist()).difference(snapshot.by_ingest)
     return np.array([ingest for ingest in nameless if ingest <= abandoned or ingest in collection.settled], np.int64)
 
 
 def _fenced(collection: Collection, ingests: Ingests) -> Ingests:
     """Bars these ingests from being published, and returns those that still were not. A barred writer starts again."""
     fence = int(ingests.max(initial=0))
-    listing = collection.catalogue.latest()
-    if fence > listing.facts.fence:
-        _, listing = collection.catalogue.change(
-            lambda now: Change(replace(now.facts, fence=max(fence, now.facts.fence)))
+    snapshot = collection.catalogue.latest()
+    if fence > snapshot.metadata.fence:
+        _, snapshot = collection.catalogue.change(
+            lambda now: Change(replace(now.metadata, fence=max(fence, now.metadata.fence)))
         )
-    return np.array([ingest for ingest in ingests.tolist() if ingest not in listing.by_ingest], np.int64)
+    return np.array([ingest for ingest in ingests.tolist() if ingest not in snapshot.by_ingest], np.int64)
 
 
-def _rewrites(content: ContentTable, layout: Layout, dead: Ingests) -> Iterator[list[Piece]]:
+def _rewrites(content: ContentTable, row_map: RowMap, dead: Ingests, erase: bool = False) -> Iterator[list[Fragment]]:
     """Groups of files, each to become one."""
     file_rows = content.kind.file_rows
-    is_index_due = _is_index_due(content, layout)  # once indexed, small files would stay small
-    tiers: dict[int, list[Piece]] = {}
-    for piece in layout.pieces.values():
-        if len(dead) and len(piece.rows_of(dead)) >= DEAD_SHARE * len(piece):
-            yield [piece]
-        elif len(piece) < file_rows // 2 and piece.file not in layout.version.indexed:
-            tier = 0 if is_index_due else int(math.log(len(piece), MERGE_FILES))
+    is_index_due = _is_index_due(content, row_map)  # once indexed, small files would stay small
+    tiers: dict[int, list[Fragment]] = {}
+    for fragment in row_map.fragments.values():
+        if len(dead) and len(fragment.rows_of(dead)) >= (1 if erase else DEAD_SHARE * len(fragment)):
+            yield [fragment]
+        elif len(fragment) < file_rows // 2 and fragment.file not in row_map.version.indexed:
+            tier = 0 if is_index_due else int(math.log(len(fragment), MERGE_FILES))
             group = tiers.setdefault(tier, [])
-            group.append(piece)
+            group.append(fragment)
             if sum(map(len, group)) >= file_rows:
                 yield tiers.pop(tier)
     yield from (group for group in tiers.values() if len(group) >= (2 if is_index_due else MERGE_FILES))
 
 
-def _is_index_due(content: ContentTable, layout: Layout) -> bool:
+def _is_index_due(content: ContentTable, row_map: RowMap) -> bool:
     if not content.kind.vector:
         return False
-    tail = sum(len(piece) for piece in layout.pieces.values() if piece.file not in layout.version.indexed)
-    return tail >= (TAIL_ROWS if layout.version.indexed else FIRST_INDEX_ROWS)
+    tail = sum(len(fragment) for fragment in row_map.fragments.values() if fragment.file not in row_map.version.indexed)
+    return tail >= (TAIL_ROWS if row_map.version.indexed else FIRST_INDEX_ROWS)

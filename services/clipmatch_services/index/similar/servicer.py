@@ -66,9 +66,9 @@ class LookIndexServicer(look_services_pb2_grpc.LookIndexServiceServicer):
 
     def NameContents(self, request: pb.NameContentsRequest, context: Context) -> pb.NameContentsResponse:
         with self._explained():
-            listing = self._library.collection(request.collection).catalogue.latest()
-        allowed = filters.selection(listing, request.filter)
-        named = ((content, allowed.get(listing.ingest_of.get(content, 0), ())) for content in request.contents)
+            snapshot = self._library.collection(request.collection).catalogue.latest()
+        allowed = filters.selection(snapshot, request.filter)
+        named = ((content, allowed.get(snapshot.ingest_of.get(content, 0), ())) for content in request.contents)
         return pb.NameContentsResponse(
             contents=[
                 Content(id=content, videos=[record.video for record in sorted(records, key=lambda each: each.name)])

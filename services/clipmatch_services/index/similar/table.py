@@ -22,15 +22,15 @@ from clipmatch.v1.media_pb2 import TimeRange
 from clipmatch.v1.video_pb2 import VideoFilter
 from clipmatch_services.common import vectors
 from clipmatch_services.index.catalogue import filters
-from clipmatch_services.index.catalogue.catalogue import Listing, Record
+from clipmatch_services.index.catalogue.catalogue import CatalogueSnapshot, Record
 from clipmatch_services.index.collection import Collection
-from clipmatch_services.index.storage.content_table import Kind, Layout, Piece
-from clipmatch_services.index.vectors.ivf import FEWEST_PROBES
+from clipmatch_services.index.storage.content_table import Fragment, Kind, RowMap
+from clipmatch_services.index.vectors.ivf import MIN_PROBES
 from clipmatch_services.index.vectors.knn import VectorSearch
 
 _RESIDENT = {"start": "f8", "end": "f8", "number": "i4"}
 _NOTHING = -1  # the number of a row of zeros
-_MOST_DIMENSIONS = 4096
+MAX_DIMENSIONS = 4096
 _ANSWER_BYTES = 16 << 20
 _SLIVER_SECONDS = 0.02  # a mark that is typed with rounded times must not take in a neighbouring shot
 
@@ -38,12 +38,12 @@ _SLIVER_SECONDS = 0.02  # a mark that is typed with rounded times must not take 
 class _Place(NamedTuple):
     asked: int
     content: str
-    piece: Piece
+    fragment: Fragment
     row: int
 
     @property
     def look_number(self) -> int:
-        return int(self.piece.columns["number"][self.row])
+        return int(self.fragment.columns["number"][self.row])
 
 
 class LookTable:
@@ -51,24 +51,24 @@ class LookTable:
         self._catalogue = collection.catalogue
         self._dimensions = kind.dimensions
         self._content = collection.derived_table(_kind(kind, whole))
-        self._search = VectorSearch(self._content, probes=FEWEST_PROBES)  # look-alikes cluster, unlike edited copies
+        self._search = VectorSearch(self._content, probes=MIN_PROBES)  # look-alikes cluster, unlike edited copies
 
     def undescribed(self, wanted: VideoFilter, names: Sequence[str]) -> list[Record]:
         """One record for each content that passes the filter or has one of the names, and is not covered yet."""
-        listing = self._catalogue.latest()
-        named = {listing.named(name).ingest for name in names}
-        allowed = filters.selection(listing, wanted)
-        missing = _uncovered(listing, self._content.layout())
-        return [listing.by_ingest[ingest][0] for ingest in missing if ingest in allowed or ingest in named]
+        snapshot = self._catalogue.latest()
+        named = {snapshot.named(name).ingest for name in names}
+        allowed = filters.selection(snapshot, wanted)
+        missing = _uncovered(snapshot, self._content.row_map())
+        return [snapshot.by_ingest[ingest][0] for ingest in missing if ingest in allowed or ingest in named]
 
     def store(self, by_content: Mapping[str, Sequence[Look]]) -> None:
         with self._content.table.writing():
-            listing = self._catalogue.latest()
-            missing = set(_uncovered(listing, self._content.layout()))
+            snapshot = self._catalogue.latest()
+            missing = set(_uncovered(snapshot, self._content.row_map()))
             rows = [
                 (ingest, look)
                 for content, described in by_content.items()
-                if (ingest := listing.ingest_of.get(content)) in missing
+                if (ingest := snapshot.ingest_of.get(content)) in missing
                 for look in described or [Look(number=_NOTHING, vector=bytes(2 * self._dimensions))]
             ]
             if not rows:
@@ -90,38 +90,38 @@ class LookTable:
         found = self._search.find(queries, request.count + len(barred), request.min_cosine, allowed)
         if found is None:
             return LookRows()
-        rows = [(piece, row) for piece, run in found.rows for row in run.tolist()]
+        rows = [(fragment, row) for fragment, run in found.rows for row in run.tolist()]
         asked, ingests, numbers = found.query.tolist(), found.ingest.tolist(), found.columns["number"].tolist()
         places: dict[tuple[str, int], _Place] = {}
         for at in np.argsort(-found.cosine).tolist():
             key = allowed[ingests[at]][0].content_hash, numbers[at]
             if numbers[at] != _NOTHING and key not in barred and key not in places:
                 places[key] = _Place(asked[at], key[0], *rows[at])
-        return self._rows(list(places.values())[: self._most_rows])
+        return self._rows(list(places.values())[: self._max_rows])
 
     def read(self, ranges: Sequence[ContentRange]) -> LookRows:
         runs = list(self._runs(ranges))
-        step = max(math.ceil(sum(map(len, runs)) / self._most_rows), 1)
+        step = max(math.ceil(sum(map(len, runs)) / self._max_rows), 1)
         return self._rows([place for run in runs for place in run[::step]])
 
     def _runs(self, ranges: Sequence[ContentRange]) -> Iterator[list[_Place]]:
-        listing, layout = self._catalogue.latest(), self._content.layout()
+        snapshot, row_map = self._catalogue.latest(), self._content.row_map()
         for asked, stretch in enumerate(ranges):
-            content = listing.named(stretch.name).content_hash if stretch.HasField("name") else stretch.id
-            if layout and (place := layout.place(listing.ingest_of.get(content, 0))):
+            content = snapshot.named(stretch.name).content_hash if stretch.HasField("name") else stretch.id
+            if row_map and (place := row_map.place(snapshot.ingest_of.get(content, 0))):
                 yield [_Place(asked, content, place[0], row) for row in _overlapping(*place, stretch.range)]
 
     @property
-    def _most_rows(self) -> int:
+    def _max_rows(self) -> int:
         return _ANSWER_BYTES // (2 * self._dimensions + 100)
 
     def _rows(self, places: Sequence[_Place]) -> LookRows:
         if not places:
             return LookRows()
-        runs = list(_by_piece(places))
-        position = {key: at for at, key in enumerate((piece, row) for piece, run in runs for row in run.tolist())}
-        order = [position[place.piece, place.row] for place in places]
-        columns = {name: np.concatenate([piece.columns[name][run] for piece, run in runs]) for name in _RESIDENT}
+        runs = list(_by_fragment(places))
+        position = {key: at for at, key in enumerate((fragment, row) for fragment, run in runs for row in run.tolist())}
+        order = [position[place.fragment, place.row] for place in places]
+        columns = {name: np.concatenate([fragment.columns[name][run] for fragment, run in runs]) for name in _RESIDENT}
         return LookRows(
             asked=[place.asked for place in places],
             content=[place.content for place in places],
@@ -131,7 +131,7 @@ class LookTable:
 
 
 def _kind(kind: LookKind, whole: bool) -> Kind:
-    if not (re.fullmatch("[a-z_]{1,32}", kind.name) and kind.version > 0 and 0 < kind.dimensions <= _MOST_DIMENSIONS):
+    if not (re.fullmatch("[a-z_]{1,32}", kind.name) and kind.version > 0 and 0 < kind.dimensions <= MAX_DIMENSIONS):
         raise InvalidInputError("A descriptor needs a plain name, a version and a size.", "BAD_DESCRIPTOR")
     columns: dict[str, pa.DataType] = {
         "ingest": pa.int64(),
@@ -145,21 +145,21 @@ def _kind(kind: LookKind, whole: bool) -> Kind:
 
 
 @lru_cache(8)
-def _uncovered(listing: Listing, layout: Layout | None) -> list[int]:
+def _uncovered(snapshot: CatalogueSnapshot, row_map: RowMap | None) -> list[int]:
     """Kept until either table changes, so that a query pays nothing for the size of the library."""
-    return sorted(listing.by_ingest.keys() - (layout.ingests.tolist() if layout else []))
+    return sorted(snapshot.by_ingest.keys() - (row_map.ingests.tolist() if row_map else []))
 
 
-def _overlapping(piece: Piece, first: int, end: int, stretch: TimeRange) -> list[int]:
-    starts, ends, numbers = (piece.columns[name][first:end] for name in _RESIDENT)
+def _overlapping(fragment: Fragment, first: int, end: int, stretch: TimeRange) -> list[int]:
+    starts, ends, numbers = (fragment.columns[name][first:end] for name in _RESIDENT)
     stop = stretch.end or math.inf
     shared = np.minimum(ends, stop) - np.maximum(starts, stretch.start)
     enough = np.minimum(np.minimum(ends - starts, stop - stretch.start) / 2, _SLIVER_SECONDS)
     return (first + np.flatnonzero((shared >= enough) & (numbers != _NOTHING))).tolist()
 
 
-def _by_piece(places: Iterable[_Place]) -> Iterator[tuple[Piece, NDArray[np.int64]]]:
-    rows: dict[Piece, list[int]] = {}
+def _by_fragment(places: Iterable[_Place]) -> Iterator[tuple[Fragment, NDArray[np.int64]]]:
+    rows: dict[Fragment, list[int]] = {}
     for place in places:
-        rows.setdefault(place.piece, []).append(place.row)
-    return ((piece, np.unique(run)) for piece, run in rows.items())
+        rows.setdefault(place.fragment, []).append(place.row)
+    return ((fragment, np.unique(run)) for fragment, run in rows.items())

@@ -8,9 +8,9 @@ import numpy as np
 from clipmatch.errors import InvalidInputError
 from clipmatch.v1.index_pb2 import ContentRange
 from clipmatch.v1.media_pb2 import Chunk, TimeRange
-from clipmatch_services.index.catalogue.catalogue import Listing
+from clipmatch_services.index.catalogue.catalogue import CatalogueSnapshot
 from clipmatch_services.index.storage import rows
-from clipmatch_services.index.storage.content_table import ContentTable, Layout
+from clipmatch_services.index.storage.content_table import ContentTable, RowMap
 from clipmatch_services.index.storage.table import rereading
 
 _READ_CHUNKS = 64
@@ -18,37 +18,37 @@ _MESSAGE_BYTES = 1 << 20
 
 
 def read_chunks(
-    listing: Listing, chunks: ContentTable, ranges: Sequence[ContentRange], *, pictures: bool
+    snapshot: CatalogueSnapshot, chunks: ContentTable, ranges: Sequence[ContentRange], *, pictures: bool
 ) -> Iterator[tuple[str, list[Chunk]]]:
     """Yields runs of chunks with their content's hash. Content that has been removed meanwhile is left out."""
     wanted: dict[str, list[TimeRange]] = {}
     for stretch in ranges:
         if not (stretch.range.end == 0 or stretch.range.start <= stretch.range.end):
             raise InvalidInputError("A time range must not end before it starts.", "BAD_RANGE")
-        content_hash = listing.named(stretch.name).content_hash if stretch.HasField("name") else stretch.id
+        content_hash = snapshot.named(stretch.name).content_hash if stretch.HasField("name") else stretch.id
         wanted.setdefault(content_hash, []).append(stretch.range)
-    reader = _Reader(chunks, rows.PICTURE_COLUMNS if pictures else rows.TRACK_COLUMNS)
+    reader = ChunkReader(chunks, rows.PICTURE_COLUMNS if pictures else rows.TRACK_COLUMNS)
     for content_hash, stretches in wanted.items():
-        ingest = listing.ingest_of.get(content_hash, 0)
+        ingest = snapshot.ingest_of.get(content_hash, 0)
         numbers = reader.numbers(ingest, stretches)
         for first in range(0, len(numbers), _READ_CHUNKS):
             for run in _runs(rereading(partial(reader.read, ingest, numbers[first : first + _READ_CHUNKS]))):
                 yield content_hash, run
 
 
-class _Reader:
+class ChunkReader:
     """Addresses chunks by their number within an ingest, which holds even if compaction moves them mid-stream."""
 
     def __init__(self, chunks: ContentTable, columns: Sequence[str]) -> None:
         self._chunks = chunks
         self._columns = columns
-        self._layout: Layout | None = rereading(chunks.layout)
+        self._row_map: RowMap | None = rereading(chunks.row_map)
 
     def numbers(self, ingest: int, stretches: Sequence[TimeRange]) -> list[int]:
-        if not (self._layout and (place := self._layout.place(ingest))):
+        if not (self._row_map and (place := self._row_map.place(ingest))):
             return []
-        piece, first, end = place
-        starts, ends = piece.columns["start"][first:end], piece.columns["end"][first:end]
+        fragment, first, end = place
+        starts, ends = fragment.columns["start"][first:end], fragment.columns["end"][first:end]
         touched = np.zeros(end - first, bool)
         for stretch in stretches:
             # The second test is for an image, whose one chunk has no length.
@@ -56,13 +56,16 @@ class _Reader:
         return np.flatnonzero(touched).tolist()
 
     def read(self, ingest: int, numbers: Sequence[int]) -> list[Chunk]:
-        layout, self._layout = self._layout or self._chunks.layout(), None  # a failure leaves it to be looked up again
+        row_map, self._row_map = (
+            self._row_map or self._chunks.row_map(),
+            None,
+        )  # a failure leaves it to be looked up again
         chunks = []
-        if layout and (place := layout.place(ingest)):
-            piece, first, _ = place
-            table = self._chunks.table.read(piece.file, self._columns, [first + number for number in numbers])
+        if row_map and (place := row_map.place(ingest)):
+            fragment, first, _ = place
+            table = self._chunks.table.read(fragment.file, self._columns, [first + number for number in numbers])
             chunks = rows.chunks_of(table)
-        self._layout = layout
+        self._row_map = row_map
         return chunks
 
 

@@ -44,7 +44,7 @@ class Kind:
 
 
 @dataclass(frozen=True, eq=False)
-class Piece:
+class Fragment:
     """What is kept in memory of one data file."""
 
     file: str
@@ -65,84 +65,94 @@ class Piece:
         return np.flatnonzero(np.repeat(np.isin(self.ingests, ingests), np.diff(self.bounds)))
 
 
-class Layout:
+class RowMap:
     """Where each ingest's rows lie in one version. A row's address is its fragment's id << 32 | its position."""
 
-    def __init__(self, version: Version, pieces: dict[str, Piece]) -> None:
+    def __init__(self, version: Version, fragments: dict[str, Fragment]) -> None:
         self.version = version
-        self.pieces = dict(sorted((version.fragments[file].id, piece) for file, piece in pieces.items()))
+        self.fragments = dict(sorted((version.fragments[file].id, fragment) for file, fragment in fragments.items()))
         nothing = np.zeros(0, np.int64)
         # One item for each ingest, by ascending address.
-        self.ingests = np.concatenate([nothing, *(piece.ingests for piece in self.pieces.values())])
-        self.firsts = np.concatenate([nothing, *(n << 32 | piece.bounds[:-1] for n, piece in self.pieces.items())])
-        self.ends = np.concatenate([nothing, *(n << 32 | piece.bounds[1:] for n, piece in self.pieces.items())])
+        self.ingests = np.concatenate([nothing, *(fragment.ingests for fragment in self.fragments.values())])
+        self.firsts = np.concatenate(
+            [nothing, *(n << 32 | fragment.bounds[:-1] for n, fragment in self.fragments.items())]
+        )
+        self.ends = np.concatenate(
+            [nothing, *(n << 32 | fragment.bounds[1:] for n, fragment in self.fragments.items())]
+        )
 
-    def place(self, ingest: int) -> tuple[Piece, int, int] | None:
-        """An ingest's piece, its first row, and the row after its last."""
+    def place(self, ingest: int) -> tuple[Fragment, int, int] | None:
+        """An ingest's fragment, its first row, and the row after its last."""
         for at in np.flatnonzero(self.ingests == ingest):
-            fragment, first = divmod(int(self.firsts[at]), 1 << 32)
-            return self.pieces[fragment], first, first + int(self.ends[at] - self.firsts[at])
+            number, first = divmod(int(self.firsts[at]), 1 << 32)
+            return self.fragments[number], first, first + int(self.ends[at] - self.firsts[at])
         return None
 
     def owners(self, addresses: Addresses) -> NDArray[np.intp]:
         """The position in `ingests` of each row's ingest."""
         return np.searchsorted(self.firsts, addresses, "right") - 1
 
-    def by_piece(self, addresses: Addresses) -> list[tuple[Piece, NDArray[np.int64]]]:
-        """Ascending addresses, as rows of pieces."""
+    def by_fragment(self, addresses: Addresses) -> list[tuple[Fragment, NDArray[np.int64]]]:
+        """Ascending addresses, as rows of fragments."""
         runs = np.split(addresses, np.flatnonzero(np.diff(addresses >> 32)) + 1)
-        return [(self.pieces[int(run[0] >> 32)], run & 0xFFFFFFFF) for run in runs if len(run)]
+        return [(self.fragments[int(run[0] >> 32)], run & 0xFFFFFFFF) for run in runs if len(run)]
 
 
 class ContentTable:
     def __init__(self, store: Store, collection: str, kind: Kind) -> None:
         self.kind = kind
         self.table = Table(store, collection, kind.name, kind.schema)
-        self._layout: Layout | None = None
+        self._row_map: RowMap | None = None
         self._loading = threading.Lock()
 
-    def layout(self) -> Layout | None:
-        """The newest layout, for which only new files are read."""
+    def row_map(self) -> RowMap | None:
+        """The newest row map, for which only new files are read."""
         version = self.table.latest()
         if version is None:
             return None
         with self._loading:
-            before = self._layout
+            before = self._row_map
             if not (before and before.version is version):
-                known = [piece for piece in before.pieces.values() if piece.file in version.fragments] if before else []
-                new = self.table.store.each(self._piece, version.fragments.keys() - {piece.file for piece in known})
-                self._layout = Layout(version, {piece.file: piece for piece in known + new})
-            return self._layout
+                known = (
+                    [fragment for fragment in before.fragments.values() if fragment.file in version.fragments]
+                    if before
+                    else []
+                )
+                new = self.table.store.each(
+                    self._fragment, version.fragments.keys() - {fragment.file for fragment in known}
+                )
+                self._row_map = RowMap(version, {fragment.file: fragment for fragment in known + new})
+            return self._row_map
 
     def append(self, ingest: int, batches: Iterable[pa.RecordBatch]) -> None:
         self.table.append(batch.add_column(0, "ingest", pa.array(np.full(len(batch), ingest))) for batch in batches)
 
-    def rewrite(self, pieces: Sequence[Piece], without: Ingests) -> None:
+    def rewrite(self, fragments: Sequence[Fragment], without: Ingests) -> None:
         """Replaces some files by one, unless another maintainer has taken any of them."""
-        kept = (self.batches(piece, np.setdiff1d(piece.ingests, without)) for piece in pieces)
+        kept = (self.batches(fragment, np.setdiff1d(fragment.ingests, without)) for fragment in fragments)
         written = self.table.write(chain.from_iterable(kept))
         with self.table.writing():
             base = self.table.created()
-            if all(piece.file in base.fragments for piece in pieces):
-                taken = [base.fragments[piece.file].id for piece in pieces]
+            if all(fragment.file in base.fragments for fragment in fragments):
+                taken = [base.fragments[fragment.file].id for fragment in fragments]
                 self.table.commit(base, lance.LanceOperation.Update(removed_fragment_ids=taken, new_fragments=written))
 
-    def batches(self, piece: Piece, ingests: Ingests) -> Iterator[pa.RecordBatch]:
+    def batches(self, fragment: Fragment, ingests: Ingests) -> Iterator[pa.RecordBatch]:
         """Whole rows, a few at a time."""
-        rows = piece.rows_of(ingests)
+        rows = fragment.rows_of(ingests)
         step = max(self.kind.file_rows // 16, 1)
         for first in range(0, len(rows), step):
             kept = rows[first : first + step].tolist()
-            yield from self.table.read(piece.file, self.kind.schema.names, kept).to_batches()
+            yield from self.table.read(fragment.file, self.kind.schema.names, kept).to_batches()
 
-    def _piece(self, file: str) -> Piece:
+    def _fragment(self, file: str) -> Fragment:
         table = self.table.read(file, ("ingest", *self.kind.resident))
         ingests = table["ingest"].to_numpy()
         firsts = _run_starts(ingests)
         columns = {name: array_of(table[name], dtype) for name, dtype in self.kind.resident.items()}
         run_starts = {name: _run_starts(columns[name]).astype(np.int32) for name in self.kind.repeating}
         columns |= {name: columns[name][starts] for name, starts in run_starts.items()}
-        return Piece(file, ingests[firsts], np.append(firsts, len(ingests)), columns, run_starts)
+        return Fragment(file, ingests[firsts], np.append(firsts, len(ingests)), columns, run_starts)
 
 
 def _run_starts(values: NDArray[Any]) -> NDArray[np.int64]:

@@ -5,19 +5,20 @@ from collections.abc import Container, Sequence
 from functools import cached_property
 
 import pyarrow as pa
+from cachetools import LRUCache
 from lance.file import LanceFileReader, LanceFileSession
 
 from clipmatch_services.index.storage.store import Store
 
-_IDLE_READERS = 96  # each holds a file descriptor
+MAX_IDLE_READERS = 96  # each holds a file descriptor
 
 
 class DataFiles:
     def __init__(self, store: Store, table_uri: str) -> None:
         self._store = store
         self._uri = table_uri
-        # A reader serves one thread at a time, so it is taken out while in use. The longest idle comes first.
-        self._idle: dict[tuple[str, tuple[str, ...]], LanceFileReader] = {}
+        # A reader serves one thread at a time, so it is taken out while in use.
+        self._idle: LRUCache[tuple[str, tuple[str, ...]], LanceFileReader] = LRUCache(MAX_IDLE_READERS)
         self._lock = threading.Lock()
 
     def read(self, file: str, columns: tuple[str, ...], rows: Sequence[int] | None) -> pa.Table:
@@ -29,14 +30,13 @@ class DataFiles:
         table = reader.take_rows(rows).to_table()
         with self._lock:
             self._idle[file, columns] = reader
-            if len(self._idle) > _IDLE_READERS:
-                del self._idle[next(iter(self._idle))]
         return table
 
     def close_all_but(self, files: Container[str]) -> None:
         """A deleted file keeps its disk space while it is open."""
         with self._lock:
-            self._idle = {key: reader for key, reader in self._idle.items() if key[0] in files}
+            for key in [key for key in self._idle if key[0] not in files]:
+                del self._idle[key]
 
     @cached_property
     def _session(self) -> LanceFileSession:

@@ -11,6 +11,7 @@ from clipmatch.errors import InvalidInputError
 from clipmatch.v1.media_pb2 import Chunk, Header, Keyframe, Summary
 from clipmatch.v1.video_pb2 import Entry, Video
 from clipmatch_services.common.projection import DIMENSIONS
+from clipmatch_services.common.vectors import view as view_vectors
 from clipmatch_services.index.storage import schemas
 
 Row = dict[str, Any]
@@ -30,6 +31,8 @@ def video_row(video: Video, ingest: int) -> pa.Table:
         "labels": [{"key": key, "value": value} for key, value in sorted(entry.labels.items())],
         "recorded_at": entry.recorded_at.ToMicroseconds() if entry.HasField("recorded_at") else None,
         "damaged": [{"start": stretch.start, "end": stretch.end} for stretch in video.summary.damaged],
+        "left_out": [{"kind": part.kind, "description": part.description} for part in video.summary.left_out],
+        "replaced": video.replaced,
     }
     return pa.Table.from_pylist([row], schemas.VIDEOS)
 
@@ -39,7 +42,8 @@ def video_of(row: Row) -> Video:
     return Video(
         entry=Entry(labels=labels, **_pick(row, [*schemas.ENTRY_FIELDS.names, "recorded_at"])),
         header=Header(**_pick(row, schemas.HEADER_FIELDS.names)),
-        summary=Summary(**_pick(row, [*schemas.SUMMARY_FIELDS.names, "damaged"])),
+        summary=Summary(**_pick(row, [*schemas.SUMMARY_FIELDS.names, "damaged", "left_out"])),
+        replaced=row["replaced"],
     )
 
 
@@ -92,9 +96,7 @@ def view_rows(chunks: Sequence[Chunk]) -> pa.RecordBatch:
 
 def vectors_of(packed: bytes) -> np.typing.NDArray[np.float16]:
     """Descriptors laid end to end. One that is too long would be everything's nearest neighbour."""
-    if len(packed) % (2 * DIMENSIONS):
-        raise InvalidInputError(f"Each descriptor must be {DIMENSIONS} 16-bit floats.", "BAD_DESCRIPTOR")
-    vectors = np.frombuffer(packed, "<f2").reshape(-1, DIMENSIONS)
+    vectors = view_vectors(packed, DIMENSIONS)
     if not np.all(np.abs(np.linalg.norm(vectors.astype(np.float32), axis=1) - 1) < 0.01):
         raise InvalidInputError("Each descriptor must be of unit length.", "BAD_DESCRIPTOR")
     return vectors

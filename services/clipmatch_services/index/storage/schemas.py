@@ -1,17 +1,23 @@
-"""The columns of format 1. Stored libraries depend on all of it."""
+"""The columns of the tables. Stored libraries depend on all of it.
+
+Format 2 differs from format 1 only by more columns in the table of videos. Where a stored table lacks one, it is read
+as null, and the next commit adds it.
+"""
 
 import pyarrow as pa
 
 from clipmatch_services.common.projection import DIMENSIONS
 
-FORMAT = 1
+FORMAT = 2
 
 
 def _columns(types: dict[str, pa.DataType]) -> pa.Schema:
     return pa.schema(types)
 
 
-ENTRY_FIELDS = _columns({"name": pa.string(), "modified_ns": pa.int64(), "origin": pa.string()})
+ENTRY_FIELDS = _columns(
+    {"name": pa.string(), "modified_ns": pa.int64(), "origin": pa.string(), "revision": pa.string()}
+)
 HEADER_FIELDS = _columns(
     {
         "content_hash": pa.string(),
@@ -27,6 +33,11 @@ HEADER_FIELDS = _columns(
         "has_sound": pa.bool_(),
         "claimed_duration": pa.float64(),
         "descriptor_version": pa.string(),
+        "bit_depth": pa.int32(),
+        "hdr": pa.string(),
+        "sound_channels": pa.int32(),
+        "program": pa.int32(),
+        "pixel_aspect": pa.float64(),
     }
 )
 SUMMARY_FIELDS = _columns({"duration": pa.float64(), "frames": pa.int64(), "shots": pa.int32(), "partial": pa.bool_()})
@@ -50,6 +61,8 @@ VIDEOS = pa.schema(
         *HEADER_FIELDS,
         *SUMMARY_FIELDS,
         pa.field("damaged", pa.list_(pa.struct([("start", pa.float64()), ("end", pa.float64())]))),
+        pa.field("left_out", pa.list_(pa.struct([("kind", pa.string()), ("description", pa.string())]))),
+        pa.field("replaced", pa.bool_()),
     ]
 )
 

@@ -11,7 +11,7 @@ from clipmatch_services.index.storage.content_table import Kind
 _MEMORY_BYTES = 8 << 20
 
 
-class Spool:
+class RowSpool:
     """The rows for one content table: in memory while they are few, then in a temporary file."""
 
     def __init__(self, kind: Kind) -> None:

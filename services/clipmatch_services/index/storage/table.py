@@ -112,12 +112,28 @@ class Table:
 
     def write(self, batches: Iterable[pa.RecordBatch]) -> list[FragmentMetadata]:
         """Writes one durable data file, or none for no rows, that no version refers to yet."""
-        fragments = write_fragments(
-            pa.RecordBatchReader.from_batches(self.schema, batches),
-            self.created().dataset,
-            max_rows_per_file=1 << 31,
-            data_storage_version=LANCE_FORMAT,
-        )
+        dataset = self.created().dataset
+        failures: list[Exception] = []
+
+        def watched() -> Iterator[pa.RecordBatch]:
+            try:
+                yield from batches
+            except Exception as failure:
+                failures.append(failure)
+                raise
+
+        try:
+            fragments = write_fragments(
+                pa.RecordBatchReader.from_batches(self.schema, watched()),
+                dataset,
+                mode="append" if dataset.schema.names == self.schema.names else "overwrite",  # a newer format's columns
+                max_rows_per_file=1 << 31,
+                data_storage_version=LANCE_FORMAT,
+            )
+        except (OSError, ValueError):
+            if failures:  # Lance reports whatever the batches raise as a failure of storage
+                raise failures[0] from None
+            raise
         if self.store.is_folder:
             folder.flush(Path(self.uri, "data", fragment.files[0].path) for fragment in fragments)
         return fragments
@@ -157,6 +173,7 @@ class Table:
             if self._is_writing:
                 yield
                 return
+            self.store.check_writable()
             with folder.locked(Path(self.uri, "write.lock")) if self.store.is_folder else nullcontext():
                 self._is_writing = True
                 started = time.time()

@@ -14,14 +14,14 @@ LIST_ROWS = 4096  # when trained; the lists are trained again once they have dou
 _TRAINING: dict[str, Any] = {"sample_rate": 64, "max_iters": 10}
 # A call costs about the same however many vectors it has, so a short clip, which has few, is searched more widely.
 PROBES_A_CALL = 2048
-FEWEST_PROBES = 16
+MIN_PROBES = 16
 
 Vectors = NDArray[np.float32]
 
 
 class Hits(NamedTuple):
     query: NDArray[np.int64]
-    address: NDArray[np.int64]  # as in a Layout
+    address: NDArray[np.int64]  # as in a RowMap
     cosine: NDArray[np.float32]
 
     def at(self, chosen: NDArray[np.bool_] | NDArray[np.intp]) -> "Hits":
@@ -36,7 +36,7 @@ def probe(
         "column": column,
         "q": queries,
         "k": count,
-        "nprobes": max(probes // len(queries), FEWEST_PROBES),
+        "nprobes": max(probes // len(queries), MIN_PROBES),
         "distance_range": (None, 1 - min_cosine),
     }
     found = dataset.to_table(columns=["_distance"], with_row_id=True, nearest=nearest, fast_search=True)

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from clipmatch_services.index.storage.content_table import Addresses, ContentTable, Layout, Piece, array_of
+from clipmatch_services.index.storage.content_table import Addresses, ContentTable, Fragment, RowMap, array_of
 from clipmatch_services.index.vectors import ivf
 from clipmatch_services.index.vectors.ivf import Hits, Vectors
 
@@ -34,20 +34,20 @@ class Neighbours:
     cosine: NDArray[np.float32]
     ingest: NDArray[np.int64]
     columns: dict[str, NDArray[Any]]  # the table's resident ones
-    rows: list[tuple[Piece, NDArray[np.int64]]]  # where they lie, in the same order
+    rows: list[tuple[Fragment, NDArray[np.int64]]]  # where they lie, in the same order
 
 
 @dataclass(frozen=True)
 class _Search:
-    layout: Layout
-    allowed: NDArray[np.bool_]  # for each of the layout's ingests
+    row_map: RowMap
+    allowed: NDArray[np.bool_]  # for each of the row map's ingests
     queries: Vectors
     count: int
     min_cosine: float
 
     def allows(self, addresses: Addresses) -> NDArray[np.bool_]:
-        owners = self.layout.owners(addresses)
-        return self.allowed[owners] & (owners >= 0) & (addresses < self.layout.ends[owners])
+        owners = self.row_map.owners(addresses)
+        return self.allowed[owners] & (owners >= 0) & (addresses < self.row_map.ends[owners])
 
 
 class VectorSearch:
@@ -59,63 +59,69 @@ class VectorSearch:
 
     def find(self, queries: Vectors, count: int, min_cosine: float, ingests: Collection[int]) -> Neighbours | None:
         """At most `count` neighbours for each query, among the rows of these ingests. None if there are none."""
-        layout = self._content.layout()
-        if not (layout and layout.pieces and ingests):
+        row_map = self._content.row_map()
+        if not (row_map and row_map.fragments and ingests):
             return None
-        allowed = np.isin(layout.ingests, np.fromiter(ingests, np.int64, len(ingests)))
+        allowed = np.isin(row_map.ingests, np.fromiter(ingests, np.int64, len(ingests)))
         batches = []
         for first in range(0, len(queries), _QUERIES_AT_ONCE):
-            search = _Search(layout, allowed, queries[first : first + _QUERIES_AT_ONCE], count, min_cosine)
+            search = _Search(row_map, allowed, queries[first : first + _QUERIES_AT_ONCE], count, min_cosine)
             hits = _joined([*self._unindexed(search), *self._indexed(search)])
             batches.append(hits._replace(query=hits.query + first).at(_ranks(hits) < count))
         hits = _joined(batches)
         hits = hits.at(np.argsort(hits.address))
-        if not (runs := layout.by_piece(hits.address)):
+        if not (runs := row_map.by_fragment(hits.address)):
             return None
         columns = {
-            name: np.concatenate([piece.values(name, rows) for piece, rows in runs])
+            name: np.concatenate([fragment.values(name, rows) for fragment, rows in runs])
             for name in self._content.kind.resident
         }
-        return Neighbours(hits.query, hits.cosine, layout.ingests[layout.owners(hits.address)], columns, runs)
+        return Neighbours(hits.query, hits.cosine, row_map.ingests[row_map.owners(hits.address)], columns, runs)
 
-    def vectors(self, rows: Sequence[tuple[Piece, NDArray[np.int64]]]) -> Vectors:
-        """The stored vectors of some ascending rows of some pieces."""
+    def vectors(self, rows: Sequence[tuple[Fragment, NDArray[np.int64]]]) -> Vectors:
+        """The stored vectors of some ascending rows of some fragments."""
 
-        def read(piece: Piece, chosen: NDArray[np.int64]) -> Vectors:
-            cached = self._cached.get(piece.file)
-            return self._read(piece, chosen) if cached is None else cached[chosen]
+        def read(fragment: Fragment, chosen: NDArray[np.int64]) -> Vectors:
+            cached = self._cached.get(fragment.file)
+            return self._read(fragment, chosen) if cached is None else cached[chosen]
 
         return np.concatenate(self._content.table.store.each(lambda run: read(*run), rows))
 
     def _unindexed(self, search: _Search) -> Iterator[Hits]:
-        pieces = {
-            n: piece for n, piece in search.layout.pieces.items() if piece.file not in search.layout.version.indexed
+        fragments = {
+            n: fragment
+            for n, fragment in search.row_map.fragments.items()
+            if fragment.file not in search.row_map.version.indexed
         }
         with self._caching:
             self._cached = {
-                piece.file: self._cached[piece.file] for piece in pieces.values() if piece.file in self._cached
+                fragment.file: self._cached[fragment.file]
+                for fragment in fragments.values()
+                if fragment.file in self._cached
             }
-        for fragment, piece in pieces.items():
-            addresses = fragment << 32 | np.arange(len(piece))
-            wanted = np.repeat(search.allowed[search.layout.firsts >> 32 == fragment], np.diff(piece.bounds))
+        for number, fragment in fragments.items():
+            addresses = number << 32 | np.arange(len(fragment))
+            wanted = np.repeat(search.allowed[search.row_map.firsts >> 32 == number], np.diff(fragment.bounds))
             if wanted.all():
-                yield _compare(search, self._whole(piece), addresses)
+                yield _compare(search, self._whole(fragment), addresses)
             elif wanted.any():
-                yield _compare(search, self._whole(piece)[wanted], addresses[wanted])
+                yield _compare(search, self._whole(fragment)[wanted], addresses[wanted])
 
     def _indexed(self, search: _Search) -> list[Hits]:
-        layout = search.layout
-        if not layout.version.indexed:
+        row_map = search.row_map
+        if not row_map.version.indexed:
             return []
-        covered = np.isin(layout.firsts >> 32, [layout.version.fragments[file].id for file in layout.version.indexed])
-        sizes, chosen = layout.ends - layout.firsts, covered & search.allowed
+        covered = np.isin(
+            row_map.firsts >> 32, [row_map.version.fragments[file].id for file in row_map.version.indexed]
+        )
+        sizes, chosen = row_map.ends - row_map.firsts, covered & search.allowed
         if sizes[chosen].sum() <= FEW_ROWS:
-            return [self._compare_stored(search, _spans(layout.firsts[chosen], layout.ends[chosen]))]
+            return [self._compare_stored(search, _spans(row_map.firsts[chosen], row_map.ends[chosen]))]
         rough = self._probe(search, share=sizes[chosen].sum() / sizes[covered].sum())
         leads = _leads(rough)
-        owners = layout.owners(leads)
+        owners = row_map.owners(leads)
         around = _spans(
-            np.maximum(leads - _AROUND, layout.firsts[owners]), np.minimum(leads + _AROUND, layout.ends[owners])
+            np.maximum(leads - _AROUND, row_map.firsts[owners]), np.minimum(leads + _AROUND, row_map.ends[owners])
         )
         return [rough.at(~np.isin(rough.address, around)), self._compare_stored(search, around)]
 
@@ -123,7 +129,7 @@ class VectorSearch:
         """The index knows nothing of filters or removals, so a list that they thin out is asked for again, longer."""
         found, pending, width = [], np.arange(len(search.queries)), min(round(search.count / share), _WIDEST)
         while len(pending):
-            dataset, column = search.layout.version.dataset, self._content.kind.vector
+            dataset, column = search.row_map.version.dataset, self._content.kind.vector
             hits = ivf.probe(dataset, column, search.queries[pending], width, search.min_cosine, self._probes)
             kept = hits.at(search.allows(hits.address))
             is_full = np.bincount(hits.query, minlength=len(pending)) == width
@@ -133,20 +139,20 @@ class VectorSearch:
         return _joined(found)
 
     def _compare_stored(self, search: _Search, addresses: Addresses) -> Hits:
-        runs = search.layout.by_piece(addresses)
+        runs = search.row_map.by_fragment(addresses)
         return _compare(search, self.vectors(runs), addresses) if runs else _NO_HITS
 
-    def _whole(self, piece: Piece) -> Vectors:
+    def _whole(self, fragment: Fragment) -> Vectors:
         with self._caching:
-            if (vectors := self._cached.get(piece.file)) is None:
-                vectors = self._read(piece, None)
-                if len(piece) + sum(map(len, self._cached.values())) <= _CACHED_ROWS:
-                    self._cached[piece.file] = vectors
+            if (vectors := self._cached.get(fragment.file)) is None:
+                vectors = self._read(fragment, None)
+                if len(fragment) + sum(map(len, self._cached.values())) <= _CACHED_ROWS:
+                    self._cached[fragment.file] = vectors
             return vectors
 
-    def _read(self, piece: Piece, rows: NDArray[np.int64] | None) -> Vectors:
+    def _read(self, fragment: Fragment, rows: NDArray[np.int64] | None) -> Vectors:
         table = self._content.table.read(
-            piece.file, [self._content.kind.vector], None if rows is None else rows.tolist()
+            fragment.file, [self._content.kind.vector], None if rows is None else rows.tolist()
         )
         return array_of(table[0], "f4")
 
