@@ -135,6 +135,11 @@ class Media(Record):
     program: int = field(default=0, kw_only=True)  # the one that was read, of a transport stream with several
     left_out: tuple[Omission, ...] = field(default=(), kw_only=True)  # whatever else was not decoded
 
+    @property
+    def unread_footage(self) -> list[str]:
+        """What was left out that a search would have looked at. Results come from pictures, so sound is not listed."""
+        return [omission.description for omission in self.left_out if omission.kind != "sound"]
+
 
 @dataclass(frozen=True)
 class Video(Media):

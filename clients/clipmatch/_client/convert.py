@@ -118,13 +118,8 @@ def look_alike(message: looks_pb2.LookAlike) -> LookAlike:
 def report(message: match_pb2.MatchReport) -> records.Report:
     stages = tuple(_record(records.StageCount, stage) for stage in message.stages)
     query = _media(message.query_header, message.query_summary)
-    incomplete = (*message.incomplete, *(f"In the query, {cause}." for cause in unseen_footage(query)))
+    incomplete = (*message.incomplete, *(f"In the query, {cause}." for cause in query.unread_footage))
     return records.Report(query, message.notice, stages, incomplete=incomplete)
-
-
-def unseen_footage(media: records.Media) -> list[str]:
-    """What a search could not look at. Sound that was left out changes no result, since results come from pictures."""
-    return [omission.description for omission in media.left_out if omission.kind != "sound"]
 
 
 def held(message: peers_pb2.Held) -> HeldMatch | HeldLookAlike:

@@ -28,6 +28,13 @@ def print_incomplete(causes: Sequence[str], as_json: bool, **subject: str) -> No
         print(json.dumps(subject | {"incomplete": causes}), file=sys.stderr)
 
 
+def print_damage(name: str, query: Media) -> None:
+    """With JSON, tells programs what `warn_of_damage` tells people, since no result holds the query's facts."""
+    facts = {"damaged": query.damaged, "partial": query.partial, "left_out": query.left_out}
+    if any(facts.values()):
+        print(json.dumps({"query": name} | plain(facts)), file=sys.stderr)
+
+
 class Table:
     """Prints each row as it comes, so the widths are fixed, and only the last column may hold long text."""
 

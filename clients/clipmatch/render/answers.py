@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import IO, TYPE_CHECKING, Any
 
-from clipmatch.records import Filter, InLibrary, Media, Video
+from clipmatch.records import Filter, InLibrary, Media, Program, Video
 
 if TYPE_CHECKING:
     from clipmatch.library import Library
@@ -16,7 +16,7 @@ class Answer:
     """One query and its results: shots, or records with `video`, `video_info`, `start` and `end`."""
 
     name: str  # the query, as it is to be shown
-    query: str | bytes | IO[bytes] | InLibrary | None  # where its pictures come from; None for a query in words
+    query: str | bytes | IO[bytes] | InLibrary | Program | None  # the source of its pictures; None for words
     media: Media | None  # the query's facts: `results.report.query`
     results: Sequence[Any]
     start: float = 0  # the part of the query that was used

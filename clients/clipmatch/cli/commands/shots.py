@@ -10,10 +10,11 @@ from clipmatch._util.formatting import clock
 from clipmatch.cli.batch import Batch
 from clipmatch.cli.options import Exclude, FromLibrary, Json, Target
 from clipmatch.cli.output import Table
+from clipmatch.cli.programs import ProgramNumber
 from clipmatch.cli.progress import OnProgress
 from clipmatch.cli.queries import Queries, Query
 from clipmatch.cli.saving import Output
-from clipmatch.records import Report, Shot
+from clipmatch.records import Program, Report, Shot
 
 if TYPE_CHECKING:
     from clipmatch._client.results import Results
@@ -27,6 +28,7 @@ def shots(
     ] = None,
     from_library: FromLibrary = False,
     exclude: Exclude = None,
+    program: ProgramNumber = None,
     as_json: Json = False,
     output: Output,
     target: Target,
@@ -37,10 +39,12 @@ def shots(
         folders = _folders(pictures, names) if pictures else {}
 
         def ask(video: Query, on_progress: OnProgress) -> "Results[Shot]":
-            folder = folders.get(video) if isinstance(video, str) else pictures
+            file = video.file if isinstance(video, Program) else video
+            folder = folders.get(file) if isinstance(file, str) else pictures
             return library.shots(video, pictures=folder, on_progress=on_progress)
 
-        output.save(library, Shot, Queries(from_library, as_json=as_json).run(names, batch, ask, ShotTable, "video"))
+        queries = Queries(from_library, as_json=as_json, program=program)
+        output.save(library, Shot, queries.run(names, batch, ask, ShotTable, "video"))
 
 
 def _folders(parent: Path, videos: list[str]) -> dict[str, Path]:
