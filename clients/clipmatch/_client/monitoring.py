@@ -15,6 +15,7 @@ from clipmatch._client.results import OnProgress, Results
 from clipmatch._client.session import Session
 from clipmatch._client.uploads import File
 from clipmatch.duplicates import pairs as duplicate_pairs
+from clipmatch.duplicates.records import Duplicates
 from clipmatch.errors import NotFoundError, PreconditionError
 from clipmatch.monitoring import recordings
 from clipmatch.monitoring.records import CHANNEL, Airing, Duplicate, LoggedAiring, Missed, NotRecorded
@@ -95,13 +96,14 @@ def duplicates(
     where: Filter | None = None,
     ignore: Iterable[tuple[str, str]] = (),
     on_progress: OnProgress | None = None,
-) -> list[Duplicate]:
+) -> Duplicates:
     videos = list(entries.videos(session, where))
     contents = duplicate_pairs.by_content(videos)
     first_name = {names[0].content_hash: names[0] for names in contents}
     content_of = {video.name: video.content_hash for video in videos}
     by_name = {frozenset(pair) for pair in ignore}
     ignored = {frozenset(map(content_of.get, pair)) for pair in by_name}
+    incomplete: list[str] = []
 
     def compare(video: Video) -> list[Duplicate]:
         request = FindRepeatsRequest(
@@ -109,7 +111,10 @@ def duplicates(
         )
         found = []
         with suppress(NotFoundError):  # it has been removed meanwhile
-            for response in session.stream(lambda stub: stub.FindRepeats(request)):
+            for response in session.gather(lambda stub: stub.FindRepeats(request)):
+                incomplete.extend(f"{video.name}: {cause}" for cause in response.incomplete)
+                if not response.HasField("match"):
+                    continue
                 match = convert.match(response.match)
                 other = first_name.get(match.video_info.content_hash, match.video_info)
                 if frozenset((video.content_hash, other.content_hash)) not in ignored:
@@ -131,4 +136,6 @@ def duplicates(
                 on_progress(done, total)
     finally:
         workers.shutdown(wait=False, cancel_futures=True)
-    return duplicate_pairs.grouped(pairs, clips)
+    answer = Duplicates(duplicate_pairs.grouped(pairs, clips))
+    answer.incomplete = tuple(sorted(incomplete))
+    return answer
