@@ -32,6 +32,7 @@ _MAX_BROADCAST_PAUSE = 0.5  # seconds
 _SUSPECT_LEAP = 0.5  # seconds
 _EARLY_SOUND_FRAMES = 500  # kept while waiting for the first picture, which sets the clock
 _MAX_FAILED_READS = 1000  # in a row
+_MAX_DEBLOCKED_PIXELS = 1024 * 576
 
 
 class Decoder:
@@ -141,8 +142,11 @@ class Decoder:
         if not self._source.video:
             yield from self._unread
             return
-        # The deblocking filter takes a quarter of the time, and what it mends is lost in a thumbnail anyway.
-        options = {"skip_loop_filter": "all", "flags2": "+fast", "max_pixels": str(self._limits.pixels)}
+        # The deblocking filter takes a quarter of the time. Without it, errors build up from one reference frame to
+        # the next, which makes blotches of 30 grey levels in a small, rough copy. There the filter costs little.
+        is_small = self._source.video.width * self._source.video.height <= _MAX_DEBLOCKED_PIXELS
+        skipped = "noref" if is_small else "all"
+        options = {"skip_loop_filter": skipped, "flags2": "+fast", "max_pixels": str(self._limits.pixels)}
         background = WHITE if self._source.is_still or self._source.format in _SHOWN_ON_A_PAGE else BLACK
         new_shrinker = partial(Shrinker, not self._shots_only, background)
         yield from decode_frames(self._source.video, self._unread, options, new_shrinker, self._cores)
