@@ -15,8 +15,9 @@ from clipmatch._client.session import Session
 from clipmatch._client.similar import LookAlikes, Marks
 from clipmatch._client.uploads import File
 from clipmatch.concepts.records import Annotation, Attachment, Concept, Findings
+from clipmatch.duplicates.records import Duplicates
 from clipmatch.looks import DEFAULT_TOP, Profile
-from clipmatch.monitoring.records import WAIT_SECONDS, Airing, Duplicate, LoggedAiring, Missed, NotRecorded
+from clipmatch.monitoring.records import WAIT_SECONDS, Airing, LoggedAiring, Missed, NotRecorded
 from clipmatch.peers.records import DEFAULT_HOPS, HeldLookAlike, HeldMatch
 from clipmatch.records import Added, Filter, InLibrary, Match, Media, Shot, Source, Status, Video
 from clipmatch.storyboard import Storyboard
@@ -308,7 +309,7 @@ class Library:
         ignore: Iterable[tuple[str, str]] = (),
         on_progress: OnProgress | None = None,
         timeout: float | None = None,
-    ) -> list[Duplicate]:
+    ) -> Duplicates:
         """Pairs of videos with the same footage, or with `clips` pairs of ranges, group by group.
 
         `ignore` has pairs of names that were judged already. The timeout holds for each video.

@@ -272,9 +272,22 @@ class Report(Record):
     incomplete: tuple[str, ...] = field(default=(), kw_only=True)  # why results may be missing; usually empty
 
 
+class Matches(tuple[Match, ...]):
+    incomplete: tuple[str, ...] = ()  # as in a `Report`
+
+
 class Added(NamedTuple):
     video: Video
-    matches: tuple[Match, ...]
+    matches: Matches
+
+
+@dataclass(frozen=True)
+class JobStatus:
+    """How far a background job has come, in seconds of video."""
+
+    output: str  # what it makes
+    done: float
+    total: float
 
 
 @dataclass(frozen=True)
@@ -284,6 +297,7 @@ class Status(Record):
     videos: int
     duration: float
     shots: int
+    jobs: tuple[JobStatus, ...] = ()
 
     @property
     def healthy(self) -> bool:

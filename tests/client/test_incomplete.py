@@ -5,6 +5,7 @@ import json
 import pytest
 from typer.testing import CliRunner
 
+import clipmatch
 from clipmatch.cli import app
 from clipmatch.errors import InvalidInputError
 from clipmatch.v1 import gateway_pb2 as pb
@@ -54,3 +55,13 @@ def test_an_incomplete_answer_with_no_result_says_so(run, command):
 def test_a_failed_input_outranks_an_incomplete_answer(run):
     done = run("search bad spot")
     assert (done.exit_code, CAUSE in done.stdout) == (1, True)
+
+
+def test_add_and_search_keeps_the_causes():
+    def add(requests, context):
+        list(requests)
+        return iter([pb.AddVideoResponse(report={"incomplete": [CAUSE]}), pb.AddVideoResponse(video=VIDEO)])
+
+    with scripted("gateway", AddVideo=add) as address, clipmatch.connect(address) as library:
+        _, matches = library.add_and_search(b"file", name="monday.ts")
+    assert (matches, matches.incomplete) == ((), (CAUSE,))

@@ -12,7 +12,7 @@ from clipmatch._client.results import OnProgress, records_of
 from clipmatch._client.session import Session
 from clipmatch._client.uploads import File
 from clipmatch.errors import InvalidInputError, reading
-from clipmatch.records import Added, Match, Program, Status, Video
+from clipmatch.records import Added, Match, Matches, Program, Report, Status, Video
 from clipmatch.v1 import gateway_pb2 as pb
 from clipmatch.v1 import video_pb2
 
@@ -61,9 +61,9 @@ def _add(session: Session, file: File, options: pb.AddOptions, on_progress: OnPr
     may_skip = not (options.search or options.replace)
     moved = None
     if may_skip and (held := _unchanged(session, entry, state)):
-        added = Added(convert.video(held), ())
+        added = Added(convert.video(held), Matches())
     elif may_skip and not isinstance(file, Program) and (moved := moves.recognise(session, entry, source, state)):
-        added = Added(convert.video(moved.video), ())
+        added = Added(convert.video(moved.video), Matches())
     else:
         added = _send_file(session, file, source, options, on_progress)
         if moved := moves.claim(session, entry, added.video.content_hash):
@@ -113,4 +113,6 @@ def _send(session: Session, file: File, options: pb.AddOptions, on_progress: OnP
     *found, video = records_of(responses(), on_progress)
     for each in replaced:
         moves.rehome(session, options.entry.name, each)
-    return Added(video, tuple(record for record in found if isinstance(record, Match)))
+    matches = Matches(record for record in found if isinstance(record, Match))
+    matches.incomplete = tuple(cause for record in found if isinstance(record, Report) for cause in record.incomplete)
+    return Added(video, matches)

@@ -164,7 +164,8 @@ def attachment(message: concepts_pb2.Attachment) -> Attachment:
 
 def status(message: gateway_pb2.GetStatusResponse) -> records.Status:
     services = {service.name: service.problem or "serving" for service in message.services}
-    return _record(records.Status, message, services=services)
+    jobs = tuple(_record(records.JobStatus, job) for job in message.jobs)
+    return _record(records.Status, message, services=services, jobs=jobs)
 
 
 FROM_GATEWAY: Converters = {

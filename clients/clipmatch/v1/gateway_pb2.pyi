@@ -789,6 +789,7 @@ class GetStatusResponse(_message.Message):
     VIDEOS_FIELD_NUMBER: _builtins.int
     DURATION_FIELD_NUMBER: _builtins.int
     SHOTS_FIELD_NUMBER: _builtins.int
+    JOBS_FIELD_NUMBER: _builtins.int
     version: _builtins.str
     """The gateway's version of clipmatch."""
     videos: _builtins.int
@@ -801,6 +802,10 @@ class GetStatusResponse(_message.Message):
     def services(self) -> _containers.RepeatedCompositeFieldContainer[Global___ServiceStatus]:
         """Each service behind the gateway."""
 
+    @_builtins.property
+    def jobs(self) -> _containers.RepeatedCompositeFieldContainer[Global___JobStatus]:
+        """The background jobs for this collection at the gateway that answers."""
+
     def __init__(
         self,
         *,
@@ -809,14 +814,45 @@ class GetStatusResponse(_message.Message):
         videos: _builtins.int = ...,
         duration: _builtins.float = ...,
         shots: _builtins.int = ...,
+        jobs: _abc.Iterable[Global___JobStatus] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["duration", b"duration", "services", b"services", "shots", b"shots", "version", b"version", "videos", b"videos"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["duration", b"duration", "jobs", b"jobs", "services", b"services", "shots", b"shots", "version", b"version", "videos", b"videos"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___GetStatusResponse: _TypeAlias = GetStatusResponse  # noqa: Y015
+
+@_typing.final
+class JobStatus(_message.Message):
+    """How far a background job has come."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    OUTPUT_FIELD_NUMBER: _builtins.int
+    DONE_FIELD_NUMBER: _builtins.int
+    TOTAL_FIELD_NUMBER: _builtins.int
+    output: _builtins.str
+    """What it makes, such as "neural descriptors of shots"."""
+    done: _builtins.float
+    """Seconds of video that it has done."""
+    total: _builtins.float
+    """Seconds of video that it has to do in all. 0 until that is known."""
+    def __init__(
+        self,
+        *,
+        output: _builtins.str = ...,
+        done: _builtins.float = ...,
+        total: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["done", b"done", "output", b"output", "total", b"total"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___JobStatus: _TypeAlias = JobStatus  # noqa: Y015
 
 @_typing.final
 class ServiceStatus(_message.Message):

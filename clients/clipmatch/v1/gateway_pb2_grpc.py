@@ -212,6 +212,7 @@ class GatewayServiceServicer:
     def FindSimilar(self, request_iterator, context):
         """Streams what looks or sounds like a query, best first, then its profile, and then a report without stages.
         The first call by a descriptor has the library's videos described, and later calls those added since.
+        That is a background job, which goes on if the call ends.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -64,6 +64,7 @@ class GatewayServiceStub:
     FindSimilar: _grpc.StreamStreamMultiCallable[_gateway_pb2.FindSimilarRequest, _gateway_pb2.FindSimilarResponse]
     """Streams what looks or sounds like a query, best first, then its profile, and then a report without stages.
     The first call by a descriptor has the library's videos described, and later calls those added since.
+    That is a background job, which goes on if the call ends.
     """
     AskPeers: _grpc.StreamStreamMultiCallable[_peers_pb2.AskPeersRequest, _peers_pb2.AskPeersResponse]
     """Streams what this library and its peers hold, best first, and then a report. Without peers, FAILED_PRECONDITION."""
@@ -115,6 +116,7 @@ class GatewayServiceAsyncStub(GatewayServiceStub):
     FindSimilar: _aio.StreamStreamMultiCallable[_gateway_pb2.FindSimilarRequest, _gateway_pb2.FindSimilarResponse]  # type: ignore[assignment]
     """Streams what looks or sounds like a query, best first, then its profile, and then a report without stages.
     The first call by a descriptor has the library's videos described, and later calls those added since.
+    That is a background job, which goes on if the call ends.
     """
     AskPeers: _aio.StreamStreamMultiCallable[_peers_pb2.AskPeersRequest, _peers_pb2.AskPeersResponse]  # type: ignore[assignment]
     """Streams what this library and its peers hold, best first, and then a report. Without peers, FAILED_PRECONDITION."""
@@ -223,6 +225,7 @@ class GatewayServiceServicer(metaclass=_abc_1.ABCMeta):
     ) -> _typing.Union[_abc.Iterator[_gateway_pb2.FindSimilarResponse], _abc.AsyncIterator[_gateway_pb2.FindSimilarResponse]]:
         """Streams what looks or sounds like a query, best first, then its profile, and then a report without stages.
         The first call by a descriptor has the library's videos described, and later calls those added since.
+        That is a background job, which goes on if the call ends.
         """
 
     @_abc_1.abstractmethod

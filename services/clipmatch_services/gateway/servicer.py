@@ -176,7 +176,7 @@ class GatewayServicer(gateway_pb2_grpc.GatewayServiceServicer):
         return self._index.RemoveVideo(request)
 
     def GetStatus(self, request: pb.GetStatusRequest, context: Context) -> pb.GetStatusResponse:
-        return status(self._wiring, request.collection)
+        return status(self._wiring, self._jobs, request.collection)
 
     def _store(
         self, options: pb.AddOptions, parts: Iterable[Part], meter: Meter[pb.AddVideoResponse]

@@ -9,13 +9,16 @@ import clipmatch
 from clipmatch.rpc.status import error_of
 from clipmatch.v1 import gateway_pb2
 from clipmatch.v1.index_pb2_grpc import IndexServiceStub
-from clipmatch_services.common.wiring import SERVICES, Wiring
+from clipmatch_services.common.wiring import DEFAULT_COLLECTION, SERVICES, Wiring
+from clipmatch_services.gateway.jobs import Jobs
 
 _PATIENCE_SECONDS = 5
 
 
-def status(wiring: Wiring, collection: str) -> gateway_pb2.GetStatusResponse:
+def status(wiring: Wiring, jobs: Jobs, collection: str) -> gateway_pb2.GetStatusResponse:
     response = gateway_pb2.GetStatusResponse(version=clipmatch.__version__)
+    for job in jobs.running(collection or DEFAULT_COLLECTION):
+        response.jobs.add(output=job.work.output, done=job.progress.done, total=job.progress.total)
     for name in SERVICES:
         service = response.services.add(name=name)
         try:

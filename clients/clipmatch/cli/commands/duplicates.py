@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, cast
+from typing import Annotated
 
 import typer
 
@@ -14,7 +14,6 @@ from clipmatch.cli.output import print_incomplete, print_json
 from clipmatch.cli.progress import Bars
 from clipmatch.cli.saving import Output
 from clipmatch.duplicates.ignore_list import judged_pairs
-from clipmatch.duplicates.records import Duplicates
 from clipmatch.monitoring.records import Duplicate
 from clipmatch.render.answers import by_query
 
@@ -47,9 +46,7 @@ def duplicates(
     judged = [pair for path in ignore or () for pair in judged_pairs(path)]
     with Batch() as batch, target.open() as library:
         with Bars(1) as bars, bars.bar("comparing") as on_progress:
-            pairs = cast(
-                Duplicates, library.duplicates(clips=clips, where=where, ignore=judged, on_progress=on_progress)
-            )
+            pairs = library.duplicates(clips=clips, where=where, ignore=judged, on_progress=on_progress)
         for pair in pairs:
             (print_json if as_json else _print)(pair)
         if not pairs and not as_json:

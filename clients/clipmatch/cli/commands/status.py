@@ -8,7 +8,10 @@ from clipmatch.cli.output import Table, print_json
 
 
 def status(*, as_json: Json = False, target: Target) -> None:
-    """Check each service, and count what the library holds. Exits with 1 if a service has a problem."""
+    """Check each service, count what the library holds, and list background jobs.
+
+    Exits with 1 if a service has a problem.
+    """
     with target.open() as library:
         found = library.status()
     if as_json:
@@ -20,5 +23,7 @@ def status(*, as_json: Json = False, target: Target) -> None:
         print(f"\nclipmatch {found.version}")
         if found.services["index"] == "serving":
             print(f"videos: {found.videos:,}; shots: {found.shots:,}; length: {clock(found.duration)}")
+        for job in found.jobs:
+            print(f"making {job.output}: {clock(job.done)} of {clock(job.total)} done")
     if not found.healthy:
         raise typer.Exit(1)

@@ -13,7 +13,11 @@ MIN_MOVING_SECONDS = 1.0  # in all; less than this can be a cut or a flash
 
 
 def moves(parts: Sequence[Part], within: TimeRange) -> bool:
-    moving_seconds = 0.0
+    return moving_seconds(parts, within) >= MIN_MOVING_SECONDS
+
+
+def moving_seconds(parts: Sequence[Part], within: TimeRange) -> float:
+    seconds = 0.0
     for chunk in (part.chunk for part in parts if len(part.chunk.frame_times) > 1):
         times = np.array(chunk.frame_times)
         cells = tracks.unpack_motion(chunk.motion_track).reshape(len(times), -1) / tracks.STEPS_PER_GREY
@@ -21,5 +25,5 @@ def moves(parts: Sequence[Part], within: TimeRange) -> bool:
         shots = np.searchsorted([shot.end for shot in chunk.shots], times, side="right")
         counts = (shots == shots[later]) & (times >= within.start) & (times < (within.end or np.inf))
         is_moving = (cells[later] - cells).std(axis=1) >= MIN_CHANGE
-        moving_seconds += np.diff(times, append=chunk.end)[counts & is_moving].sum()
-    return moving_seconds >= MIN_MOVING_SECONDS
+        seconds += np.diff(times, append=chunk.end)[counts & is_moving].sum()
+    return seconds
