@@ -34,5 +34,5 @@ def channel(tmp_path_factory):
 
 @pytest.fixture
 def threads():
-    with ThreadPoolExecutor() as pool:
+    with ThreadPoolExecutor(8) as pool:
         yield pool

@@ -80,6 +80,16 @@ def test_segments_that_come_in_bursts_are_no_gaps_but_a_stall_among_them_is():
     assert sender.gaps() == [pytest.approx((1120, 1150), abs=0.6)]
 
 
+def test_a_second_stall_soon_after_the_first_does_not_hide_it():
+    sender = Sender()
+    sender.air(10)
+    sender.pause(3, restart=True)
+    sender.delay(6)
+    sender.pause(8, restart=True)
+    sender.air(10)
+    assert sender.gaps() == [pytest.approx((1010, 1013), abs=0.15), pytest.approx((1019, 1027), abs=0.15)]
+
+
 def test_no_time_is_given_while_it_is_in_doubt():
     sender = Sender()
     sender.air(10)

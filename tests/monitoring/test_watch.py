@@ -1,3 +1,4 @@
+import csv
 import threading
 import time
 from contextlib import closing
@@ -9,6 +10,7 @@ from benchmarks.cluster import Server, free_addresses
 
 import clipmatch
 from clipmatch.errors import InvalidInputError
+from clipmatch.exports.watch_log import WatchLog
 from clipmatch.monitoring import feed
 from clipmatch.monitoring.records import Airing, Missed
 from tests import footage
@@ -139,3 +141,23 @@ def test_a_source_that_cannot_be_opened_fails_at_once(run, library, tmp_path):
         next(library.watch(f"{url}/absent.m3u8"))
     with pytest.raises(InvalidInputError, match="no picture"):
         next(library.watch(footage.write(tmp_path / "radio.m4a", sound=footage.tune(1, 1)), wait=0))
+
+
+def test_the_log_of_a_watch_grows_and_replaces_nothing(run, library, media, channel, tmp_path):
+    library.add(media.spot)
+    lossy, log = tmp_path / "lossy.ts", tmp_path / "log.csv"
+    play(channel, str(lossy), speed=1000, skip=(0.9, 2.9))
+    assert run("watch", lossy, "--wait", 0, "--recorded-at", "2026-03-02T20:00Z", "-o", log).returncode == 0
+    for day in (2, 3):
+        later = WatchLog(log, str(lossy))
+        for event in library.watch(lossy, wait=0, recorded_at=datetime(2026, 3, day, 20, tzinfo=UTC)):
+            later.add(event)
+    rows = list(csv.DictReader(log.read_text("utf-8-sig").splitlines()))
+    assert [(row["missed"], row["started_at"][8:10], round(float(row["duration"])), row["video"]) for row in rows] == [
+        row for day in ("02", "03") for row in (("True", day, 2, ""), ("False", day, 6, str(media.spot)))
+    ]
+
+    log.write_text("name,price\n")
+    with pytest.raises(InvalidInputError, match="other columns"):
+        WatchLog(log, "-")
+    assert log.read_text() == "name,price\n"

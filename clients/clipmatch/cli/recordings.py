@@ -1,6 +1,5 @@
-"""What `add` and `search` need for recorded channels."""
+"""The options of `add` that give a recording its channel and its time."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Annotated
@@ -9,13 +8,9 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 import typer
 
 from clipmatch._client.uploads import absolute
-from clipmatch._util.formatting import clock, local_time, remarks
-from clipmatch.cli.commands.watch import extent
-from clipmatch.cli.output import Table, print_json
 from clipmatch.errors import InvalidInputError
 from clipmatch.monitoring import recordings
-from clipmatch.monitoring.records import CHANNEL, LoggedAiring, NotRecorded
-from clipmatch.records import Report
+from clipmatch.monitoring.records import CHANNEL
 
 _PANEL = "Recorded channels"
 
@@ -63,32 +58,3 @@ class Recording:
         if not self.time_pattern:
             return None
         return recordings.time_in_name(str(absolute(path)), self.time_pattern, self.time_zone)
-
-
-class LogTable:
-    def __init__(self) -> None:
-        self._table = Table(aired_at=-25, channel=-12, length=12, aired=-9, score=5, at=12, video=0)
-
-    def row(self, result: LoggedAiring) -> None:
-        when = local_time(recordings.start_of(result.video_info, result.start))
-        how = clock(result.end - result.start), extent(result.complete, result.differences.coverage)
-        self._table.row(
-            when, result.channel, *how, f"{result.score:.2f}", clock(result.start), " + ".join(result.files)
-        )
-        if words := remarks(result, partial_is_news=False).partition("; ")[2]:  # the first is when it aired
-            self._table.note(words)
-
-    def finish(self, report: Report, rows: int) -> None:
-        if not rows:
-            print("Not aired in what was recorded.")
-
-
-def print_gaps(gaps: Sequence[NotRecorded], as_json: bool) -> None:
-    table = Table(not_recorded_from=-25, until=-25, channel=-12, cause=0)
-    if not as_json:
-        print("" if gaps else "\nThe recordings have no gaps.")
-    for gap in gaps:
-        if as_json:
-            print_json(gap, not_recorded=True)
-        else:
-            table.row(local_time(gap.started_at), local_time(gap.ended_at), gap.channel, gap.cause)

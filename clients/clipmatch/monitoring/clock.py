@@ -43,10 +43,15 @@ class _Doubt:
     after: float
     stall: float  # for how long the source was silent at the break
     was_live: bool  # until then, it arrived as it aired
+    max_burst: float  # a source that arrived evenly until then does not send in bursts: its next long wait is a stall
     is_splice: bool = False
     epoch: float = math.inf
     waited: float = 0.0  # since the break
     longest_wait: float = 0.0
+
+    @property
+    def burst_seconds(self) -> float:
+        return min(self.longest_wait, self.max_burst)
 
 
 class StreamClock:
@@ -67,15 +72,17 @@ class StreamClock:
             is_splice = arrival.is_splice or arrival.time - latest > _MIN_LEAP
             if doubt := self._doubt:
                 if is_splice and latest - doubt.after <= 2 * BREAK_SLACK:  # the stall before it is the same break
-                    doubt.stall += doubt.waited + arrival.waited
-                    self._doubt = _Doubt(doubt.before, arrival.time, doubt.stall, doubt.was_live, is_splice=True)
+                    stall = doubt.stall + doubt.waited + arrival.waited
+                    self._doubt = _Doubt(doubt.before, arrival.time, stall, doubt.was_live, doubt.max_burst, True)
                 else:
                     self._weigh(doubt, arrival, is_splice)
             period = self._periods[-1]
             epoch = arrival.at - arrival.time
             is_late = epoch - period.epoch > _MAX_JITTER
             if not self._doubt and (is_splice or (is_late and arrival.waited > _MIN_WAIT)):
-                self._doubt = _Doubt(latest, arrival.time, arrival.waited, self._is_live(), is_splice)
+                was_live = self._is_live()
+                max_burst = max(each.waited for each in self._recent) if was_live else math.inf
+                self._doubt = _Doubt(latest, arrival.time, arrival.waited, was_live, max_burst, is_splice)
             if self._doubt and (self._doubt.is_splice or is_late):
                 self._doubt.epoch = min(self._doubt.epoch, epoch)
             else:
@@ -88,16 +95,18 @@ class StreamClock:
         with self._lock:
             self._has_backlog &= seconds < _CAUGHT_UP_SECONDS
             if doubt := self._doubt:
-                is_explained = not doubt.is_splice and doubt.epoch - self._periods[-1].epoch <= _MAX_JITTER + seconds
-                if is_explained or seconds >= _MAX_IDLE_SECONDS:
-                    self._decide(doubt, max(doubt.longest_wait, seconds if is_explained else 0))
+                slip, burst_seconds = doubt.epoch - self._periods[-1].epoch, min(seconds, doubt.max_burst)
+                if not doubt.is_splice and slip <= _MAX_JITTER + burst_seconds:
+                    self._decide(doubt, burst_seconds)
+                elif seconds >= _MAX_IDLE_SECONDS:
+                    self._decide(doubt, doubt.burst_seconds)
 
     def finish(self) -> None:
         """Says that no more will arrive for now, so that any doubt is decided on what is known."""
         with self._lock:
             self._has_backlog = False
             if self._doubt:
-                self._decide(self._doubt, self._doubt.longest_wait)
+                self._decide(self._doubt, self._doubt.burst_seconds)
 
     def is_known(self, time: float) -> bool:
         with self._lock:
@@ -114,7 +123,7 @@ class StreamClock:
             doubt.waited += arrival.waited
             doubt.longest_wait = max(doubt.longest_wait, arrival.waited)
         if is_splice or doubt.waited >= _CAUGHT_UP_SECONDS:
-            self._decide(doubt, doubt.longest_wait)
+            self._decide(doubt, doubt.burst_seconds)
         elif arrival.time - doubt.after > _MAX_DOUBT_SECONDS:
             self._decide(doubt, math.inf)
 
@@ -141,4 +150,4 @@ class StreamClock:
 
     def _is_live(self) -> bool:
         first, last = self._recent[0], self._recent[-1]
-        return last.at - first.at >= _MIN_LIVE_PACE * (last.time - first.time)
+        return last.at - first.at > _MIN_LIVE_PACE * (last.time - first.time)

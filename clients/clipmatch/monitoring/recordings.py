@@ -12,6 +12,7 @@ from clipmatch.monitoring.records import CHANNEL, LoggedAiring, NotRecorded, is_
 from clipmatch.records import Filter, Match, TimeRange, Video
 
 _SEAM_SECONDS = 2.0  # file names tell the time to a second, so two files this near follow each other
+_MIN_DAMAGE_SECONDS = 0.5  # a few broken frames hide no airing
 _EDGE_SECONDS = 0.3
 _FIELDS = {
     "Y": r"\d{4}",
@@ -88,7 +89,9 @@ def not_recorded(channel: str, videos: list[Video], where: Filter) -> Iterator[N
         if (start - reached).total_seconds() > _SEAM_SECONDS:
             gaps.append((reached, start, "no recording"))
         reached = max(reached, end)
-    gaps += [(start_of(v, lost.start), start_of(v, lost.end), "damaged") for v in videos for lost in v.damaged]
+    for video in videos:
+        damaged = (lost for lost in video.damaged if lost.end - lost.start >= _MIN_DAMAGE_SECONDS)
+        gaps += [(start_of(video, lost.start), start_of(video, lost.end), "damaged") for lost in damaged]
     for start, end, cause in sorted(gaps):
         if start < until and end > since:
             yield NotRecorded(channel, max(start, since), min(end, until), cause)

@@ -5,19 +5,16 @@ from typing import Annotated, Any
 
 import typer
 
-import clipmatch
 from clipmatch._util.formatting import clock, remarks
+from clipmatch.cli.airing_log import log_airings
 from clipmatch.cli.batch import Batch
 from clipmatch.cli.clips import Clips
 from clipmatch.cli.options import Selection, Stretch, Target
-from clipmatch.cli.output import Table, complain
+from clipmatch.cli.output import Table
 from clipmatch.cli.peers import Peers, WithHolders, without_progress
 from clipmatch.cli.queries import Ask, Queries, Within
-from clipmatch.cli.recordings import LogTable, print_gaps
 from clipmatch.cli.saving import Output
-from clipmatch.monitoring.records import LoggedAiring
-from clipmatch.records import Filter, Match, Report
-from clipmatch.render.answers import Answer
+from clipmatch.records import Match, Report
 
 
 def search(
@@ -28,7 +25,10 @@ def search(
     pairs: Annotated[bool, typer.Option("--pairs", help="Show which shot went where.")] = False,
     log: Annotated[
         bool,
-        typer.Option("--log", help="List the airings in recorded channels by the clock, and the recordings' gaps."),
+        typer.Option("--log", help="List the airings in recorded channels by the clock, with totals and gaps."),
+    ] = False,
+    totals: Annotated[
+        bool, typer.Option("--totals", help="With --log --json, print a line for each total too.")
     ] = False,
     queries: Queries,
     peers: Peers,
@@ -42,31 +42,22 @@ def search(
     peers.check(
         {"--in": within, "--output": output.output, "--save-clips": clip_files.save_clips, "--log": log}, selection
     )
+    if totals and not log:
+        raise typer.BadParameter("--totals needs --log")
     if log and (within or pairs or stretch != Stretch()):
         raise typer.BadParameter(
             "--log takes whole clips and a library's recordings: no --in, --pairs, --start or --end"
         )
+    if log:
+        log_airings(clips, where, totals=totals, queries=queries, output=output, clip_files=clip_files, target=target)
+        return
     with Batch() as batch, target.open() if peers.peers else queries.library(target, within, batch) as library:
-        if log:
-            clip_files.save(library, batch, _log_airings(library, clips, where, queries, batch, output))
-            return
         ask: Ask[Any] = partial(library.search, start=start, end=stretch.end, where=where)
         if peers.peers:
             ask = without_progress(partial(library.search_peers, start=start, end=stretch.end, ttl=peers.ttl))
         answers = queries.run(clips, batch, ask, lambda: WithHolders(MatchTable(pairs)))
         output.save(library, Match, answers)
         clip_files.save(library, batch, answers)
-
-
-def _log_airings(
-    library: "clipmatch.Library", clips: list[str], where: Filter, queries: Queries, batch: Batch, output: Output
-) -> list[Answer]:
-    if not any(video.recorded_at for video in library.videos(where)):
-        complain("warning: no recordings are selected. `add --time-pattern` gives files their recording times.")
-    answers = queries.run(clips, batch, partial(library.airings, where=where), LogTable)
-    print_gaps(library.not_recorded(where), queries.as_json)
-    output.save(library, LoggedAiring, answers, where)
-    return answers
 
 
 class MatchTable:
