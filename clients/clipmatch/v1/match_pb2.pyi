@@ -139,10 +139,13 @@ class MatchOptions(_message.Message):
     FILTER_FIELD_NUMBER: _builtins.int
     QUERY_RANGE_FIELD_NUMBER: _builtins.int
     QUERY_VIDEO_FIELD_NUMBER: _builtins.int
+    JOIN_RECORDINGS_FIELD_NUMBER: _builtins.int
     collection: _builtins.str
     """The collection to search. Empty for the default one."""
     query_video: _builtins.str
     """The name of the library video that is the query, if it is one: it does not match itself in the same place."""
+    join_recordings: _builtins.bool
+    """Whether a search lays each channel's consecutive recordings end to end, so that an occurrence may span several."""
     @_builtins.property
     def filter(self) -> _video_pb2.VideoFilter:
         """The videos to search. Unset for all."""
@@ -158,10 +161,11 @@ class MatchOptions(_message.Message):
         filter: _video_pb2.VideoFilter | None = ...,
         query_range: _media_pb2.TimeRange | None = ...,
         query_video: _builtins.str = ...,
+        join_recordings: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["filter", b"filter", "query_range", b"query_range"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["collection", b"collection", "filter", b"filter", "query_range", b"query_range", "query_video", b"query_video"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["collection", b"collection", "filter", b"filter", "join_recordings", b"join_recordings", "query_range", b"query_range", "query_video", b"query_video"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -185,6 +189,7 @@ class Match(_message.Message):
     PAIRS_FIELD_NUMBER: _builtins.int
     DIFFERENCES_FIELD_NUMBER: _builtins.int
     CONFIDENCE_FIELD_NUMBER: _builtins.int
+    CONTINUED_IN_FIELD_NUMBER: _builtins.int
     start: _builtins.float
     """Start of the occurrence."""
     end: _builtins.float
@@ -215,6 +220,10 @@ class Match(_message.Message):
     def differences(self) -> Global___Differences:
         """How the occurrence differs from the query."""
 
+    @_builtins.property
+    def continued_in(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """With `join_recordings`, the names of the recordings in which it goes on. Times count on past the end of `video`."""
+
     def __init__(
         self,
         *,
@@ -230,10 +239,11 @@ class Match(_message.Message):
         pairs: _abc.Iterable[Global___ShotPair] | None = ...,
         differences: Global___Differences | None = ...,
         confidence: _builtins.float = ...,
+        continued_in: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["differences", b"differences", "video", b"video"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["confidence", b"confidence", "differences", b"differences", "end", b"end", "interference", b"interference", "order", b"order", "pairs", b"pairs", "query_end", b"query_end", "query_start", b"query_start", "score", b"score", "start", b"start", "video", b"video", "vision", b"vision"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["confidence", b"confidence", "continued_in", b"continued_in", "differences", b"differences", "end", b"end", "interference", b"interference", "order", b"order", "pairs", b"pairs", "query_end", b"query_end", "query_start", b"query_start", "score", b"score", "start", b"start", "video", b"video", "vision", b"vision"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
