@@ -9,7 +9,7 @@ from threading import Event
 
 _VIDEO = """3g2 3gp amv asf avi dav divx dv dvr-ms f4v flv gif gxf h264 h265 hevc ivf lxf m1v m2p m2t m2ts m2v m4v mjpeg
     mkv mod mov mp4 mpe mpeg mpg mts mxf nut ogm ogv qt rm rmvb tod tp trp ts vob vro webm wmv wtv y4m"""
-_IMAGE = "apng avif bmp dpx exr heic heif jfif jp2 jpeg jpg pgm png ppm tga tif tiff webp"
+_IMAGE = "apng avif bmp dpx exr heic heif hif jfif jp2 jpeg jpg pam pgm png ppm psd tga tif tiff webp"
 _SOUND = "aac ac3 aif aiff amr ape au caf eac3 flac m4a m4b mka mp2 mp3 oga ogg opus wav wma wv"
 MEDIA_SUFFIXES = frozenset(f".{extension}" for extension in f"{_VIDEO} {_IMAGE} {_SOUND} clipmatch".split())
 

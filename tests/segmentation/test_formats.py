@@ -158,8 +158,16 @@ def test_cover_art_is_not_footage(clip, tmp_path):
     assert (header.kind, header.width, header.height) == (media_pb2.MEDIA_KIND_VIDEO, 320, 180)
 
 
-def test_a_song_with_one_frame_of_video_is_a_sound(frames, tmp_path):
-    reading = read(footage.write(tmp_path / "song.mp4", frames[:1], sound=footage.tune(1, 3)))
+def test_raw_motion_jpeg_is_a_video_but_a_photo_with_a_preview_is_not(large, tmp_path):
+    jpeg = footage.write_image(tmp_path / "photo.jpg", large[0]).read_bytes()
+    for pictures, frames in (12, 12), (2, 1):
+        (tmp_path / "file").write_bytes(jpeg * pictures)
+        assert read(tmp_path / "file").summary.frames == frames
+
+
+@pytest.mark.parametrize(("suffix", "codecs"), [("mp4", {}), ("ogg", {"codec": "libvpx", "sound_codec": "libopus"})])
+def test_a_song_with_one_frame_of_video_is_a_sound(frames, tmp_path, suffix, codecs):
+    reading = read(footage.write(tmp_path / f"song.{suffix}", frames[:1], sound=footage.tune(1, 3), **codecs))
     assert reading.header.kind == media_pb2.MEDIA_KIND_SOUND
     assert reading.summary.duration == pytest.approx(3, abs=0.03)
 

@@ -70,7 +70,7 @@ def annotate(session: Session, file: Name, *, video: Name | None = None, encodin
     with text_files.at(os.fspath(file)):
         text = text_files.read_text(path, encoding)
         if path.suffix.lower() in subtitles.SUFFIXES:
-            by_video = {video_of("").name: subtitles.read_subtitles(text)}
+            by_video = {video_of("").name: subtitles.on_clock_of(video_of(""), subtitles.read_subtitles(text))}
         else:
             by_video = read_annotations(text, video_of)
         if not any(by_video.values()):
@@ -102,7 +102,7 @@ def attach_subtitles_beside(session: Session, file: object, video: Video) -> Non
     """The video is stored by now, so a file that cannot be read is only warned of."""
     for path in subtitles.beside(uploads.absolute(file)) if isinstance(file, str | os.PathLike) else ():
         try:
-            cues = subtitles.read_subtitles(text_files.read_text(path, "UTF-8"))
+            cues = subtitles.on_clock_of(video, subtitles.read_subtitles(text_files.read_text(path, "UTF-8")))
             _store_attachment(session, video.name, convert.text(str(path)), cues)
         except (InvalidInputError, NotFoundError) as error:
             _logger.warning("%r: warning: these subtitles are left out: %s", str(path), error)

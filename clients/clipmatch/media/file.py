@@ -16,6 +16,10 @@ from clipmatch.media.transport import Multiplex
 from clipmatch.media.window import Window
 from clipmatch.records import Omission
 
+_JPEG_HEADER_BYTES = 12
+_MAX_JPEG_RUN_BYTES = 16 * 2**20
+_MAX_PICTURES_IN_A_PHOTO = 8  # with its previews, depth maps and gain maps
+
 
 class MediaFile:
     """Most files are one source. A transport stream is a new one wherever its PIDs, programme or codecs change.
@@ -30,7 +34,7 @@ class MediaFile:
         self._multiplex = Multiplex.of(file, program)
         self._parts = self._multiplex.parts() if self._multiplex else iter(())
         self._number = 0
-        self.first = self._open_first_part() if self._multiplex else self._source(open_container(Window(file)))
+        self.first = self._open_first_part() if self._multiplex else self._open_whole()
         self._left_out += self.first.left_out
 
     def close(self) -> None:
@@ -76,6 +80,10 @@ class MediaFile:
                     last = float(packet.pts * packet.time_base) - start / av.time_base
         return last
 
+    def _open_whole(self) -> Source:
+        format = "mjpeg" if _is_motion_jpeg(self._file) else None
+        return self._source(open_container(Window(self._file), format))
+
     def _source(self, container: InputContainer, pids: set[int] | None = None) -> Source:
         try:
             return choose_streams(container, self._has_one_frame, pids)
@@ -84,8 +92,8 @@ class MediaFile:
             raise
 
     def _has_one_frame(self, stream: av.VideoStream) -> bool:
-        """A fragmented file counts only the frames of its first fragment, so a count of one is put to the test."""
-        if stream.frames != 1:
+        """It is put to the test, since a fragmented file counts only its first fragment, and Ogg counts nothing."""
+        if stream.frames != 1 and stream.container.format.name != "ogg":
             return False
         with suppress(av.FFmpegError), open_container(Window(self._file)) as container:
             return len(list(islice((packet for packet in container.demux(stream.index) if packet.size), 2))) < 2
@@ -116,6 +124,13 @@ class MediaFile:
     def _leave_out(self, window: Window) -> None:
         size = window.seek(0, os.SEEK_END)
         self._left_out.append(Omission("data", f"a part of {size:,} bytes has no picture that can be read"))
+
+
+def _is_motion_jpeg(file: BinaryIO) -> bool:
+    """FFmpeg takes a run of large JPEG pictures for one photo. Every picture of such a run begins alike."""
+    file.seek(0)
+    start = file.read(_JPEG_HEADER_BYTES)
+    return start.startswith(b"\xff\xd8\xff") and file.read(_MAX_JPEG_RUN_BYTES).count(start) >= _MAX_PICTURES_IN_A_PHOTO
 
 
 def _open_transport_stream(window: Window) -> InputContainer:

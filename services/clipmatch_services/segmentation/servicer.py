@@ -38,7 +38,8 @@ class SegmentationServicer(segmentation_pb2_grpc.SegmentationServiceServicer):
                 yield from (SegmentResponse(part=part) for part in parts)
             return
         queue = scope.queue if (scope := current_scope.get()) else ""
-        with self._pool.admit(queue), self._open(upload) as file:
+        with self._pool.admit(queue), self._open(first := next(upload, Upload()), upload) as file:
+            options.program = options.program or first.program
             before = _state(file)
             parts = self._pool.segment(queue, file.fileno(), options, context.is_active)
             with closing(parts):
@@ -47,10 +48,9 @@ class SegmentationServicer(segmentation_pb2_grpc.SegmentationServiceServicer):
                         raise InvalidInputError("the file changed while it was read", "CHANGED")
                     yield SegmentResponse(part=part)
 
-    def _open(self, upload: Iterator[Upload]) -> AbstractContextManager[BinaryIO]:
-        first = next(upload, Upload())
+    def _open(self, first: Upload, rest: Iterator[Upload]) -> AbstractContextManager[BinaryIO]:
         if not first.HasField("path"):
-            return self._spool.hold(piece.data for piece in chain([first], upload))
+            return self._spool.hold(piece.data for piece in chain([first], rest))
         if not self._embedded:
             raise PermissionDeniedError("a server reads no paths: send the file's bytes", "PATH_NOT_ALLOWED")
         return open_file(first.path)

@@ -10,6 +10,7 @@ from clipmatch.cli.batch import Batch
 from clipmatch.cli.commands.videos import video_printer
 from clipmatch.cli.options import Exclude, Json, NewLabels, RecordedAt, Target, parse_labels
 from clipmatch.cli.output import complain, warn_of_damage
+from clipmatch.cli.programs import ProgramNumber, with_program
 from clipmatch.cli.progress import OnProgress
 from clipmatch.cli.recordings import Recording
 from clipmatch.folders import follow as follow_folders
@@ -23,6 +24,7 @@ def add(
     labels: NewLabels = None,
     recorded_at: RecordedAt = None,
     exclude: Exclude = None,
+    program: ProgramNumber = None,
     replace: Annotated[
         bool, typer.Option("--replace", help="Decode every file again, and take over names added from elsewhere.")
     ] = False,
@@ -57,7 +59,7 @@ def add(
         with target.open(create=True) as library:
 
             def store(path: str, on_progress: OnProgress) -> Video:
-                file = sys.stdin.buffer if path == "-" else path
+                file = with_program(sys.stdin.buffer if path == "-" else path, program)
                 return library.add(
                     file,
                     name=name,
