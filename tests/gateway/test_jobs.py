@@ -107,7 +107,7 @@ def test_describing_outlasts_its_callers_frees_their_places_and_resumes_after_a_
         assert [first.steps.get(timeout=PATIENCE) for _ in range(2)] == [1, 2]
         assert first.count == 2
         [job] = first.library.status().jobs
-        assert (job.output, job.total, job.done in (6, 10)) == ("colour descriptors of shots", 26, True)
+        assert (job.output, job.total, job.done in (6, 10, 12)) == ("colour descriptors of shots", 28, True)
     with gateway(tmp_path, free_steps=3) as second:
         found = second.library.similar(media.still, by="colour", top=100)
         assert len({each.video for each in found}) == 3

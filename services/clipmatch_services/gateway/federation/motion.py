@@ -9,7 +9,7 @@ from clipmatch_services.common import tracks
 
 CHANGE_SECONDS = 0.16  # the matcher measures change over this long too
 MIN_CHANGE = 0.25  # grey levels in a typical cell; a codec's noise in a frozen picture stays under it
-MIN_MOVING_SECONDS = 1.0  # in all; less than this can be a cut or a flash
+MIN_MOVING_SECONDS = 2.0  # in all; with less, the matcher often needs the keyframes too
 
 
 def moves(parts: Sequence[Part], within: TimeRange) -> bool:
