@@ -158,7 +158,7 @@ class Selection:
 
 
 @dataclass(frozen=True)
-class Stretch:
+class QueryRange:
     start: Annotated[
         float | None, typer.Option(parser=parse_seconds, metavar="TIME", help="Use the query from here, such as 1:15.")
     ] = None

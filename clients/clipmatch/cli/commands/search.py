@@ -9,7 +9,7 @@ from clipmatch._util.formatting import clock, remarks
 from clipmatch.cli.airing_log import log_airings
 from clipmatch.cli.batch import Batch
 from clipmatch.cli.clips import Clips
-from clipmatch.cli.options import Selection, Stretch, Target
+from clipmatch.cli.options import QueryRange, Selection, Target
 from clipmatch.cli.output import Table
 from clipmatch.cli.peers import Peers, WithHolders, without_progress
 from clipmatch.cli.queries import Ask, Queries, Within
@@ -21,7 +21,7 @@ def search(
     clips: Annotated[list[str], typer.Argument(metavar="CLIP", help="Clips, still images or folders of them.")],
     *,
     within: Within = None,
-    stretch: Stretch,
+    query_range: QueryRange,
     pairs: Annotated[bool, typer.Option("--pairs", help="Show which shot went where.")] = False,
     log: Annotated[
         bool,
@@ -38,13 +38,13 @@ def search(
     target: Target,
 ) -> None:
     """Find every occurrence of a clip in the library, best first."""
-    where, start = selection.filter(), stretch.start or 0
+    where, start = selection.filter(), query_range.start or 0
     peers.check(
         {"--in": within, "--output": output.output, "--save-clips": clip_files.save_clips, "--log": log}, selection
     )
     if totals and not log:
         raise typer.BadParameter("--totals needs --log")
-    if log and (within or pairs or stretch != Stretch()):
+    if log and (within or pairs or query_range != QueryRange()):
         raise typer.BadParameter(
             "--log takes whole clips and a library's recordings: no --in, --pairs, --start or --end"
         )
@@ -52,9 +52,9 @@ def search(
         log_airings(clips, where, totals=totals, queries=queries, output=output, clip_files=clip_files, target=target)
         return
     with Batch() as batch, target.open() if peers.peers else queries.library(target, within, batch) as library:
-        ask: Ask[Any] = partial(library.search, start=start, end=stretch.end, where=where)
+        ask: Ask[Any] = partial(library.search, start=start, end=query_range.end, where=where)
         if peers.peers:
-            ask = without_progress(partial(library.search_peers, start=start, end=stretch.end, ttl=peers.ttl))
+            ask = without_progress(partial(library.search_peers, start=start, end=query_range.end, ttl=peers.ttl))
         answers = queries.run(clips, batch, ask, lambda: WithHolders(MatchTable(pairs)))
         output.save(library, Match, answers)
         clip_files.save(library, batch, answers)

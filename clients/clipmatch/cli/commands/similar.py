@@ -7,7 +7,7 @@ import typer
 
 from clipmatch._util.formatting import clock
 from clipmatch.cli.batch import Batch
-from clipmatch.cli.options import Selection, Stretch, Target
+from clipmatch.cli.options import QueryRange, Selection, Target
 from clipmatch.cli.output import Table
 from clipmatch.cli.peers import LookPeers, WithHolders, without_progress
 from clipmatch.cli.queries import Ask, Queries, Within
@@ -40,7 +40,7 @@ def similar(
         str, typer.Option(metavar="METHOD", help=f"One of {', '.join(FEEDBACK)}.", rich_help_panel=_LEARNING)
     ] = FEEDBACK[0],
     within: Within = None,
-    stretch: Stretch,
+    query_range: QueryRange,
     queries: Queries,
     peers: LookPeers,
     selection: Selection,
@@ -59,8 +59,8 @@ def similar(
         "by": names,
         "top": top,
         "whole": whole,
-        "start": stretch.start or 0,
-        "end": stretch.end,
+        "start": query_range.start or 0,
+        "end": query_range.end,
     }
     question |= {"like": like or (), "unlike": unlike or (), "auto": auto, "feedback": feedback}
     with Batch() as batch, target.open() if peers.peers else queries.library(target, within, batch) as library:

@@ -9,7 +9,7 @@ import typer
 from clipmatch._util.formatting import clock, remarks
 from clipmatch.cli.batch import Batch
 from clipmatch.cli.clips import Clips
-from clipmatch.cli.options import Selection, Stretch, Target
+from clipmatch.cli.options import QueryRange, Selection, Target
 from clipmatch.cli.output import Table
 from clipmatch.cli.queries import Queries, Within
 from clipmatch.cli.saving import Output
@@ -22,7 +22,7 @@ def trace(
     edits: Annotated[list[str], typer.Argument(metavar="CLIP", help="Edits, or folders of them.")],
     *,
     within: Within = None,
-    stretch: Stretch,
+    query_range: QueryRange,
     queries: Queries,
     output: Output,
     clip_files: Clips,
@@ -32,17 +32,17 @@ def trace(
     """Name the source video and frames of each stretch of an edit."""
     where = selection.filter()
     with Batch() as batch, queries.library(target, within, batch) as library:
-        ask = partial(library.trace, start=stretch.start or 0, end=stretch.end, where=where)
-        answers = queries.run(edits, batch, ask, partial(SourceTable, stretch))
+        ask = partial(library.trace, start=query_range.start or 0, end=query_range.end, where=where)
+        answers = queries.run(edits, batch, ask, partial(SourceTable, query_range))
         output.save(library, Source, answers)
         clip_files.save(library, batch, answers)
 
 
 class SourceTable:
-    def __init__(self, stretch: Stretch) -> None:
+    def __init__(self, query_range: QueryRange) -> None:
         self._table = Table(query_start=12, query_end=12, start=12, end=12, frames=15, score=5, video=0)
-        self._reached = stretch.start or 0
-        self._end = stretch.end or math.inf
+        self._reached = query_range.start or 0
+        self._end = query_range.end or math.inf
 
     def row(self, result: Source) -> None:
         self._gap_until(result.query_start)
