@@ -117,7 +117,8 @@ def _explained(call: Call, context: grpc.ServicerContext) -> Iterator[None]:
     except Exception as error:
         if not context.is_active():
             if not isinstance(error, ClipmatchError | grpc.RpcError | grpc.FutureCancelledError):
-                logger.error("failure in %s.%s after its caller left", call.service, call.method, exc_info=error)
+                # Not as an error, since it usually follows from the services being stopped under the call.
+                logger.info("failure in %s.%s after its caller left", call.service, call.method, exc_info=error)
             late = call.scope.time_left() == 0
             raise DeadlineError("The call ran out of time.") if late else CancelledError("The caller left.") from None
         raise _as_clipmatch_error(error if _is_explained(error) else call.scope.cause or error, call) from None
