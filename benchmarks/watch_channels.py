@@ -16,11 +16,13 @@ from pathlib import Path
 from statistics import median
 
 import av
+import psutil
 from tests import footage
 from tests.monitoring.streams import play
 
 import clipmatch
 from benchmarks.cluster import Server, free_addresses
+from clipmatch.monitoring import reader
 from clipmatch.monitoring.records import Airing
 
 _WARM_UP_SECONDS = 10
@@ -35,6 +37,10 @@ def write_clip(video: Path, path: Path) -> tuple[float, float]:
         pictures = [frame.to_ndarray(width=480, height=270, format="rgb24") for frame in frames]
     footage.write(path, pictures, rate=rate)
     return float(count / rate), float(len(pictures) / rate)
+
+
+def _readers() -> list[psutil.Process]:
+    return [child for child in psutil.Process().children() if reader.__name__ in child.cmdline()]
 
 
 def main() -> None:
@@ -70,6 +76,7 @@ def main() -> None:
         def cpu_seconds() -> dict[str, float]:
             sending, own = sum(map(time.clock_gettime, senders)), sum(server.family()[0].cpu_times()[:2])
             decoding, clients = server.cpu_seconds() - own, time.process_time() - sending
+            clients += sum(sum(each.cpu_times()[:2]) for each in _readers())
             return {"decoders": decoding, "services": own, "clients": clients, "senders": sending}
 
         watches = []
@@ -84,6 +91,7 @@ def main() -> None:
         measuring.clear()
         used = {part: seconds - before[part] for part, seconds in cpu_seconds().items()}
         memory = sum(process.memory_full_info().pss for process in server.family())
+        readers_memory = sum(process.memory_full_info().pss for process in _readers())
         failures = [repr(each.exception()) for each in watches if each.done()]
     streamed = arguments.seconds * arguments.channels
     result = {
@@ -91,6 +99,7 @@ def main() -> None:
         "share_on_air": round(clip_length / length, 2),
         "cpu_ms_per_second": {part: round(1000 * seconds / streamed, 1) for part, seconds in used.items()},
         "server_megabytes": round(memory / 1e6),
+        "readers_megabytes": round(readers_memory / 1e6),
         "airings": len(delays),
         "airings_due": round(streamed / length),
         "median_delay": round(median(delays), 2) if delays else None,

@@ -53,9 +53,16 @@ def await_listener(url):
 
 @contextmanager
 def serving(folder, tls=None, requests=None):
-    """A web server for a folder. It appends each path that it is asked for to `requests`."""
+    """A web server for a folder. It notes each path in `requests`, and redirects /old/live.m3u8 to /live.m3u8."""
 
     class Handler(SimpleHTTPRequestHandler):
+        def do_GET(self):
+            if self.path != "/old/live.m3u8":
+                return super().do_GET()
+            self.send_response(302)
+            self.send_header("Location", "/live.m3u8")
+            return self.end_headers()
+
         def log_message(self, *_):
             if requests is not None:
                 requests.append(self.path)

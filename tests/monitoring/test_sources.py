@@ -35,6 +35,20 @@ def first_leg(threads):
     return read
 
 
+@pytest.fixture
+def authority(tmp_path, monkeypatch):
+    trusted = trustme.CA()
+    trusted.cert_pem.write_to_path(tmp_path / "authorities")
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "authorities"))
+    return trusted
+
+
+def certified(authority, name="127.0.0.1"):
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    authority.issue_cert(name).configure_cert(tls)
+    return tls
+
+
 def test_a_udp_stream_is_joined_long_before_its_next_keyframe(first_leg, frames, threads, tmp_path):
     path = footage.write(tmp_path / "sparse.mp4", frames, codec_options={"g": "150", "sc_threshold": "0", "bf": "0"})
     url = f"udp://{free_addresses(1)[0]}"
@@ -67,18 +81,31 @@ def test_one_rendition_is_downloaded_and_its_segments_need_no_extension(first_le
 @pytest.mark.parametrize(
     ("name", "is_trusted"), [("127.0.0.1", True), ("127.0.0.1", False), ("other.example", True)], ids=str
 )
-def test_a_certificate_is_verified(first_leg, frames, tmp_path, monkeypatch, name, is_trusted):
+def test_a_certificate_is_verified(first_leg, frames, tmp_path, authority, name, is_trusted):
     footage.write(tmp_path / "clip.ts", frames[:25])
-    authority, tls = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    authority.issue_cert(name).configure_cert(tls)
-    (authority if is_trusted else trustme.CA()).cert_pem.write_to_path(tmp_path / "authorities")
-    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "authorities"))
-    with serving(tmp_path, tls) as url:
+    with serving(tmp_path, certified(authority if is_trusted else trustme.CA(), name)) as url:
         if is_trusted and name == "127.0.0.1":
             assert len(first_leg(f"{url}/clip.ts")[0]) == 25
         else:
             with pytest.raises(InvalidInputError, match="certificate"):
                 first_leg(f"{url}/clip.ts")
+
+
+@pytest.mark.parametrize("kind", ["plain", "encrypted", "byte ranges"])
+def test_the_certificate_of_each_segment_is_verified_too(first_leg, frames, tmp_path, authority, kind):
+    (tmp_path / "key").write_bytes(bytes(range(16)))
+    (tmp_path / "keys").write_text(f"key\n{tmp_path / 'key'}\n")
+    extras = {"encrypted": {"hls_key_info_file": str(tmp_path / "keys")}, "byte ranges": {"hls_flags": "single_file"}}
+    options = {"hls_time": "1"} | extras.get(kind, {})
+    playlist = tmp_path / "live.m3u8"
+    play(footage.write(tmp_path / "clip.mp4", frames[:50]), str(playlist), kind="hls", options=options, speed=100)
+    requests = []
+    with serving(tmp_path, certified(authority)) as url, serving(tmp_path, certified(trustme.CA()), requests) as forged:
+        assert len(first_leg(f"{url}/old/live.m3u8")[0]) == 50
+        playlist.write_text(playlist.read_text().replace("\nlive", f"\n{forged}/live"))
+        with pytest.raises(InvalidInputError, match="certificate"):
+            first_leg(f"{url}/live.m3u8")
+    assert requests == []
 
 
 def test_sound_that_cannot_be_passed_on_is_left_out_and_named(first_leg, frames, tmp_path):

@@ -17,6 +17,7 @@ _FILE = {"skip_estimate_duration_from_pts": "1"}  # which would wait at the end 
 _UDP = {"overrun_nonfatal": "1", "buffer_size": str(4 << 20)}
 # Segments may have any name. The check guards local files, which FFmpeg never opens for a playlist on the network.
 _HTTP = {"allowed_extensions": "ALL", "allowed_segment_extensions": "ALL", "extension_picky": "0"}
+_ONE_REQUEST_AT_A_TIME = {"http_persistent": "0", "http_multiple": "0"}
 # Only with a timeout does FFmpeg give up on UDP and try TCP. To RTMP, the same option means "listen".
 _RTSP = {"timeout": "4000000"}
 _OPTIONS_BY_SCHEME = {"http": _HTTP, "https": _HTTP, "rtsp": _RTSP, "rtsps": _RTSP}
@@ -29,9 +30,8 @@ class NoPictureError(InvalidInputError):
 
 
 def open_source(source: str | Input) -> av.container.InputContainer:
-    options = _url_options(source) if isinstance(source, str) else _FILE
     try:
-        return av.open(cast(str, source), "r", container_options=_PROBE | options, metadata_errors="replace")
+        return _open_url(source) if isinstance(source, str) else _open(source, _FILE)
     except (av.FFmpegError, OSError) as error:
         raise InvalidInputError(f"Cannot open the stream: {cause_of(error)}.", "UNREADABLE") from None
 
@@ -39,14 +39,26 @@ def open_source(source: str | Input) -> av.container.InputContainer:
 def cause_of(error: av.FFmpegError | OSError) -> str:
     """FFmpeg calls a bad certificate an input/output error, and names the cause only in its log."""
     log = getattr(error, "log", None)
-    return str(log[2].strip().rstrip(".") if log and log[1] == "tls" else error.strerror)
+    return str(log[2].strip().rstrip(".") if log and log[1] == "tls" else error.strerror or error)
 
 
-def _url_options(url: str) -> dict[str, str]:
-    options = _UDP | _OPTIONS_BY_SCHEME.get(url.partition("://")[0].lower(), {}) | {"tls_verify": "1"}
+def _open_url(url: str) -> av.container.InputContainer:
+    scheme, tls = url.partition("://")[0].lower(), {"tls_verify": "1"}
     if authorities := ssl.get_default_verify_paths().cafile:  # PyAV's FFmpeg looks only where Red Hat keeps them
-        options["ca_file"] = authorities
-    return options
+        tls["ca_file"] = authorities
+    options = _UDP | _OPTIONS_BY_SCHEME.get(scheme, {}) | tls
+    if scheme != "https" or not url.partition("?")[0].endswith(".m3u8"):
+        container = _open(url, options)
+        if scheme != "https" or container.format.name != "hls":
+            return container
+        container.close()
+    from clipmatch.monitoring.reader.https_playlist import VerifiedFetcher
+
+    return _open(url, options | _ONE_REQUEST_AT_A_TIME, format="hls", io_open=VerifiedFetcher(tls))
+
+
+def _open(source: Any, options: dict[str, str], **how: Any) -> av.container.InputContainer:
+    return av.open(source, "r", container_options=_PROBE | options, metadata_errors="replace", **how)
 
 
 class Programme:
