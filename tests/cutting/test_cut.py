@@ -100,6 +100,16 @@ def test_times_run_on_across_a_splice(second_clock, tmp_path):
         assert frames_of(tmp_path / "clip.mp4")[0] == list(range(first, stop))
 
 
+def test_a_clip_runs_on_where_the_pids_and_the_codec_change(tmp_path):
+    first = footage.write(tmp_path / "a.ts", numbered(0, 100))
+    other = {"mpegts_start_pid": "768", "mpegts_service_id": "7"}
+    second = footage.write(tmp_path / "b.ts", numbered(100, 200), container_options=other, **MPEG2)
+    joined = io.BytesIO(first.read_bytes() + second.read_bytes())
+    for first, stop in [(90, 115), (270, 280)]:
+        save_pieces([Piece(joined, first / 25, stop / 25, duration=12)], tmp_path / "clip.mp4")
+        assert frames_of(tmp_path / "clip.mp4")[0] == list(range(first, stop))
+
+
 def test_a_frame_that_stays_for_long_is_held_from_the_start(tmp_path):
     slides = footage.write(tmp_path / "slides.mkv", numbered(0, 4), times=[0, 10, 20, 30])
     written = cut(slides, tmp_path / "clip.mp4", start=12, end=23)

@@ -1,7 +1,10 @@
 import pytest
+from playwright.sync_api import expect, sync_playwright
 
 import clipmatch
 from clipmatch.web.server import serving
+from tests.web.browser import launch_chromium
+from tests.web.pages import PATIENCE_MS, watched_page
 
 
 @pytest.fixture(scope="session")
@@ -16,3 +19,22 @@ def own(server, collection):
     """An empty library, and the page on it."""
     with clipmatch.connect(server.address, collection=collection) as library, serving(library) as site:
         yield library, site
+
+
+@pytest.fixture(scope="package")
+def playwright():
+    expect.set_options(timeout=PATIENCE_MS)
+    with sync_playwright() as playwright:
+        yield playwright
+
+
+@pytest.fixture(scope="package")
+def browser(playwright):
+    with launch_chromium(playwright) as browser:
+        yield browser
+
+
+@pytest.fixture
+def page(browser):
+    with watched_page(browser) as page:
+        yield page

@@ -1,16 +1,24 @@
 import json
 import os
 import re
+import secrets
+import shutil
 import signal
 import subprocess
 import sys
+import time
 from contextlib import closing
+from dataclasses import replace
 from http.client import HTTPConnection
+from pathlib import Path
 from urllib.parse import urlencode, urlsplit
 
+import av
 import pytest
 
-from clipmatch.web import routes
+from clipmatch._client.results import Results
+from clipmatch.duplicates.ignore_list import judged_pairs
+from clipmatch.web.views import results
 from tests import footage
 
 
@@ -24,18 +32,30 @@ def fetch(url, body=None, **headers):
     return response
 
 
-def ask(site, **question):
-    return fetch(f"{site.url}replies", json.dumps(question), Content_Type="application/json")
+def ask(site, mode, **parameters):
+    return fetch(f"{site.url}views/{mode}?{urlencode(parameters)}")
 
 
 def upload(site, name, data):
-    return json.loads(fetch(f"{site.url}uploads?{urlencode({'name': name})}", data).body)
+    drop = secrets.token_hex(4)
+    fetch(f"{site.url}drops/{drop}?{urlencode({'name': name})}", data)
+    return {"drop": drop}
+
+
+def post(site, path, **form):
+    return fetch(site.url + path, urlencode(form), Content_Type="application/x-www-form-urlencoded")
+
+
+def whole_grid(site, name=""):
+    while b"Counting" in (grid := fetch(f"{site.url}grid?name={name}").body):
+        time.sleep(0.05)
+    return grid
 
 
 def test_nothing_is_served_without_the_secret(site):
     root = f"http://{urlsplit(site.url).netloc}"
-    assert b"monday.mp4" in fetch(f"{site.url}videos").body
-    for path in ("/", "/videos", "/guess/videos", "/static/page.js", "/%C3%A9/"):
+    assert b"monday.mp4" in whole_grid(site)
+    for path in ("/", "/grid", "/guess/grid", "/static/page.js", "/%C3%A9/"):
         assert fetch(root + path).status == 403
 
 
@@ -43,8 +63,8 @@ def test_nothing_is_served_without_the_secret(site):
     "headers", [{"Host": "rebound.example"}, {"Sec_Fetch_Site": "cross-site"}, {"Sec_Fetch_Site": "same-site"}]
 )
 def test_another_site_is_refused_even_with_the_secret(site, headers):
-    assert fetch(f"{site.url}videos", **headers).status == 403
-    assert fetch(f"{site.url}uploads?name=a", b"a", **headers).status == 403
+    assert fetch(f"{site.url}grid", **headers).status == 403
+    assert fetch(f"{site.url}drops/a?name=a", b"a", **headers).status == 403
 
 
 def test_the_address_given_to_the_browser_works_once(own):
@@ -55,25 +75,32 @@ def test_the_address_given_to_the_browser_works_once(own):
 
 def test_only_the_librarys_own_unchanged_files_are_played(own, media, tmp_path):
     library, site = own
-    disguised, other = tmp_path / "clip.html", tmp_path / "other.txt"
-    disguised.write_bytes(media.spot.read_bytes())
+    disguised, changed, other = (tmp_path / name for name in ("clip.html", "changed.mp4", "other.txt"))
+    for path in (disguised, changed):
+        path.write_bytes(media.spot.read_bytes())
+        library.add(path)
+    changed.write_bytes(media.monday.read_bytes())
     other.write_text("private")
-    library.add(disguised)
-    library.add(media.spot, name=str(other))
-    played = fetch(f"{site.url}media?{urlencode({'video': disguised})}", Range="bytes=4-7")
-    assert (played.status, played.body, played.headers["Content-Type"]) == (206, b"ftyp", "application/octet-stream")
-    for path in (other, media.monday):
-        assert fetch(f"{site.url}media?{urlencode({'video': path})}").status == 404
+    library.add(media.spot.read_bytes(), name=str(other))
+    played = fetch(f"{site.url}preview?{urlencode({'video': disguised, 'start': 1, 'end': 1.1})}")
+    assert (played.body[4:8], played.headers["Frame-Times"]) == (b"ftyp", "1.0,1.04,1.08")
+    assert (
+        fetch(f"{site.url}image?{urlencode({'video': disguised})}").headers["Content-Type"]
+        == "application/octet-stream"
+    )
+    for path in (other, changed, media.monday):
+        for route in ("preview", "image", "clip"):
+            assert fetch(f"{site.url}{route}?{urlencode({'video': path, 'start': 0, 'end': 1})}").status == 404
 
 
 def test_the_filter_ignores_case_and_takes_no_pattern(site):
-    assert re.findall(rb"<span>(.*?)<", fetch(f"{site.url}videos?name=MONd").body) == [b"monday.mp4"]
-    assert b"<button" not in fetch(f"{site.url}videos?name=m*y").body
+    assert re.findall(rb'"named">(.*?)</b>', whole_grid(site, "MONd")) == [b"monday.mp4"]
+    assert b"<li" not in whole_grid(site, "m*y")
 
 
 @pytest.mark.parametrize("data", [b"", b"not a video"])
 def test_a_bad_file_is_named_as_the_user_knows_it(site, data):
-    response = ask(site, mode="search", clip=upload(site, "notes.mp4", data))
+    response = ask(site, "search", **upload(site, "notes.mp4", data))
     assert response.status == 400
     assert json.loads(response.body)["message"].startswith("notes.mp4: ")
 
@@ -85,7 +112,7 @@ def test_the_command_prints_its_address_and_leaves_nothing_behind(server, tmp_pa
         try:
             url = ui.stdout.readline().strip()
             assert url.startswith("http://127.0.0.1:")
-            assert fetch(f"{url}uploads?name=a.mp4", b"a").status == 200
+            assert fetch(f"{url}drops/a?name=a.mp4", b"a").status == 200
         finally:
             ui.send_signal(signal.SIGTERM)
         assert ui.communicate(timeout=60) == ("", "")
@@ -98,27 +125,77 @@ def test_a_port_in_use_is_a_clear_error(cli, server, site):
     assert "Cannot listen" in done.stderr
 
 
-@pytest.mark.parametrize("mode", ["search", "trace", "similar"])
+@pytest.mark.parametrize("mode", ["search", "trace", "similar", "airings"])
 def test_every_kind_of_query_is_drawn_and_saved_in_every_format(own, media, tmp_path, mode):
     library, site = own
     tune = footage.write(tmp_path / "tune.m4a", sound=footage.tune(1, 3))
     for path in (media.still, tune):
         library.add(path)
-        assert fetch(f"{site.url}shots?video={path.name}").status == 200
+        assert ask(site, "video", video=path).status == 200
     for path in (media.still, tune, media.montage):
-        reply = ask(site, mode=mode, clip=upload(site, path.name, path.read_bytes()))
-        assert path.name.encode() in reply.body
-        assert reply.status == 200
-        if path == media.still:
+        clip = upload(site, path.name, path.read_bytes())
+        reply = ask(site, mode, **clip)
+        assert (reply.status, path.name.encode() in reply.body) == (200, True)
+        if path == media.still and mode != "airings":
             assert reply.body.count(b"data:image/jpeg") == 2
-        for link in re.findall(r'href="(.*?)"', reply.body.decode()):
-            saved = fetch(site.url + link)
+        links = re.findall(r'data-save="(exports.*?)"', reply.body.decode())
+        for link in links if b'class="row' in reply.body.replace(b'"rows"', b"") else links[1:2]:
+            saved = fetch(f"{site.url}{link}?{urlencode(clip)}")
             assert (saved.status, path.stem.encode() in saved.body) == (200, True), link
 
 
 def test_results_come_a_page_at_a_time(site, media, monkeypatch):
-    monkeypatch.setattr(routes, "_ROWS_AT_ONCE", 1)
-    first = ask(site, mode="search", clip=upload(site, "spot.mp4", media.spot.read_bytes())).body.decode()
-    second = fetch(site.url + re.search('data-more="(.*?)"', first)[1]).body.decode()
+    monkeypatch.setattr(results, "_ROWS_AT_ONCE", 1)
+    clip = upload(site, "spot.mp4", media.spot.read_bytes())
+    first = ask(site, "search", **clip).body.decode()
+    more = re.search('data-more="(.*?)"', first)[1]
+    second = fetch(f"{site.url}{more}?{urlencode(clip)}").body.decode()
     assert sorted(re.findall(r">(\w+\.mp4)</h3>", first + second)) == ["monday.mp4", "tuesday.mp4"]
     assert "data-more" not in second
+
+
+def test_an_incomplete_answer_says_so_on_the_page_and_in_its_report(site, monkeypatch):
+    def incomplete(results):
+        return replace(whole.fget(results), incomplete=("A candidate was given up.",))
+
+    whole = Results.report
+    monkeypatch.setattr(Results, "report", property(incomplete))
+    question = urlencode({"video": next(iter(re.findall(r'title="(.*?)"', whole_grid(site).decode()))), "visit": "new"})
+    for path in ("views/search", "exports/search.html"):
+        assert b"Incomplete: A candidate was given up." in fetch(f"{site.url}{path}?{question}").body
+
+
+def test_a_line_of_the_subtitles_inside_a_file_is_quoted(own, tmp_path):
+    library, site = own
+    (tmp_path / "words.srt").write_text("1\n00:00:01,000 --> 00:00:01,800\nGood <b>evening</b>, Oslo!\n")
+    with (
+        av.open(footage.write(tmp_path / "picture.mkv", footage.shot(1))) as picture,
+        av.open(tmp_path / "words.srt") as words,
+        av.open(tmp_path / "film.mkv", "w") as film,
+    ):
+        streams = [film.add_stream_from_template(source.streams[0]) for source in (picture, words)]
+        for source, stream in zip((picture, words), streams, strict=True):
+            for packet in filter(lambda packet: packet.size, source.demux()):
+                packet.stream = stream
+                film.mux(packet)
+    library.add(tmp_path / "film.mkv")
+    assert b"<blockquote>Good evening, Oslo!</blockquote>" in ask(site, "find", text="oslo").body
+
+
+def test_the_list_to_discard_never_holds_a_last_copy_and_decisions_are_not_lost(own, media, tmp_path, monkeypatch):
+    library, site = own
+    kept, extra = (Path(shutil.copy(media.still, tmp_path / name)) for name in ("kept.png", "extra.png"))
+    for path in (kept, extra):
+        library.add(path)
+    post(site, "review")
+    while site.review.job.is_running:
+        time.sleep(0.05)
+    assert post(site, "review/1", discard=extra).status == 200
+    monkeypatch.chdir(tmp_path)
+    folder = site.review.rescue()
+    assert (folder / "discard.txt").read_text() == f"{extra}\n"
+    assert library.duplicates(ignore=judged_pairs(folder / "judged-pairs.jsonl")) == []
+    assert site.review.rescue() is None
+    kept.write_bytes(b"overwritten since")
+    refused = fetch(f"{site.url}review/files/discard.txt")
+    assert (refused.status, b"would lose its last copy" in refused.body) == (400, True)

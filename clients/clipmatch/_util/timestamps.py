@@ -1,10 +1,14 @@
 """Turns a file's timestamps into seconds from its first shown frame, which only ever go forward."""
 
 import math
+from typing import Generic, TypeVar
+
+T = TypeVar("T")
 
 MAX_DROPOUT_SECONDS = 300.0  # in a broadcast stream, a longer leap is a splice of two recordings
 _MAX_STUTTER = 0.5  # a longer step back is a clock that started again
 _MAX_LEAD = 10.0  # of sound over pictures, or the reverse, in the order of a file
+_SUSPECT_LEAP = 0.5
 _TICK = 1e-4
 
 
@@ -48,3 +52,30 @@ class Clock:
             return expected
         self._sound_origin = self.origin
         return time
+
+
+class WildStampFilter(Generic[T]):
+    """One damaged timestamp must not move all later frames. A frame that leaps waits for the next to bear it out."""
+
+    def __init__(self) -> None:
+        self._last: float | None = None
+        self._suspect: tuple[T, float] | None = None
+
+    def push(self, frame: T, stamp: float | None) -> list[tuple[T, bool]]:
+        """Takes a frame with its stamp in seconds. Returns the frames that can go on, each with whether it is wild."""
+        released = []
+        if self._suspect:
+            (suspect, leapt_to), self._suspect = self._suspect, None
+            stamps = [each for each in (self._last, leapt_to, stamp) if each is not None]
+            is_wild = stamps[0] < stamps[-1] and stamps != sorted(stamps)
+            released.append((suspect, is_wild))
+            self._last = self._last if is_wild else leapt_to
+        if self._last is not None and stamp is not None and abs(stamp - self._last) > _SUSPECT_LEAP:
+            self._suspect = frame, stamp
+            return released
+        self._last = stamp
+        return [*released, (frame, False)]
+
+    def flush(self) -> list[tuple[T, bool]]:
+        suspect, self._suspect = self._suspect, None
+        return [(suspect[0], False)] if suspect else []

@@ -30,7 +30,11 @@ def words(text: str) -> list[str]:
 
 
 def spoken_words(subtitle: str) -> list[str]:
-    return words(html.unescape(_MARKUP.sub("", _LINE_BREAK.sub(" ", _RUBY_TEXT.sub("", subtitle)))))
+    return words(without_markup(subtitle))
+
+
+def without_markup(subtitle: str) -> str:
+    return html.unescape(_MARKUP.sub("", _LINE_BREAK.sub(" ", _RUBY_TEXT.sub("", subtitle))))
 
 
 def quoted(name: str) -> str:

@@ -6,18 +6,21 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from clipmatch._util.atomic_write import replacing
-from clipmatch.cutting.files import MediaFile, Piece, Written
+from clipmatch.cutting.files import File, Piece, Written
 from clipmatch.errors import InvalidInputError, PreconditionError
 
 __all__ = ["Written", "cut"]
 
 
-def cut(file: MediaFile, output: str | os.PathLike[str], *, start: float = 0, end: float | None = None) -> Written:
+def cut(
+    file: File, output: str | os.PathLike[str], *, start: float = 0, end: float | None = None, program: int = 0
+) -> Written:
     """Writes the frames from `start` up to `end`, with their sound. The output appears whole or not at all.
 
     `file` is a path, or a seekable binary file object. Times are those of results: seconds from the first shown frame.
+    `program` chooses a programme of a transport stream.
     """
-    return save_pieces([Piece(file, start, end)], Path(output))
+    return save_pieces([Piece(file, start, end, program=program)], Path(output))
 
 
 def save_pieces(pieces: Sequence[Piece], output: Path) -> Written:
@@ -38,7 +41,7 @@ def check_installed() -> None:
         raise PreconditionError("Cutting and playing need PyAV: install clipmatch-client[watch].", "NO_PYAV")
 
 
-def _is_same_file(file: MediaFile, output: Path) -> bool:
+def _is_same_file(file: File, output: Path) -> bool:
     try:
         return isinstance(file, str | os.PathLike) and output.samefile(file)
     except OSError:

@@ -3,22 +3,23 @@
 import os
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import IO, Any
+from typing import Any, BinaryIO
 
 from clipmatch.errors import InvalidInputError, NotFoundError
 from clipmatch.records import Record, Video
 
-MediaFile = str | os.PathLike[str] | IO[bytes]
+File = str | os.PathLike[str] | BinaryIO
 
 
 @dataclass(frozen=True)
 class Piece:
     """A range of a file."""
 
-    file: MediaFile
+    file: File
     start: float = 0
     end: float | None = None
     duration: float | None = None  # of the whole file, if known; it spares reading a long MPEG-TS from its start
+    program: int = 0  # of a transport stream; 0 is the first with a picture
 
     def __post_init__(self) -> None:
         if not self.start >= 0 or not (self.end is None or self.end > self.start):
@@ -44,15 +45,17 @@ class Written(Record):
 
 def file_of(video: Video) -> Path | None:
     """The file that a video was added from or is named after, if this machine has it and it has kept its size."""
-    from clipmatch._client import origins  # it loads the protocol, which a plain cut does not need
-
-    added = origins.file_at(video.origin)
-    path = added.path if isinstance(added, origins.LocalFile) else Path(video.name)
+    path = _local_path(video) or Path(video.name)
     try:
         is_unchanged = path.is_absolute() and path.is_file() and path.stat().st_size == video.size_bytes
     except (OSError, ValueError):
         return None
     return path if is_unchanged and not video.file_missing else None
+
+
+def has_changed(video: Video) -> bool:
+    """Whether a video was added from this machine, and its file is no longer what it was."""
+    return bool(_local_path(video)) and not file_of(video)
 
 
 def required_file_of(video: Video) -> Path:
@@ -62,4 +65,11 @@ def required_file_of(video: Video) -> Path:
 
 
 def piece_of(video: Video, start: float, end: float | None) -> Piece:
-    return Piece(required_file_of(video), start, end, video.duration)
+    return Piece(required_file_of(video), start, end, video.duration, video.program)
+
+
+def _local_path(video: Video) -> Path | None:
+    from clipmatch._client import origins  # it loads the protocol, which a plain cut does not need
+
+    added = origins.file_at(video.origin)
+    return added.path if isinstance(added, origins.LocalFile) else None

@@ -18,12 +18,11 @@ class PictureWriter:
     """The first frame sets the size. Later ones of another shape are fitted into it."""
 
     def __init__(
-        self, output: OutputContainer, source: av.VideoStream, options: Mapping[str, str], max_side: int | None
+        self, output: OutputContainer, rate: Fraction, options: Mapping[str, str], max_side: int | None
     ) -> None:
         self._output = output
         self._max_side = max_side
-        self._pixel_aspect = float(source.sample_aspect_ratio or 1)
-        self._stream = output.add_stream("libx264", source.guessed_rate, {"bf": "0", **options})
+        self._stream = output.add_stream("libx264", rate, {"bf": "0", **options})
         self._stream.time_base = self._stream.codec_context.time_base = TICK
         self._stream.codec_context.thread_type = "FRAME"
         self._size: tuple[int, int] | None = None
@@ -36,13 +35,13 @@ class PictureWriter:
     def has_started(self) -> bool:
         return bool(self._stream.codec_context.is_open)
 
-    def add(self, frame: av.VideoFrame, time: float, end: float) -> None:
+    def add(self, frame: av.VideoFrame, time: float, end: float, pixel_aspect: float) -> None:
         frame.pts, frame.time_base = round(time / TICK), TICK
         self._durations[frame.pts] = max(round(end / TICK) - frame.pts, 1)
-        shape = frame.width, frame.height, frame.format.name, frame.colorspace, frame.color_range
+        shape = frame.width, frame.height, frame.format.name, frame.colorspace, frame.color_range, pixel_aspect
         if not self._graph or shape != self._shape:
             self._filter(None)
-            self._graph, self._shape = self._graph_for(frame), shape
+            self._graph, self._shape = self._graph_for(frame, pixel_aspect), shape
         self._filter(frame)
 
     def end_piece(self) -> None:
@@ -72,10 +71,10 @@ class PictureWriter:
             packet.duration = self._durations.pop(packet.pts or 0)
             self._output.mux(packet)
 
-    def _graph_for(self, frame: av.VideoFrame) -> Graph:
+    def _graph_for(self, frame: av.VideoFrame, pixel_aspect: float) -> Graph:
         if not self._size:  # only the first frame need carry the orientation
             self._turns = list(_orientation(frame))
-        width, height = frame.width * self._pixel_aspect, float(frame.height)
+        width, height = frame.width * pixel_aspect, float(frame.height)
         if self._turns and self._turns[0][0] == "transpose":
             width, height = height, width
         if not self._size:

@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Iterator
+from itertools import accumulate
 from pathlib import PurePath
 from typing import Any
 
 from clipmatch._util.formatting import clock
 from clipmatch.library import Library
-from clipmatch.monitoring.recordings import start_of
 from clipmatch.records import Video
 
 _MIN_PART = 0.001  # seconds
@@ -20,9 +20,8 @@ def recordings_of(library: Library, result: Any) -> list[tuple[Video, float]]:
 
     There are several only for an airing that goes on in the next recording.
     """
-    first = result.video_info
-    others = [library.get(name) for name in getattr(result, "files", ())[1:]]
-    return [(first, 0.0), *((video, (start_of(video) - start_of(first)).total_seconds()) for video in others)]
+    videos = [result.video_info, *map(library.get, getattr(result, "files", ())[1:])]
+    return list(zip(videos, accumulate((video.duration for video in videos), initial=0.0), strict=False))
 
 
 def ranges_of(library: Library, result: Any) -> Iterator[tuple[Video, float, float]]:

@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 import av
 
 from clipmatch._util.timestamps import Clock
-from clipmatch.cutting.source import Source
+from clipmatch.cutting.source import lead_of, packets_of, stamp_of, stamps_in_decoding_order
+from clipmatch.media.source import Source
 
 _SEEK_MARGINS = (1.5, 12.0, 120.0)  # seconds; a seek in MPEG-TS lands anywhere, and a keyframe must follow in time
 _SAME_DURATION = 0.25  # seconds; a splice moves the clock by more
@@ -39,7 +40,7 @@ def can_seek(source: Source, origin: float, duration: float | None) -> bool:
 
 def seek(source: Source, origin: float, start: float) -> Iterator[av.Packet[Any] | Resume] | None:
     """The packets from a keyframe at or before `start`, or None if no seek finds one."""
-    lead = source.lead
+    lead = lead_of(source)
     for margin in _SEEK_MARGINS:
         if margin >= start or not lead.time_base:
             break
@@ -47,11 +48,11 @@ def seek(source: Source, origin: float, start: float) -> Iterator[av.Packet[Any]
             source.container.seek(int((origin + start - margin) / lead.time_base), stream=lead)
         except av.FFmpegError:
             break
-        packets, sound = source.packets(), []
+        packets, sound = packets_of(source), []
         for packet in packets:
             if packet.stream_index != lead.index:
                 sound.append(packet)
-            elif (stamp := source.stamp(packet)) is None or stamp - origin > _latest_keyframe(source, start):
+            elif (stamp := stamp_of(source, packet)) is None or stamp - origin > _latest_keyframe(source, start):
                 break
             elif packet.is_keyframe:
                 return chain([Resume(stamp)], sound, [packet], packets)
@@ -69,7 +70,7 @@ def skip_to(
     packets = iter(packets)
     held: list[av.Packet[Any] | Resume] = []
     sound: deque[av.Packet[Any]] = deque(maxlen=_KEPT_SOUND_PACKETS)
-    lead, last_step = source.lead, None
+    lead, last_step = lead_of(source), None
     regular = -1  # packets since the first keyframe after a leap, or -1 until that keyframe
     for packet in packets:
         if isinstance(packet, Resume):
@@ -77,7 +78,7 @@ def skip_to(
             held, regular = [packet], _SETTLING_PACKETS
             continue
         if packet.stream_index == lead.index:
-            stamp = source.stamp(packet)
+            stamp = stamp_of(source, packet)
             step = stamp if packet.dts is None else float(packet.dts * packet.time_base)
             if stamp is None or step is None or (last_step is not None and abs(step - last_step) > _MAX_REGULAR_STEP):
                 regular = -1
@@ -89,7 +90,9 @@ def skip_to(
                     yield from chain(_released(held, sound), [packet], packets)
                     return
                 if packet.is_keyframe:
-                    sound.extend(each for each in held if isinstance(each, av.Packet) and each.stream is not lead)
+                    sound.extend(
+                        each for each in held if isinstance(each, av.Packet) and each.stream_index != lead.index
+                    )
                     held = [Resume(stamp)]
             else:
                 yield from _released(held, sound)
@@ -110,4 +113,4 @@ def _released(held: list[av.Packet[Any] | Resume], sound: deque[av.Packet[Any]])
 
 def _latest_keyframe(source: Source, start: float) -> float:
     """The latest time from which decoding gives what is shown at `start`. A sound's decoder needs a run-up."""
-    return start - _DECODER_DELAY if source.stamps_in_decoding_order or not source.video else start
+    return start - _DECODER_DELAY if stamps_in_decoding_order(source) or not source.video else start

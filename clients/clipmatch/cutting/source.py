@@ -1,84 +1,62 @@
-"""Opens media for cutting, and chooses the streams that a fingerprint is made from."""
+"""Opens media for cutting, with the code that opens it for a fingerprint, so that both read the same streams."""
+
+from __future__ import annotations
 
 import os
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import av
-from av.container import InputContainer
-from av.stream import Disposition
 
-from clipmatch.cutting.files import MediaFile
-from clipmatch.errors import InvalidInputError, reading
+from clipmatch.cutting.files import File
+from clipmatch.errors import reading
+from clipmatch.media.file import MediaFile
+from clipmatch.media.source import Source
 
 _STAMPED_IN_DECODING_ORDER = ("avi", "asf")
-_NOT_FOOTAGE = Disposition.attached_pic | Disposition.timed_thumbnails
-
-
-@dataclass(frozen=True)
-class Source:
-    container: InputContainer
-    video: av.VideoStream | None
-    audio: av.AudioStream | None
-
-    @property
-    def lead(self) -> av.VideoStream | av.AudioStream:
-        """The stream that sets the clock."""
-        stream = self.video or self.audio
-        assert stream
-        return stream
-
-    @property
-    def is_spliceable(self) -> bool:
-        """Whether the format allows its timestamps to leap, as MPEG-TS does."""
-        return bool(self.container.format.flags & cast(int, av.format.Flags.ts_discont.value))
-
-    @property
-    def stamps_in_decoding_order(self) -> bool:
-        return self.container.format.name in _STAMPED_IN_DECODING_ORDER
-
-    def stamp(self, item: "av.Packet[Any] | av.VideoFrame | av.AudioFrame") -> float | None:
-        """The timestamp of a packet or a frame of the leading stream, in seconds."""
-        ticks = item.dts if self.video and self.stamps_in_decoding_order else item.pts
-        return None if ticks is None else float(ticks * (self.lead.time_base or 0))
-
-    def packets(self) -> Iterator["av.Packet[Any]"]:
-        for packet in self.container.demux([stream for stream in (self.video, self.audio) if stream]):
-            if packet.size:
-                yield packet
+_MAX_FAILED_READS = 1000  # in a row
 
 
 @contextmanager
-def open_media(file: MediaFile) -> Iterator[Source]:
+def open_media(file: File, program: int = 0) -> Iterator[MediaFile]:
     """Takes a path or a seekable binary file object. The file can name no other file or URL."""
     with ExitStack() as cleanup:
         with reading():
             stream = cleanup.enter_context(Path(file).open("rb")) if isinstance(file, str | os.PathLike) else file
-            stream.seek(0)
+            media = cleanup.enter_context(closing(MediaFile(stream, program)))
+        yield media
+
+
+def lead_of(source: Source) -> av.VideoStream | av.AudioStream:
+    """The stream that sets the clock."""
+    stream = source.video or source.audio
+    assert stream
+    return stream
+
+
+def stamps_in_decoding_order(source: Source) -> bool:
+    return bool(source.video) and source.format in _STAMPED_IN_DECODING_ORDER
+
+
+def stamp_of(source: Source, item: av.Packet[Any] | av.VideoFrame | av.AudioFrame) -> float | None:
+    """The timestamp of a packet or a frame of the leading stream, in seconds."""
+    ticks = item.dts if stamps_in_decoding_order(source) else item.pts
+    return None if ticks is None else ticks * float(lead_of(source).time_base or 0)
+
+
+def packets_of(source: Source) -> Iterator[av.Packet[Any]]:
+    """Those of its picture and its sound, from wherever it stands, stepping over damage."""
+    failures = 0
+    while failures < _MAX_FAILED_READS:
         try:
-            options = {"protocol_whitelist": "none", "fflags": "+sortdts"}
-            container = cleanup.enter_context(
-                av.open(stream, "r", container_options=options, metadata_errors="replace")
-            )
-        except (av.FFmpegError, OSError):
-            raise InvalidInputError("it is not a video, image or sound in a known format", "NOT_MEDIA") from None
-        sounds = [each for each in container.streams.audio if each.codec_context]
-        audio = max(sounds, key=lambda each: bool(each.disposition & Disposition.default), default=None)
-        pictures = [
-            each
-            for each in container.streams.video
-            if each.codec_context and not each.disposition & _NOT_FOOTAGE and not (audio and each.frames == 1)
-        ]
-        video = max(
-            pictures,
-            key=lambda each: (bool(each.disposition & Disposition.default), each.width * each.height),
-            default=None,
-        )
-        if not video and not audio:
-            raise InvalidInputError("it holds neither pictures nor sound that can be decoded", "NOT_MEDIA")
-        if video:
-            video.thread_type = "AUTO"
-        yield Source(container, video, audio)
+            for packet in source.container.demux([stream for stream in (source.video, source.audio) if stream]):
+                if packet.size:
+                    failures = 0
+                    yield packet
+            return
+        except IndexError:  # PyAV's, as it ends, for a stream that appeared after the file was opened
+            return
+        except av.FFmpegError:
+            failures += 1

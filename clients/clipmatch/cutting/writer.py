@@ -14,8 +14,9 @@ from clipmatch.cutting.files import Piece, Written
 from clipmatch.cutting.picture import PictureWriter
 from clipmatch.cutting.reading import Timed, read
 from clipmatch.cutting.sound import SoundWriter
-from clipmatch.cutting.source import Source, open_media
+from clipmatch.cutting.source import open_media
 from clipmatch.errors import InvalidInputError
+from clipmatch.media.source import Source
 
 _TOLERANCE = 0.0006  # seconds; times are printed to the millisecond
 
@@ -43,7 +44,7 @@ def write(pieces: Sequence[Piece], file: IO[bytes], encoding: Encoding, at: floa
     """The first piece's file sets the streams. `at` is the output's timestamp for the start of the first piece."""
     try:
         with ExitStack() as cleanup:
-            sources = [cleanup.enter_context(open_media(piece.file)) for piece in pieces]
+            sources = [cleanup.enter_context(open_media(piece.file, piece.program)).first for piece in pieces]
             output = cleanup.enter_context(
                 av.open(file, "w", "mp4", container_options=dict(encoding.container_options))
             )
@@ -59,7 +60,7 @@ def write(pieces: Sequence[Piece], file: IO[bytes], encoding: Encoding, at: floa
 class _Writer:
     def __init__(self, output: OutputContainer, source: Source, encoding: Encoding, at: float) -> None:
         self._picture = source.video and PictureWriter(
-            output, source.video, encoding.picture_options, encoding.max_side
+            output, source.frame_rate, encoding.picture_options, encoding.max_side
         )
         self._sound = source.audio and SoundWriter(output)
         self._max_overhang = encoding.max_overhang
@@ -71,7 +72,7 @@ class _Writer:
         end = math.inf if piece.end is None else piece.end
         first: float | None = None
         last = file_end = 0.0
-        for time, file_end, frame in self._leading(frames, piece.start):
+        for time, file_end, frame, pixel_aspect in self._leading(frames, piece.start):
             if not (shown := self._clipped(time, file_end, piece.start, end)):
                 continue
             if first is None:
@@ -80,8 +81,8 @@ class _Writer:
                     self._sound.begin_piece(first, self._at)
             last = shown[1]
             if self._picture and isinstance(frame, av.VideoFrame):
-                self._frame_times.append(self._at + shown[0] - first)
-                self._picture.add(frame, self._frame_times[-1], self._at + last - first)
+                self._frame_times.append(self._at + time - first)
+                self._picture.add(frame, self._at + shown[0] - first, self._at + last - first, pixel_aspect)
             if self._sound and (not self._picture or self._picture.has_started):
                 self._sound.write_until(last)
         if first is None:

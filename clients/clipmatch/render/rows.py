@@ -8,10 +8,10 @@ from typing import Any
 from clipmatch.records import Box, Hit, Match, ShotPair, TimeRange
 from clipmatch.storyboard import Keyframe, Storyboard
 
-MOST_TILES = 24
-_LONGEST_UNPAIRED_SECONDS = 180.0  # of a range without pairs; its keyframes have to be fetched to be chosen
+MAX_TILES = 24  # in a strip, unless the caller has room for more
+_MAX_UNPAIRED_SECONDS = 180.0  # of a range without pairs; its keyframes have to be fetched to be chosen
 _SLIVER_SECONDS = 0.15  # where two sides disagree about a cut
-_MOST_TILES_IN_A_GAP = 3
+_MAX_TILES_IN_A_GAP = 3
 
 
 @dataclass(frozen=True)
@@ -56,17 +56,19 @@ def pairs_of(result: Any, query: Storyboard | None) -> Sequence[ShotPair]:
     return [ShotPair(start, end, in_video(start), in_video(end), result.score) for start, end in spans]
 
 
-def pictured_range(result: Any, pairs: Sequence[ShotPair]) -> TimeRange:
+def pictured_range(result: Any, pairs: Sequence[ShotPair], max_tiles: int) -> TimeRange:
     """The part of the video whose keyframes its strip can use."""
-    ends = sorted(pair.end for pair in pairs)[:MOST_TILES] or [result.start + _LONGEST_UNPAIRED_SECONDS]
+    ends = sorted(pair.end for pair in pairs)[:max_tiles] or [result.start + _MAX_UNPAIRED_SECONDS]
     return TimeRange(max(result.start, 0), max(min(result.end, ends[-1]), result.start + _SLIVER_SECONDS))
 
 
-def strips_of(result: Any, pairs: Sequence[ShotPair], query: Storyboard | None, video: Storyboard) -> Strips:
+def strips_of(
+    result: Any, pairs: Sequence[ShotPair], query: Storyboard | None, video: Storyboard, max_tiles: int
+) -> Strips:
     if not pairs:
-        shown = pictured_range(result, pairs)
+        shown = pictured_range(result, pairs, max_tiles)
         tiles = tiles_of(video, shown.start, shown.end)
-        return Strips(below=tiles[:MOST_TILES], cut_short=len(tiles) > MOST_TILES or shown.end < result.end)
+        return Strips(below=tiles[:max_tiles], cut_short=len(tiles) > max_tiles or shown.end < result.end)
     differences = result.differences if isinstance(result, Hit) else None
     missing, inserted = (differences.missing, differences.inserted) if differences else ((), ())
     above, below = _lone(missing, query), _lone(inserted, video)
@@ -75,8 +77,8 @@ def strips_of(result: Any, pairs: Sequence[ShotPair], query: Storyboard | None, 
         above.append(Tile(pair.query_start, pair.query_end, shown_above, number))
         below.append(Tile(pair.start, pair.end, video.keyframe(pair.start, pair.end, _echo(shown_above, pair)), number))
     above, below = (sorted(tiles, key=lambda tile: tile.start) for tiles in (above if query else [], below))
-    cut_short = max(len(above), len(below)) > MOST_TILES
-    above, below = above[:MOST_TILES], [_with_changes(tile, result, video) for tile in below[:MOST_TILES]]
+    cut_short = max(len(above), len(below)) > max_tiles
+    above, below = above[:max_tiles], [_with_changes(tile, result, video) for tile in below[:max_tiles]]
     places = {tile.pair: place for place, tile in enumerate(below)}
     links = [
         Link(place, places[tile.pair], pairs[tile.pair].similarity)
@@ -101,7 +103,7 @@ def _lone(gaps: Iterable[TimeRange], board: Storyboard | None) -> list[Tile]:
     found = []
     for gap in gaps:
         tiles = tiles_of(board, gap.start, gap.end)
-        if len(tiles) > _MOST_TILES_IN_A_GAP:  # one tile for them all, or they would crowd out what was found
+        if len(tiles) > _MAX_TILES_IN_A_GAP:  # one tile for them all, or they would crowd out what was found
             tiles = [replace(tiles[len(tiles) // 2], start=gap.start, end=gap.end)]
         found += [replace(tile, lone=True) for tile in tiles]
     return found
@@ -116,10 +118,12 @@ def _echo(keyframe: Keyframe | None, pair: ShotPair) -> float | None:
 
 
 def _with_changes(tile: Tile, result: Any, video: Storyboard) -> Tile:
-    """Shows the moment at which the picture was changed, if there is one."""
+    """Shows a keyframe in which the picture was changed, if there is one."""
     changes = result.differences.picture_changes if isinstance(result, Hit) else ()
-    inside = [change for change in changes if tile.start <= change.time < tile.end]
-    if not inside:
-        return tile
-    boxes = tuple(change.region for change in inside if change.region and change.time == inside[0].time)
-    return replace(tile, keyframe=video.keyframe(tile.start, tile.end, inside[0].time), changes=boxes)
+    for change in changes:
+        start, end = max(tile.start, change.time), min(tile.end, change.end)
+        keyframe = video.keyframe(start, end) if start < end else None
+        if keyframe and start <= keyframe.time < end:
+            boxes = tuple(each.region for each in changes if each.region and each.time <= keyframe.time < each.end)
+            return replace(tile, keyframe=keyframe, changes=boxes)
+    return tile

@@ -1,6 +1,6 @@
 """One query and its results, with all that it takes to draw them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
@@ -8,20 +8,23 @@ from typing import Any
 
 from clipmatch._util.formatting import remarks
 from clipmatch._util.timecodes import Clock, clock_of
+from clipmatch._util.warnings import file_warnings
 from clipmatch.errors import NotFoundError
 from clipmatch.library import Library
-from clipmatch.records import Hit, InLibrary, Match, Shot, ShotPair
+from clipmatch.records import Hit, InLibrary, Match, Media, Shot, ShotPair, TimeRange
 from clipmatch.render.answers import Answer
-from clipmatch.render.rows import MOST_TILES, Strips, Tile, pairs_of, pictured_range, strips_of, tiles_of
+from clipmatch.render.rows import MAX_TILES, Strips, Tile, pairs_of, pictured_range, strips_of, tiles_of
 from clipmatch.storyboard import Keyframe, Storyboard
 
 _FETCHES_AT_ONCE = 4
+_MIN_GAP_SECONDS = 0.005  # less than any frame, so it is rounding
 
 
 @dataclass(frozen=True)
 class Row:
     number: int  # its place among the answer's results
     result: Any
+    query: Media | None
     pairs: Sequence[ShotPair]
     strips: Strips
     remarks: Sequence[str]
@@ -36,6 +39,21 @@ class Section:
     rows: Sequence[Row]
     shots: Sequence[tuple[Shot, Keyframe | None]]
 
+    @property
+    def asked(self) -> TimeRange:
+        """The part of the query that was used."""
+        duration = self.answer.media.duration if self.answer.media else 0
+        return TimeRange(self.answer.start, min(self.answer.end or duration, duration))
+
+    @property
+    def without_source(self) -> Iterator[TimeRange]:
+        """The parts of a traced edit for which no source was found."""
+        reached, end = self.asked.start, self.asked.end
+        for start, stop in [*((each.query_start, each.query_end) for each in self.answer.results), (end, end)]:
+            if start - reached > _MIN_GAP_SECONDS:
+                yield TimeRange(reached, start)
+            reached = max(reached, stop)
+
 
 def query_storyboard(library: Library, answer: Answer) -> Storyboard | None:
     return None if answer.query is None else library.storyboard(answer.query, start=answer.start, end=answer.end)
@@ -48,6 +66,7 @@ def section_of(
     *,
     part: slice = slice(None),
     pictured: int | None = None,
+    max_tiles: int = MAX_TILES,
     record_start: str | None = None,
 ) -> Section:
     """Draws some `part` of the results, with keyframes for the first `pictured`."""
@@ -59,11 +78,11 @@ def section_of(
     def row(number: int, result: Any) -> Row:
         pairs, strips = pairs_of(result, query), Strips()
         if pictured is None or number < pictured:
-            shown = pictured_range(result, pairs)
+            shown = pictured_range(result, pairs, max_tiles)
             with suppress(NotFoundError):  # removed since it was found
                 video = library.storyboard(InLibrary(result.video), start=shown.start, end=shown.end)
-                strips = strips_of(result, pairs, query, video)
-        return Row(number, result, pairs, strips, _remarks(result), by_video[result.video])
+                strips = strips_of(result, pairs, query, video, max_tiles)
+        return Row(number, result, answer.media, pairs, strips, remarks_on(result), by_video[result.video])
 
     with ThreadPoolExecutor(_FETCHES_AT_ONCE) as fetchers:
         rows = list(fetchers.map(lambda each: row(*each), numbered[part]))
@@ -74,13 +93,18 @@ def section_of(
     ]
     query_tiles = []
     if query and query.keyframes and not shots and not any(each.strips.above for each in rows):
-        query_tiles = tiles_of(query, answer.start, answer.end or query.media.duration)[:MOST_TILES]
+        query_tiles = tiles_of(query, answer.start, answer.end or query.media.duration)[:max_tiles]
     return Section(answer, clock_of(answer.media, record_start), query_tiles, rows, shots)
 
 
-def _remarks(result: Any) -> list[str]:
+def warnings_of(answer: Answer) -> list[str]:
+    """What the command would say beside its results."""
+    warnings = [f"Warning: {each}" for each in file_warnings(answer.media)] if answer.media else []
+    return [*warnings, *filter(None, [answer.notice]), *(f"Incomplete: {cause}" for cause in answer.incomplete)]
+
+
+def remarks_on(result: Any) -> list[str]:
     words = [getattr(result, "verdict", "")]
     if isinstance(result, Hit):
         words += remarks(result, partial_is_news=isinstance(result, Match)).split("; ")
-        words += ["other sound"] if result.differences.sound == "different" else []
     return [each for each in words if each]

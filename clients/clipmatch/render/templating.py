@@ -1,18 +1,23 @@
 """The templates. Everything that they print is escaped."""
 
 import base64
+import math
 from functools import cache
-from pathlib import PurePath
 
 import jinja2
 
-from clipmatch._util.formatting import clock
+from clipmatch._util.formatting import clock, local_time
 from clipmatch.records import Source
+from clipmatch.render.names import counted, counted_by_kind
+from clipmatch.render.sections import remarks_on, warnings_of
 from clipmatch.storyboard import Keyframe
 
 
 def render(package: str, template: str, /, **values: object) -> str:
-    """Renders a template of `package`, which may use those of this package too."""
+    """Renders a template of `package`, which may use those of this package too.
+
+    The templates of rows name videos through the value `short`, a `ShortNames`.
+    """
     return _environment(package).get_template(template).render(values)
 
 
@@ -27,8 +32,14 @@ def _environment(package: str) -> jinja2.Environment:
     environment.filters |= {
         "clock": lambda seconds: clock(seconds).removeprefix("0:").removeprefix("0"),
         "short_clock": lambda seconds: clock(seconds)[:-4].removeprefix("0:").removeprefix("0"),
-        "file_name": lambda name: PurePath(name).name or name,
+        "time_of_day": lambda seconds: clock(seconds)[:-4].zfill(8).removesuffix(":00"),
+        "local_time": local_time,
+        "counted": counted,
+        "counted_by_kind": counted_by_kind,
         "percent_of": lambda part, whole: f"{100 * part / whole if whole else 0:.3f}%",
+        "probability": lambda share: f"{min(math.floor(share * 1000), 999) / 10:g}%",  # never rounded up to certainty
+        "remarks": remarks_on,
+        "warnings": warnings_of,
         "data_url": _data_url,
     }
     environment.tests["source"] = lambda result: type(result) is Source

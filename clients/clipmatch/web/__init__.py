@@ -1,1 +1,1 @@
-"""The local web page, and the keyframe rows that it shares with the HTML report."""
+"""The local web page."""

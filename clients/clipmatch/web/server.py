@@ -18,13 +18,14 @@ from werkzeug.serving import WSGIRequestHandler, make_server
 
 from clipmatch.errors import PreconditionError
 from clipmatch.library import Library
-from clipmatch.web.routes import routes
+from clipmatch.web import routes, workspace
+from clipmatch.web.review import Review
 
 _HOST = "127.0.0.1"
 _HEADERS = {
     "Content-Security-Policy": (
         "default-src 'none'; script-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data:; "
-        "media-src 'self'; connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
+        "media-src blob:; connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
     ),
     "Cross-Origin-Opener-Policy": "same-origin",
     "Cross-Origin-Resource-Policy": "same-origin",
@@ -39,6 +40,7 @@ class Site:
     url: str
     one_time_url: str  # leads to `url` once; other users of the machine can read a browser's command line
     thread: threading.Thread
+    review: Review
 
     def wait(self) -> None:
         while self.thread.is_alive():
@@ -59,14 +61,17 @@ def serving(library: Library, port: int = 0) -> Iterator[Site]:
     with listener, tempfile.TemporaryDirectory(prefix="clipmatch-") as uploads:
         port, secret, ticket = listener.getsockname()[1], secrets.token_urlsafe(24), secrets.token_urlsafe(24)
         app = _app(secret, ticket)
-        app.register_blueprint(routes(library, Path(uploads)), url_prefix=f"/{secret}")
+        app.register_blueprint(routes.page, url_prefix=f"/{secret}")
+        space = app.extensions[workspace.KEY] = workspace.Workspace(library, Path(uploads))
+        space.listing.refresh()
         server = make_server(_HOST, port, app, threaded=True, request_handler=_Unlogged, fd=listener.fileno())
         thread = threading.Thread(target=server.serve_forever, args=(0.1,), name="clipmatch-page", daemon=True)
         thread.start()
         try:
-            yield Site(f"http://{_HOST}:{port}/{secret}/", f"http://{_HOST}:{port}/{ticket}", thread)
+            yield Site(f"http://{_HOST}:{port}/{secret}/", f"http://{_HOST}:{port}/{ticket}", thread, space.review)
         finally:
             server.shutdown()
+            space.close()
 
 
 def _app(secret: str, ticket: str) -> Flask:

@@ -29,6 +29,9 @@ def cut(
         float | None,
         typer.Option(parser=parse_seconds, metavar="TIME", help="Where to stop. The frame at this time is left out."),
     ] = None,
+    program: Annotated[
+        int, typer.Option(metavar="N", min=0, max=0xFFFF, help="The programme of a transport stream with several.")
+    ] = 0,
     as_json: Json = False,
     target: Target,
 ) -> None:
@@ -36,7 +39,7 @@ def cut(
     if end is not None and end <= (start or 0):
         raise typer.BadParameter("--end must come after --start")
     with Batch() as batch, batch.guard(video):
-        written = cutting.save_pieces([_piece(video, start or 0, end, target)], output)
+        written = cutting.save_pieces([_piece(video, start or 0, end, program, target)], output)
         if end is not None and written.end < end - _ROUNDING:
             complain(f"{video}: warning: it ends at {clock(written.end)}, and so does the clip.")
         if as_json:
@@ -46,12 +49,14 @@ def cut(
             print(printable(f"{output}: {frames}{clock(written.start)} to {clock(written.end)}"))
 
 
-def _piece(video: str, start: float, end: float | None, target: Target) -> Piece:
+def _piece(video: str, start: float, end: float | None, program: int, target: Target) -> Piece:
     if os.path.lexists(video):
-        return Piece(video, start, end)
+        return Piece(video, start, end, program=program)
     try:
         with target.open() as library:
             found = library.get(video)
     except NotFoundError as error:
         raise InvalidInputError(f"No such file. {error}", "UNREADABLE") from None
+    if program not in (0, found.program):
+        raise InvalidInputError("--program is for files. A video of the library is cut from the one that was added.")
     return piece_of(found, start, end)

@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from clipmatch.cli.options import Target
+from clipmatch.cli.output import complain
 
 
 def ui(
@@ -13,7 +14,7 @@ def ui(
     browser: Annotated[bool, typer.Option(help="Open the page in your browser.")] = True,
     target: Target,
 ) -> None:
-    """Open a page on which to drop a clip, see its matches, and browse the library. Ctrl-C stops it."""
+    """Open a page on which to search, play results, count airings and review duplicates. Ctrl-C stops it."""
     import webbrowser
 
     from clipmatch.web.server import serving  # Flask would slow every other command
@@ -23,4 +24,8 @@ def ui(
         print(site.url)
         if browser:
             webbrowser.open(site.one_time_url)
-        site.wait()
+        try:
+            site.wait()
+        finally:
+            if folder := site.review.rescue():
+                complain(f"your decisions on duplicates had not been saved, and are now in {folder}.")

@@ -10,9 +10,10 @@ from typing import Any
 
 import av
 
-from clipmatch._util.timestamps import Clock
+from clipmatch._util.timestamps import Clock, WildStampFilter
 from clipmatch.media.file import MediaFile
 from clipmatch.media.source import Source
+from clipmatch.media.subtitles import Subtitles
 from clipmatch.records import Omission
 from clipmatch.v1.media_pb2 import Cue, Header, Summary, TimeRange
 from clipmatch_services.segmentation.decode.audio import Mixer, Sound
@@ -21,7 +22,6 @@ from clipmatch_services.segmentation.decode.downscale import Shrinker
 from clipmatch_services.segmentation.decode.parallel import Decoded, Fault, Frame, Read, decode_frames
 from clipmatch_services.segmentation.decode.pictures import Display, Picture
 from clipmatch_services.segmentation.decode.seek import leap
-from clipmatch_services.segmentation.decode.subtitles import Subtitles
 from clipmatch_services.segmentation.decode.transparency import BLACK, WHITE
 from clipmatch_services.segmentation.limits import Limits
 
@@ -29,7 +29,6 @@ _STAMPED_IN_DECODING_ORDER = ("avi", "asf")
 _SHOWN_ON_A_PAGE = ("gif", "apng")  # and so, like images, on white
 _SPARSE_SECONDS_A_FRAME, _MIN_SPARSE_SECONDS = 10.0, 3600.0
 _MAX_BROADCAST_PAUSE = 0.5  # seconds
-_SUSPECT_LEAP = 0.5  # seconds
 _EARLY_SOUND_FRAMES = 500  # kept while waiting for the first picture, which sets the clock
 _MAX_FAILED_READS = 1000  # in a row
 _MAX_DEBLOCKED_PIXELS = 1024 * 576
@@ -124,7 +123,7 @@ class Decoder:
         video = self._source.video
         is_still = self._source.is_still
         with closing(self._decoded()) as items:
-            for item in _without_wild_stamps(items, _SUSPECT_LEAP / (self._video_tick or 1)):
+            for item in _without_wild_stamps(items, self._video_tick):
                 if isinstance(item, Frame):
                     yield self._picture(item)
                     if is_still:  # what follows is a preview or a gain map
@@ -245,23 +244,12 @@ def _header_of(source: Source, program: int) -> Header:
     return header
 
 
-def _without_wild_stamps(items: Iterable[Decoded], suspect_leap: float) -> Iterator[Decoded]:
-    """One damaged timestamp must not move all later frames. A frame that leaps waits for the next to bear it out."""
-    last: int | None = None
-    suspect: Frame | None = None
+def _without_wild_stamps(items: Iterable[Decoded], tick: float) -> Iterator[Decoded]:
+    stamps: WildStampFilter[Frame] = WildStampFilter()
     for item in items:
         if not isinstance(item, Frame):
             yield item
             continue
-        if suspect:
-            stamps = [stamp for stamp in (last, suspect.pts, item.pts) if stamp is not None]
-            is_wild = stamps[0] < stamps[-1] and stamps != sorted(stamps)
-            yield suspect._replace(pts=None, dts=None) if is_wild else suspect
-            last, suspect = last if is_wild else suspect.pts, None
-        if last is not None and item.pts is not None and abs(item.pts - last) > suspect_leap:
-            suspect = item
-        else:
-            last = item.pts
-            yield item
-    if suspect:
-        yield suspect
+        for frame, is_wild in stamps.push(item, None if item.pts is None else item.pts * tick):
+            yield frame._replace(pts=None, dts=None) if is_wild else frame
+    yield from (frame for frame, _ in stamps.flush())

@@ -1,0 +1,59 @@
+"""The subtitle lines behind a result of `find`. A library keeps only their words, so they are read from their files."""
+
+import glob
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+from clipmatch import cutting
+from clipmatch._util.text_files import read_text
+from clipmatch.concepts import subtitles
+from clipmatch.concepts.records import Annotation
+from clipmatch.concepts.words import spoken_words, without_markup, words
+from clipmatch.cutting.files import file_of
+from clipmatch.errors import ClipmatchError
+from clipmatch.library import Library
+from clipmatch.records import Filter
+from clipmatch.render.answers import VideoRange
+
+_MAX_QUOTES = 3
+
+
+class Quotes:
+    def __init__(self, library: Library, text: str) -> None:
+        """`text` is what was searched for. Lines that share no word with it are left out."""
+        self._library = library
+        self._stems = tuple(words(text))
+        self._attached = cache(self._read_attached)
+
+    def of(self, result: VideoRange) -> list[str]:
+        cues = self._fitting(self._attached(result.video), result) or self._fitting(list(_embedded(result)), result)
+        return list(dict.fromkeys(" ".join(without_markup(cue.said).split()) for cue in cues))[:_MAX_QUOTES]
+
+    def _fitting(self, cues: list[Annotation], result: VideoRange) -> list[Annotation]:
+        return [
+            cue
+            for cue in cues
+            if cue.start < result.end and (cue.end or cue.start) > result.start
+            if any(word.startswith(self._stems) for word in spoken_words(cue.said))
+        ]
+
+    def _read_attached(self, video: str) -> list[Annotation]:
+        cues = []
+        for attachment in self._library.attachments(Filter(glob.escape(video))):
+            path = Path(attachment.name)
+            if attachment.video == video and path.is_absolute() and path.suffix.lower() in subtitles.SUFFIXES:
+                with suppress(ClipmatchError):  # the file has gone, or lies on another machine
+                    read = subtitles.read_subtitles(read_text(path, "UTF-8"))
+                    cues += subtitles.on_clock_of(self._library.get(video), read)
+        return cues
+
+
+def _embedded(result: VideoRange) -> Iterator[Annotation]:
+    if file := file_of(result.video_info):
+        with suppress(ClipmatchError):
+            cutting.check_installed()
+            from clipmatch.cutting.cues import cues_between
+
+            yield from cues_between(file, result.start, result.end)
