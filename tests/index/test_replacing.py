@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from clipmatch.errors import AlreadyExistsError, NotFoundError
+from clipmatch.errors import AlreadyExistsError, NotFoundError, PreconditionError
 from clipmatch.v1 import gateway_pb2
 from clipmatch.v1.concepts_pb2 import Annotation
 from clipmatch.v1.looks_pb2 import Look, LookKind
@@ -16,7 +16,7 @@ from clipmatch_services.index.maintenance.maintainer import Maintainer
 from clipmatch_services.index.maintenance.upkeep import maintain
 from clipmatch_services.index.similar.table import LookTable
 from clipmatch_services.index.storage.table import Table
-from tests.index.fingerprints import Index, content_hash, fingerprint, vectors
+from tests.index.fingerprints import Index, content_hash, fingerprint, vectors, with_motion
 
 
 def annotate(index, name, tag):
@@ -35,6 +35,21 @@ def test_replacing_repairs_every_name_of_a_content(index, monkeypatch):
         assert index.names(labels={"is": name}) == [name]
     ingest = index.collection.catalogue.latest().named("b").ingest
     assert (index.hits(vectors(2)), of_content(index.collection.contents["concepts"], ingest)) == ([], {"goal": 1})
+
+
+def test_a_recording_may_grow_by_a_damaged_part(tmp_path):
+    index = Index(tmp_path)
+    index.store("a", with_motion(fingerprint(1), 7), labels={"kept": "yes"})
+
+    def store(footage, damaged_at):
+        parts = with_motion(fingerprint(2, 4), footage)
+        parts[-1].summary.damaged.add(start=damaged_at, end=damaged_at + 1)
+        return index.store("a", parts)
+
+    for worse in ((7, 5), (8, 35)):
+        with pytest.raises(PreconditionError, match="now damaged"):
+            store(*worse)
+    assert store(7, 35).entry.labels == {"kept": "yes"}
 
 
 def test_a_move_loses_no_label(tmp_path):

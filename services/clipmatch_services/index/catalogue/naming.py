@@ -5,6 +5,7 @@ that is the same footage. Otherwise the old video is set aside with them, so tha
 """
 
 from dataclasses import replace
+from functools import cache
 
 from clipmatch._util.replaced_names import replaced_name
 from clipmatch.errors import AlreadyExistsError, NotFoundError, PreconditionError
@@ -14,7 +15,7 @@ from clipmatch.v1.media_pb2 import Header, Summary
 from clipmatch.v1.video_pb2 import Entry, Video
 from clipmatch_services.index.catalogue import entries
 from clipmatch_services.index.catalogue.catalogue import CatalogueSnapshot, Change, Record
-from clipmatch_services.index.catalogue.footage import is_same_footage
+from clipmatch_services.index.catalogue.footage import MAX_LOST_SECONDS, is_same_footage
 from clipmatch_services.index.concepts import attachments
 from clipmatch_services.index.storage.content_table import ContentTable
 
@@ -58,7 +59,9 @@ class Naming:
         entry = old.video.entry
         if old.content_hash == new.header.content_hash:
             return entry, []
-        if _is_damaged(new.summary) and not _is_damaged(old.video.summary):
+        is_same = cache(lambda: is_same_footage(self._chunks, (old.video, old.ingest), (new, ingest)))
+        is_worse = _is_damaged(new.summary) and not _is_damaged(old.video.summary)
+        if is_worse and not (_is_whole_beyond(new.summary, old.video.summary.duration) and is_same()):
             raise PreconditionError(
                 f"{old.name}: the file is now damaged, so the library keeps the whole one that it has. "
                 "Remove that first to store the damaged one.",
@@ -66,7 +69,7 @@ class Naming:
             )
         if not (entry.labels or entry.HasField("recorded_at") or attachments.of_content(self._concepts, old.ingest)):
             return Entry(), []
-        if is_same_footage(self._chunks, (old.video, old.ingest), (new, ingest)):
+        if is_same():
             attachments.carry_over(self._concepts, old.ingest, ingest, new.summary.duration)
             return entry, []
         set_aside = _with(old.video, entry, replaced=True)
@@ -89,6 +92,11 @@ def _with(content: Video, entry: Entry, replaced: bool = False) -> Video:
 
 def _may_replace(old: Record, options: StoreOptions) -> bool:
     return options.replace or old.video.entry.origin == options.entry.origin
+
+
+def _is_whole_beyond(summary: Summary, seconds: float) -> bool:
+    """As a recording is that has grown, and has a flaw or stops in mid-frame only in its new part."""
+    return summary.duration > seconds and all(each.start >= seconds - MAX_LOST_SECONDS for each in summary.damaged)
 
 
 def _is_damaged(summary: Summary) -> bool:
