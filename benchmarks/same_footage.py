@@ -1,7 +1,7 @@
 """Does a changed file keep its labels just when it should? python -m benchmarks.same_footage FILE...
 
-It cuts eight seconds from each video or sound, changes the excerpt in several ways with ffmpeg, and counts how often the
-index takes the result for the same footage.
+It cuts eight seconds from each video or sound, changes the excerpt in several ways with ffmpeg, and counts how often
+the index takes the result for the same footage.
 """
 
 import argparse

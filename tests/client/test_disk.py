@@ -11,7 +11,7 @@ import pytest
 from typer.testing import CliRunner
 
 import clipmatch
-from clipmatch import errors, folders
+from clipmatch import errors, following
 from clipmatch._client.origins import LocalFile
 from clipmatch._client.reading import CheckedReader
 from clipmatch.cli import app
@@ -206,30 +206,34 @@ def test_no_command_overwrites_its_own_input(run, films, tmp_path):
     assert (judged.read_text(), clip.read_bytes()) == ("query,video\na,b\n", films.short.read_bytes())
 
 
-def test_following_waits_for_a_file_that_is_being_written(tmp_path, monkeypatch):
-    monkeypatch.setattr(folders, "SETTLE_SECONDS", 0.0)  # so it must be the same at two looks in a row
-    (tmp_path / "first.mp4").touch()
-    growing = tmp_path / "growing.ts"
+def test_following_gives_each_file_once_it_is_written_and_when_it_changes(tmp_path, monkeypatch):
+    monkeypatch.setattr(following, "SETTLE_SECONDS", 0.0)  # so it must be the same at two looks in a row
+    first, growing = tmp_path / "first.mp4", tmp_path / "growing.ts"
+    first.touch()
     growing.touch()
-    take, stop = folders._take_settled, threading.Event()
-    writes = iter(range(4))
+    take, writes, stop = following._Files.take_settled, iter(range(4)), threading.Event()
 
-    def write_and_take(waiting):
+    def write_and_take(files):
         if next(writes, None) is not None:
             with growing.open("ab") as file:
                 file.write(b"x")
-        return take(waiting)
+        return take(files)
 
-    monkeypatch.setattr(folders, "_take_settled", write_and_take)
+    monkeypatch.setattr(following._Files, "take_settled", write_and_take)
     limit = threading.Timer(60, stop.set)
     limit.start()
-    batches = folders.follow([tmp_path], ["proxies"], stop=stop)
+    batches = following.follow([tmp_path], ["proxies"], stop=stop)
     try:
-        assert next(batches) == [tmp_path / "first.mp4"]
+        assert next(batches) == [first]
         assert (next(batches), growing.stat().st_size) == ([growing], 4)
         for name in ("proxies", "day"):
             put(growing, tmp_path / name / "new.ts")
-        assert next(batch for batch in batches if batch != [growing])[-1] == tmp_path / "day/new.ts"
+        assert next(batches) == [tmp_path / "day/new.ts"]
+        first.with_suffix(".srt").touch()
+        assert next(batches) == [first]
+        for old, new in (("day", "night"), ("night", "day")):
+            (tmp_path / old).rename(tmp_path / new)
+            assert next(batches) == [tmp_path / new / "new.ts"]
     finally:
         limit.cancel()
         batches.close()

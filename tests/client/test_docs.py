@@ -20,7 +20,7 @@ from tests import footage
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 # These wait for ever, or need another host. Their options are checked, and other tests run the like.
-NOT_RUN = re.compile(r"clipmatch (serve|ui)|--server|://")
+NOT_RUN = re.compile(r"clipmatch (serve|ui)|--follow|--server|://")
 COPIES = {
     "spot": "spot.mp4 advert.mp4 soap.mp4 rally.mp4 spots/soap.mp4",
     "montage": "montage.mp4 trailer.mp4 offline.mov master.mov",

@@ -12,7 +12,7 @@ from clipmatch_services.index.concepts.servicer import ConceptIndexServicer
 from clipmatch_services.index.library import Library
 from clipmatch_services.index.maintenance.upkeep import maintain
 from tests.index.conftest import bucket, index, location, seaweed  # noqa: F401
-from tests.index.fingerprints import Index, fingerprint
+from tests.index.fingerprints import Index, fingerprint, with_motion
 
 # ruff: noqa: F811
 
@@ -127,9 +127,9 @@ def test_attachments_survive_races_merges_and_a_backup(index, concepts, location
 
 
 def test_attachments_outlive_a_change_that_keeps_the_footage(index, concepts):
-    index.store("a", with_dog(1, 0))
+    index.store("a", with_motion(with_dog(1, 0), 7))
     concepts.attach("a", "notes", {"start": 5, "end": 6, "tags": ["goal"]})
-    index.store("a", with_dog(2))
+    index.store("a", with_motion(with_dog(2), 7))
     maintain(index.collection)
     assert concepts.find("goal OR dog") == [("a", 5, 6)]
     index.store("a", fingerprint(3, chunks=2))

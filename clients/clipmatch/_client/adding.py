@@ -79,7 +79,11 @@ def _unchanged(session: Session, entry: video_pb2.Entry, state: FileState) -> vi
     held = entries.look_up(session, entry.name)
     if not (held and held.entry.origin == entry.origin and identity.stored_state(held) == state):
         return None
-    return entries.update_entry(session, entry).video if entry.labels or entry.HasField("recorded_at") else held
+    has_labels = all(held.entry.labels.get(key, "") == value for key, value in entry.labels.items())
+    has_time = not entry.HasField("recorded_at") or (
+        held.entry.HasField("recorded_at") and held.entry.recorded_at == entry.recorded_at
+    )
+    return held if has_labels and has_time else entries.update_entry(session, entry).video
 
 
 def _send_file(

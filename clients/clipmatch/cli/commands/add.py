@@ -13,7 +13,6 @@ from clipmatch.cli.output import complain, warn_of_damage
 from clipmatch.cli.programs import ProgramNumber, with_program
 from clipmatch.cli.progress import OnProgress
 from clipmatch.cli.recordings import Recording
-from clipmatch.folders import follow as follow_folders
 from clipmatch.records import Video
 
 
@@ -42,13 +41,8 @@ def add(
     if follow and (name or replace or not all(map(os.path.isdir, paths))):
         raise typer.BadParameter("--follow takes folders only, and neither --name nor --replace")
     print_video = video_printer(as_json)
-    shown: dict[str, Video] = {}
 
     def show(path: str, video: Video) -> None:
-        if follow:  # it looks at unchanged files again from time to time
-            if shown.get(path) == video:
-                return
-            shown[path] = video
         print_video(video)
         warn_of_damage(path, video)
 
@@ -71,6 +65,8 @@ def add(
 
             batch.as_done(files, store, show)
             if follow:
+                from clipmatch.following import follow as follow_folders  # `--help` has no use for what it loads
+
                 for ready in follow_folders(paths, exclude or (), _warn_of_folder):
                     batch.as_done(list(map(str, ready)), store, show)
 
