@@ -211,3 +211,33 @@ def test_illustrations_show_each_shot_and_mark_its_boundary(clip):
     assert cv2.absdiff(sheet[:144, :256], reading.first_picture).mean() < 3
     marks = slices[26, :, 0] > 200
     assert np.flatnonzero(marks).tolist() == [49, 50, 99, 100]
+
+
+@pytest.mark.parametrize(("axis", "backwards"), [(0, False), (1, False), (1, True)], ids=["up", "left", "right"])
+def test_a_push_is_one_boundary_at_its_middle(tmp_path, axis, backwards):
+    old, new = footage.shot(1, 2.6), footage.shot(2, 2.6)
+    side = old.shape[1 + axis]
+    pushed = [
+        np.concatenate([first, second], axis).take(np.arange(side) + side * step // 16, axis)
+        for step, first, second in zip(range(1, 16), old[50:], new, strict=False)
+    ]
+    frames = np.concatenate([old[:50], pushed, new[15:]])
+    reading = read(footage.write(tmp_path / "push.mp4", np.flip(frames, 1 + axis) if backwards else frames))
+    assert reading.transitions == ["wipe"]
+    assert reading.cuts[0] == pytest.approx(2.3, abs=0.07)
+
+
+def test_a_pan_by_exactly_one_width_is_no_push(tmp_path):
+    scene, lefts = footage.scene(3, 640, 180), np.clip(np.arange(-40, 56) * 20, 0, 320)
+    assert read(footage.write(tmp_path / "pan.mp4", [scene[:, left : left + 320] for left in lefts])).cuts == []
+
+
+@pytest.mark.parametrize(("lines", "cuts"), [(4, [2]), (1, [])], ids=["slide", "caption"])
+def test_a_slide_changes_beside_a_moving_inset_but_a_caption_is_no_slide(tmp_path, lines, cuts):
+    frames = np.full((100, 180, 320, 3), 255, np.uint8)
+    for number, frame in enumerate(frames):
+        for row in range(4):
+            text = "Dams of earth or concrete" if number >= 50 and row < lines else "Rivers of the north"
+            cv2.putText(frame, text, (20, 30 + 28 * row), cv2.FONT_HERSHEY_SIMPLEX, 0.5, (0, 0, 0), 1, cv2.LINE_AA)
+    frames[:, 130:176, 236:316] = footage.shot(1, 4, size=(80, 46))
+    assert read(footage.write(tmp_path / "lecture.mp4", frames)).cuts == cuts

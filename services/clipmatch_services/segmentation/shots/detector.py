@@ -14,13 +14,15 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from clipmatch.v1 import media_pb2
-from clipmatch_services.segmentation.decode.pictures import Grey, Picture, is_blank
+from clipmatch_services.segmentation.decode.pictures import THUMBNAIL, Grey, Picture, is_blank
 from clipmatch_services.segmentation.shots import classifier, slices
 from clipmatch_services.segmentation.shots.classifier import CUT, FIRST_KIND, INSIDE, KINDS, MIDDLE
+from clipmatch_services.segmentation.shots.pushes import find_pushes
 from clipmatch_services.segmentation.shots.slices import Floats
+from clipmatch_services.segmentation.shots.slides import SLIDE_LEVELS, STILL_LEVELS, changes_beside_inset
 
 _SAMPLE_RATE = 25
-_SHORTEST_STEP = 0.03  # seconds: 30 frames a second are all kept, 50 and 60 are halved
+_MIN_STEP = 0.03  # seconds: 30 frames a second are all kept, 50 and 60 are halved
 _PEAK_REACH = 8  # samples on either side that the middle of a gradual transition must top
 _CUT_REACH = 2
 _SCORE_REACH = slices.REACH + classifier.REACH
@@ -34,13 +36,12 @@ _CHANCE_SLANT = 1.5  # what motion alone often draws
 _DISSOLVE_SOFT_SLANT, _CHANCE_SOFT_SLANT = 0.5, 0.6  # the most that a dissolve shows, and that motion often does
 _SOFT_SLANT_WEIGHT = 8  # in logits
 _OVER = 0.15  # a gradual transition is over, and another may come, once its score has fallen to this
-_SHORTEST_FADE = 0.3  # seconds that a picture is given to come up
-_SHORTEST_LEAD_IN = 0.7  # seconds: a blend this soon in a shot is its own flourish, such as a title sliding in
-_LONGEST_LEADER = 1.0  # seconds of blank that belong to the shot which fades in from them
+_MIN_FADE = 0.3  # seconds that a picture is given to come up
+_MIN_LEAD_IN = 0.7  # seconds: a blend this soon in a shot is its own flourish, such as a title sliding in
+_MAX_LEADER = 1.0  # seconds of blank that belong to the shot which fades in from them
 
 # A slide may differ from the last in one word. It counts as a shot if nothing else stirs for this long.
 _STILL_BEFORE, _STILL_AFTER = 40, 32  # samples: more than the tick of a clock
-_STILL_LEVELS, _SLIDE_LEVELS = 5, 16  # the largest change of any pixel of the thumbnail
 
 Kind: TypeAlias = "media_pb2.Transition.ValueType"
 
@@ -74,7 +75,7 @@ class ShotDetector:
     def add(self, picture: Picture) -> None:
         self._frames += 1
         gap = picture.time - self._sampled_time
-        if gap < _SHORTEST_STEP:
+        if gap < _MIN_STEP:
             self._skipped.append(picture)
             return
         self._sampled_time = picture.time
@@ -104,12 +105,21 @@ class ShotDetector:
         self._samples = self._samples[-REACH - delay :]
         logits = _logits(samples)
         scores = classifier.probabilities(logits)
-        cuts = _peaks(logits[:, CUT], _CUT_REACH, _SURE_CUT) | _slide_changes(samples)[_SCORE_REACH:-_SCORE_REACH]
+        frames, steps, moved = _changes(samples)
+        slide_changes = _slide_changes(samples)
+        slide_changes[changes_beside_inset(frames, steps, moved)] = True
+        cuts = _peaks(logits[:, CUT], _CUT_REACH, _SURE_CUT) | slide_changes[_SCORE_REACH:-_SCORE_REACH]
         middles = _peaks(logits[:, MIDDLE], _PEAK_REACH, _SURE_MIDDLE) & (_nearby_most(cuts, _PEAK_REACH) == 0)
         kinds = {row: _gradual_kind(samples, logits, row) for row in np.flatnonzero(middles).tolist()}
         for row in np.flatnonzero(_peaks(logits[:, CUT], _CUT_REACH, _FAINT_CUT) & ~cuts).tolist():
             if _PEAK_REACH <= row < len(cuts) - _PEAK_REACH:
                 cuts[row] = _hides_cut(samples, scores[:, CUT], row)
+        for push in find_pushes(frames, moved):  # the classifier knows none, and may have found cuts in one
+            first, middle, last = (at - _SCORE_REACH for at in push)
+            cuts[max(first, 0) : max(last + 1, 0)] = False
+            kinds = {row: kind for row, kind in kinds.items() if not first <= row <= last}
+            kinds[middle] = media_pb2.TRANSITION_WIPE
+            scores[max(first, 0) : max(last + 1, 0), INSIDE] = 1
         rows = list(zip(samples[_SCORE_REACH:], scores.tolist(), cuts.tolist(), map(kinds.get, count()), strict=False))
         verdicts = (self._judge(*row) for row in rows[_PEAK_REACH:-_PEAK_REACH])
         return [boundary for boundary in verdicts if boundary]
@@ -141,15 +151,24 @@ class ShotDetector:
 
     def _gradual(self, sample: _Sample, kind: Kind) -> Boundary | None:
         age = sample.time - self._shot_start.time
-        if self._shot_is_blank and age < _LONGEST_LEADER:
+        if self._shot_is_blank and age < _MAX_LEADER:
             return None
-        if age < _SHORTEST_LEAD_IN and self._shot_start.frame and kind != media_pb2.TRANSITION_FADE:
+        if age < _MIN_LEAD_IN and self._shot_start.frame and kind != media_pb2.TRANSITION_FADE:
             return None
         # Its second half is taken to be as long as its first, since its end may not be in sight yet.
         half = 0.0 if self._inside_since is None else sample.time - self._inside_since
         if kind == media_pb2.TRANSITION_FADE:
-            half = min(max(half, _SHORTEST_FADE), _LONGEST_LEADER)
+            half = min(max(half, _MIN_FADE), _MAX_LEADER)
         return Boundary(sample.frame, kind, sample.time + half)
+
+
+def _changes(samples: list[_Sample]) -> tuple[Grey, Grey, NDArray[np.float64]]:
+    """The thumbnails, how much each pixel changed from the sample before, and the share of pixels that did."""
+    stacked = np.concatenate([sample.thumbnail for sample in (samples[0], *samples)]).reshape(len(samples) + 1, -1)
+    steps = np.asarray(cv2.absdiff(stacked[1:], stacked[:-1]), np.uint8)
+    moved = cv2.reduce(cv2.threshold(steps, STILL_LEVELS, 1, cv2.THRESH_BINARY)[1], 1, cv2.REDUCE_SUM, dtype=cv2.CV_32S)
+    shape = -1, THUMBNAIL, THUMBNAIL
+    return stacked[1:].reshape(shape), steps.reshape(shape), np.asarray(moved.ravel() / THUMBNAIL**2, np.float64)
 
 
 def _small_frames(samples: list[_Sample]) -> Grey:
@@ -199,5 +218,5 @@ def _peaks(logits: Floats, reach: int, least: float) -> NDArray[np.bool_]:
 
 def _slide_changes(samples: list[_Sample]) -> NDArray[np.bool_]:
     stir = np.array([sample.stir for sample in samples])
-    stirrings = np.convolve(stir > _STILL_LEVELS, np.ones(_STILL_BEFORE + 1 + _STILL_AFTER))[_STILL_AFTER:]
-    return np.asarray((stir >= _SLIDE_LEVELS) & (stirrings[: len(stir)] == 1))
+    stirrings = np.convolve(stir > STILL_LEVELS, np.ones(_STILL_BEFORE + 1 + _STILL_AFTER))[_STILL_AFTER:]
+    return np.asarray((stir >= SLIDE_LEVELS) & (stirrings[: len(stir)] == 1))
