@@ -41,6 +41,7 @@ FAMILIES = {
     "fade to black": Family("fade", "fadeblack", (12, 38)),
     "fade to white": Family("fade", "fadewhite", (12, 38)),
     "wipe": Family("wipe", WIPES, (10, 38)),
+    "push": Family("wipe", "slideleft slideright slideup slidedown", (8, 25)),
     "quick dip to black": Family("fade", "fadeblack", (6, 12)),
     "chain of long dissolves": Family("dissolve", "fade", (40, 44), shots=5),
     "cut under strobes": Family("cut", "", afterwards=STROBE),
