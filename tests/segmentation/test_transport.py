@@ -119,6 +119,25 @@ def test_packets_that_no_table_announces_are_reported(tmp_path):
     assert note.endswith("bytes after 0:00:02.000 could not be read")
 
 
+def test_minutes_without_a_picture_are_not_taken_for_a_splice(tmp_path):
+    frames, times = footage.shot(1, 2, size=(32, 32)), np.r_[0:25, 8000:8025] / footage.RATE
+    path = footage.write(tmp_path / "a.ts", frames, times=times, sound=footage.tune(1, 20), sound_codec="mp2")
+    assert read(path).left_out == ["data: 319 s without a picture were left out, so the times after them are early"]
+
+
+def test_a_change_between_two_keyframes_loses_no_frame_in_silence(tmp_path):
+    encoding = {"seconds": 4, "codec_options": {"bf": "0", "sc_threshold": "0"}}
+    before, after = (packets(recording(tmp_path, 1, sound_codec=codec, **encoding)) for codec in ("mp2", "ac3"))
+    ends = [
+        [n for n, packet in enumerate(each) if pid(packet) == 256 and packet[1] & 0x40][35] for each in (before, after)
+    ]
+    reading = read(saved(tmp_path, b"".join(before[: ends[0]] + after[ends[1] :])))
+    lost = sum(each.end - each.start for each in reading.summary.damaged)
+    assert reading.summary.duration == 4
+    assert lost < 1
+    assert reading.summary.frames + lost * footage.RATE >= 100
+
+
 def test_sound_that_begins_midway_is_reported(tmp_path):
     reading = read(saved(tmp_path, recording(tmp_path, 1, sound_codec=None) + recording(tmp_path, 2, start=12)))
     assert reading.summary.frames == 100
