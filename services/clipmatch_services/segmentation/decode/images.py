@@ -1,6 +1,7 @@
 """Reads with Pillow the images that FFmpeg refuses or misreads: HEIC, AVIF, WebP, TIFF and TGA."""
 
 import struct
+import warnings
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from typing import BinaryIO
@@ -26,6 +27,7 @@ _BAD_IMAGE = (OSError, EOFError, SyntaxError, ValueError, RuntimeError, TypeErro
 
 pi_heif.register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
 Image.MAX_IMAGE_PIXELS = None  # the service's own limit is checked instead
+warnings.filterwarnings("ignore", module="PIL")  # they are about odd tags, and name no file
 
 
 class ImageDecoder:
