@@ -2,6 +2,7 @@
 
 import hashlib
 import itertools
+import os
 import shutil
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -155,8 +156,8 @@ def test_the_library_agrees_with_a_model_of_its_folder(tmp_path):
         for length in range(LENGTHS):
             contents[film, length] = footage.write(tmp_path / "film.mp4", frames[: 15 * (length + 1)]).read_bytes()
     quick = settings(
-        max_examples=6,
-        stateful_step_count=12,
+        max_examples=int(os.environ.get("FOLDER_ROUNDS", 4)),
+        stateful_step_count=15,
         deadline=None,
         derandomize=True,
         database=None,

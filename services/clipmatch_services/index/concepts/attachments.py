@@ -1,9 +1,9 @@
 """Subtitles and annotations that come after the video. They join its rows, and so are backed up and removed with it."""
 
 import math
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import lance
 import numpy as np
@@ -17,12 +17,14 @@ from clipmatch_services.index.catalogue.catalogue import Record
 from clipmatch_services.index.catalogue.entries import MAX_NAME_BYTES
 from clipmatch_services.index.concepts.postings import CONCEPTS, WHOLE, Postings
 from clipmatch_services.index.concepts.snapshot import ConceptSnapshot
-from clipmatch_services.index.storage.content_table import ContentTable
+from clipmatch_services.index.storage.content_table import ContentTable, Fragment
 from clipmatch_services.index.storage.retries import attempts
 from clipmatch_services.index.storage.table import rereading
 
 MOMENT_SECONDS = 1.0
 MAX_TAG_LENGTH = 200  # characters; a longer one is prose, and is found by its words alone
+
+_sizes: WeakKeyDictionary[Fragment, dict[int, dict[str, int]]] = WeakKeyDictionary()  # by ingest, and then by name
 
 
 def attach(content: ContentTable, record: Record, name: str, annotations: Sequence[Annotation]) -> int:
@@ -37,23 +39,32 @@ def attach(content: ContentTable, record: Record, name: str, annotations: Sequen
 
 def carry_over(content: ContentTable, source: int, target: int, duration: float) -> None:
     """Gives one ingest those attachments of another that it does not have."""
-    if names := list(of_content(content, source).keys() - of_content(content, target).keys()):
-        rows = _rows(content, source, CONCEPTS.schema.names[1:])
-        _store(content, target, duration, names, rows.filter(pc.field("attachment").isin(names)))
 
-
-def of_content(content: ContentTable, ingest: int) -> Counter[str]:
-    """The number of terms in each attachment of one ingest."""
-    return Counter(filter(None, _rows(content, ingest, ["attachment"])["attachment"].to_pylist()))
-
-
-def _rows(content: ContentTable, ingest: int, columns: list[str]) -> pa.Table:
-    def read() -> pa.Table:
-        row_map = content.row_map()
-        if not (row_map and (place := row_map.place(ingest))):
-            return CONCEPTS.schema.empty_table().select(columns)
+    def read() -> pa.Table | None:
+        names = list(of_content(content, source).keys() - of_content(content, target).keys())
+        if not (names and (row_map := content.row_map()) and (place := row_map.place(source))):
+            return None
         fragment, first, stop = place
-        return content.table.read(fragment.file, columns, range(first, stop))
+        rows = content.table.read(fragment.file, CONCEPTS.schema.names[1:], range(first, stop))
+        return rows.filter(pc.field("attachment").isin(names))
+
+    if rows := rereading(read):
+        _store(content, target, duration, pc.unique(rows["attachment"]).to_pylist(), rows)
+
+
+def of_content(content: ContentTable, ingest: int) -> Mapping[str, int]:
+    """The number of terms in each attachment of one ingest. An add asks this for every file, so it is kept."""
+
+    def read() -> Mapping[str, int]:
+        if not ((row_map := content.row_map()) and (place := row_map.place(ingest))):
+            return {}
+        if (fragment := place[0]) not in _sizes:
+            rows = content.table.read(fragment.file, ["ingest", "attachment"]).filter(pc.field("attachment") != "")
+            sizes: dict[int, dict[str, int]] = {}
+            for row in rows.group_by(["ingest", "attachment"]).aggregate([([], "count_all")]).to_pylist():
+                sizes.setdefault(row["ingest"], {})[row["attachment"]] = row["count_all"]
+            _sizes[fragment] = sizes
+        return _sizes[fragment].get(ingest, {})
 
     return rereading(read)
 
