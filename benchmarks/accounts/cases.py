@@ -1,7 +1,7 @@
 """The changes that are made to an airing, each with its true account."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from random import Random
 
 SECONDS = 8
@@ -34,7 +34,7 @@ def _when(rng: Random) -> tuple[str, tuple[float, float]]:
     return f"enable='gte(t,{start})*lt(t,{start + 3})'", (start, start + 3)
 
 
-def _other_price(height: float) -> Callable[[Random], Case]:
+def _other_price(height: float, then: Callable[[Random], Case] = lambda rng: Case()) -> Callable[[Random], Case]:
     def case(rng: Random) -> Case:
         enable, span = _when(rng)
         place = f"x=(w-tw)*{rng.uniform(0.2, 0.8):.2f}:y=(h-th)*{rng.uniform(0.2, 0.8):.2f}"
@@ -42,9 +42,20 @@ def _other_price(height: float) -> Callable[[Random], Case]:
             f"drawtext=text={price}:fontsize={_SIDE}*{height}:fontcolor=yellow:borderw=2:{place}:{enable}"
             for price in ("7.45", "9.99")
         )
-        return Case(new, query_picture=old, truth={"picture": span})
+        rest = then(rng)
+        return replace(rest, picture=f"{new},{rest.picture}", query_picture=old, truth=rest.truth | {"picture": span})
 
     return case
+
+
+def _blurred_patch(rng: Random) -> Case:
+    enable, span = _when(rng)
+    patch = "split[a][b];[b]crop=iw/4:ih/2:iw*3/8:ih/4,boxblur=14[patch]"
+    return Case(f"{patch};[a][patch]overlay=W*3/8:H/4:{enable}", truth={"picture": span})
+
+
+def _rough(rng: Random) -> Case:
+    return Case("scale=trunc(iw*0.3)*2:-2", "lowpass=3500,volume=0.3", crf=36)
 
 
 def _other_sponsor(rng: Random) -> Case:
@@ -122,7 +133,7 @@ _COMMENTARY = "loudnorm=I=-20[own];[other]loudnorm=I=-20[voice];[own][voice]amix
 
 CASES: dict[str, Callable[[Random], Case]] = {
     "plain": lambda rng: Case(),
-    "rough": lambda rng: Case("scale=trunc(iw*0.3)*2:-2", "lowpass=3500,volume=0.3", crf=36),
+    "rough": _rough,
     "rough query": lambda rng: Case(query_picture="scale=trunc(iw*0.3)*2:-2,fps=15"),
     "other rate": lambda rng: Case(f"fps={rng.choice([15, 24, 30])}"),
     "gif": lambda rng: Case(_PALETTE, suffix=".gif", options=("-an",)),
@@ -138,6 +149,10 @@ CASES: dict[str, Callable[[Random], Case]] = {
     "grey": lambda rng: Case("hue=s=0", truth={"colour": "lost"}),
     "small price": _other_price(0.1),
     "large price": _other_price(0.36),
+    "rough price": _other_price(0.1, _rough),
+    "cropped price": _other_price(0.1, _cropped(mirrored=False)),
+    "price at another rate": _other_price(0.1, lambda rng: Case("fps=15")),
+    "blurred patch": _blurred_patch,
     "other sponsor": _other_sponsor,
     "banner": _banner(0.25),
     "large banner": _banner(0.5),

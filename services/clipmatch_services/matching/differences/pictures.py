@@ -1,6 +1,5 @@
 """Compares the keyframes of aligned footage: for footage that hardly moves, and for small changes such as a price."""
 
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -8,9 +7,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from clipmatch_services.common.pictures import Box, Picture, decode_jpeg
+from clipmatch_services.common.pictures import Picture, decode_jpeg
 from clipmatch_services.common.tracks import GRID
-from clipmatch_services.matching.findings import PictureChange
 from clipmatch_services.matching.fingerprint import FingerprintWindow, Keyframe
 from clipmatch_services.matching.segment import MatchedSegment
 from clipmatch_services.matching.transform import SpatialTransform
@@ -18,8 +16,6 @@ from clipmatch_services.matching.transform import SpatialTransform
 _SIMULTANEOUS = 0.03  # seconds
 _STEADY = 0.6  # grey levels of the motion track
 _NOISE = 2.0  # grey levels of fine detail
-_CLEAR_DETAIL = 8.0
-_SMALLEST_CHANGE = 8  # pixels
 
 Grey = NDArray[np.float32]
 
@@ -75,19 +71,6 @@ class Comparison:
     def agreement(self) -> float:
         """The share of the detail in either picture that is in both."""
         return float((self._weights * (self._agreement > 0.6)).sum() / (self._weights.sum() + 1e-6))
-
-    def changes(self) -> Iterator[PictureChange]:
-        changed = (self._agreement < 0.45) & (self._energy > _CLEAR_DETAIL**2) & self._steady
-        changed[:3] = changed[-3:] = changed[:, :3] = changed[:, -3:] = False
-        if np.count_nonzero(changed) < _SMALLEST_CHANGE:
-            return
-        _, labels, boxes, _ = cv2.connectedComponentsWithStats(cv2.dilate(changed.view(np.uint8), np.ones((5, 9))))
-        rows, columns = changed.shape
-        for x, y, width, height, _ in boxes[
-            np.bincount(labels[changed], minlength=len(boxes)) >= _SMALLEST_CHANGE
-        ].tolist():
-            place = Box(x / columns, y / rows, (x + width) / columns, (y + height) / rows)
-            yield PictureChange(self._time, self._region.part(place))
 
 
 def grey(keyframe: Keyframe) -> Picture:

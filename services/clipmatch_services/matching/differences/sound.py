@@ -1,54 +1,165 @@
-"""Whether matched footage has the same sound."""
+"""Compares the sound of a segment at its own offset, phrase by phrase."""
 
+from collections.abc import Iterator
+
+import cv2
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from clipmatch_services.common.tracks import SILENCE_DECIBELS, SOUND_RATE, STEPS_PER_DECIBEL
-from clipmatch_services.matching.findings import SoundVerdict
+from clipmatch_services.matching.findings import Correspondence, SoundChange, SoundFindings, SoundKind
 from clipmatch_services.matching.fingerprint import FingerprintWindow
-from clipmatch_services.matching.segment import MatchedSegment
+from clipmatch_services.matching.spans import Span
 
-_AUDIBLE_DECIBELS = -70.0
-_RANGE_DECIBELS = 35.0  # below the loudest band; codecs disagree about anything quieter
-_LIP_SYNC = np.arange(-0.2, 0.201, 0.01)  # seconds by which sound and picture may have slipped
+Levels = NDArray[np.float64]  # decibels, as (row, band)
+
+_SILENT_DECIBELS = -75.0
+_AUDIBLE_DECIBELS = -55.0  # only a louder sound is missed when the other side is silent
+_RANGE_DECIBELS = 35.0  # below the whole sound's level; codecs disagree about anything quieter
+_MAX_OFFSET_ROWS = 2 * SOUND_RATE
+_MIN_OFFSET_SECONDS = 0.06  # encoders and changes of frame rate move the sound by up to so much
+_MIN_PEAK_SCORE = 6.0  # standard deviations of the correlation of unrelated sounds
 _EDGE_SECONDS = 0.12
-_PHRASE_SECONDS = 0.8  # a changed word or two
-_MAX_RESIDUAL = 3.0  # decibels, in any phrase
+_PHRASE_ROWS = 20  # a changed word or two
+_MAX_ERROR = 2.0  # decibels, in a phrase that is the same
 _MAX_COLOURING = 6.0  # decibels; an equaliser changes the bands' balance less than another sound does
-
-Levels = NDArray[np.float64]
-
-
-def compare_sound(segment: MatchedSegment, query: FingerprintWindow, ref: FingerprintWindow) -> SoundVerdict:
-    times = np.arange(segment.query.start + _EDGE_SECONDS, segment.query.end - _EDGE_SECONDS, 1 / SOUND_RATE)
-    if not len(times):
-        return SoundVerdict.ABSENT
-    own = _levels(query, times)
-    theirs = _levels(ref, np.add.outer(_LIP_SYNC, segment.ref_time(times)))
-    if min(own.max(), theirs.max()) < _AUDIBLE_DECIBELS:
-        return SoundVerdict.ABSENT
-    differences = _above_floor(theirs) - _above_floor(own)
-    best = differences[differences.var(axis=1).mean(axis=1).argmin()]
-    colouring = np.median(best, axis=0)
-    errors = ((best - colouring) ** 2).mean(axis=1)
-    worst = sliding_window_view(errors, min(len(errors), round(_PHRASE_SECONDS * SOUND_RATE))).mean(axis=1).max()
-    return (
-        SoundVerdict.SAME
-        if worst**0.5 <= _MAX_RESIDUAL and colouring.std() <= _MAX_COLOURING
-        else SoundVerdict.DIFFERENT
-    )
+_MIN_SAME_CORRELATION = 0.85
 
 
-def _levels(footage: FingerprintWindow, times: Levels) -> Levels:
-    """Each band's decibels at these times."""
-    sound = np.pad(footage.sound, ((0, 2), (0, 0))) / STEPS_PER_DECIBEL + SILENCE_DECIBELS
-    rows = ((times - footage.sound_start) * SOUND_RATE - 0.5).clip(0, len(footage.sound))
+def compare_sound(place: Correspondence, query: FingerprintWindow, ref: FingerprintWindow) -> SoundFindings:
+    edge = min(_EDGE_SECONDS, place.query.duration / 4)
+    times = np.arange(place.query.start + edge, place.query.end - edge, 1 / SOUND_RATE)
+    if len(times) < 3 or len(query.frame_times) == 1 or len(ref.frame_times) == 1:
+        return SoundFindings()
+    # The query's own rows need no interpolation.
+    times = query.sound_start + (np.floor((times - query.sound_start) * SOUND_RATE) + 0.5) / SOUND_RATE
+    ref_times, own = place.ref_time(times), _levels(query, times)
+    is_heard = min(own.max(), _levels(ref, ref_times).max()) > _SILENT_DECIBELS
+    offset = _offset(own, ref, ref_times) if is_heard else 0.0
+    heard = ref.sound_start + edge, ref.sound_start + len(ref.sound) / SOUND_RATE - edge
+    kept = (ref_times + offset >= heard[0]) & (ref_times + offset <= heard[1])
+    if kept.sum() < 3:
+        return SoundFindings()
+    own, ref_times = own[kept], ref_times[kept]
+    nearby = _levels(ref, np.add.outer(np.array([0, -0.5, 0.5]) / SOUND_RATE + offset, ref_times))
+    changes = tuple(_changes(own, nearby, ref_times, place.ref))
+    return SoundFindings(is_heard, round(offset, 2) if abs(offset) >= _MIN_OFFSET_SECONDS else 0, changes)
+
+
+def _levels(window: FingerprintWindow, times: Levels) -> Levels:
+    rows = ((times - window.sound_start) * SOUND_RATE - 0.5).clip(0, max(len(window.sound) - 1, 0))
+    sound = np.pad(window.sound, ((0, 2), (0, 0)))
     before, share = rows.astype(np.intp), rows[..., None] % 1
-    return np.asarray(sound[before] * (1 - share) + sound[before + 1] * share)
+    return np.asarray((sound[before] * (1 - share) + sound[before + 1] * share) / STEPS_PER_DECIBEL + SILENCE_DECIBELS)
+
+
+def _offset(own: Levels, ref: FingerprintWindow, times: Levels) -> float:
+    """How much later the reference's sound fits best, or 0 if it fits nowhere."""
+    step = (times[-1] - times[0]) / (len(times) - 1)
+    around = times[0] + np.arange(-_MAX_OFFSET_ROWS, len(times) + _MAX_OFFSET_ROWS) * step
+    pattern = _fluctuation(_above_floor(own))
+    shifted = sliding_window_view(_fluctuation(_above_floor(_levels(ref, around))), len(times), axis=0)
+    energies = np.einsum("obt,obt->o", shifted, shifted) * (pattern**2).sum()
+    correlations = np.einsum("obt,tb->o", shifted, pattern) / np.sqrt(energies + 1e-9)
+    # Music repeats itself, so of two offsets that fit alike the smaller is taken.
+    shifts = np.arange(-_MAX_OFFSET_ROWS, _MAX_OFFSET_ROWS + 1)
+    best = int((correlations - 0.1 * np.abs(shifts) / _MAX_OFFSET_ROWS).argmax())
+    if correlations[best] < min(_chance(len(times)), _MIN_SAME_CORRELATION):
+        return 0.0
+    offsets = shifts[best] * step + np.arange(-0.03, 0.031, 0.01)
+    fits = [_correlation(pattern, _fluctuation(_above_floor(_levels(ref, times + offset)))) for offset in offsets]
+    return float(offsets[np.argmax(fits)])
+
+
+def _chance(rows: int) -> float:
+    """A correlation that unrelated sounds do not reach. The bands of a row vary in about three independent ways."""
+    return float(_MIN_PEAK_SCORE / np.sqrt(3 * rows))
+
+
+def _changes(own: Levels, nearby: Levels, times: Levels, whole: Span) -> Iterator[SoundChange]:
+    """`nearby` has the reference's levels at each row's time, and half a row before and after."""
+    kinds = np.full(len(own), -1)
+    peaks = own.max(axis=1), nearby[0].max(axis=1)
+    for kind, silent, other in ((SoundKind.MUTED, peaks[1], peaks[0]), (SoundKind.ADDED, *peaks)):
+        for rows in _runs(silent <= _SILENT_DECIBELS):
+            is_missed = (other[rows] > _AUDIBLE_DECIBELS).sum() >= min(_PHRASE_ROWS, len(own)) / 2
+            kinds[rows] = kind if is_missed else -1
+    heard = (kinds < 0) & (np.maximum(*peaks) > _SILENT_DECIBELS)
+    if heard.sum() >= 3 and min(peak[heard].max() for peak in peaks) > _SILENT_DECIBELS:
+        kinds[heard] = _unlike_phrases(own[heard], nearby[:, heard])
+    for kind in SoundKind:
+        for rows in _runs(kinds == kind):
+            start, end = sorted((float(times[rows.start]), float(times[rows.stop - 1])))
+            yield SoundChange(
+                Span(start if rows.start else whole.start, end if rows.stop < len(own) else whole.end), kind
+            )
+
+
+def _unlike_phrases(own: Levels, nearby: Levels) -> NDArray[np.int_]:
+    """The kind of change at each row, or -1."""
+    theirs = nearby[0]
+    floors = [_loudness(levels) - _RANGE_DECIBELS for levels in (own, theirs)]
+    # Each band's gain is its commonest difference, which holds even where other sound covers much of it.
+    gains = _commonest(theirs - own, (own > floors[0]) & (theirs > floors[1]))
+    floor = np.maximum(floors[0], floors[1] - gains)
+    own, nearby = np.maximum(own, floor), np.maximum(nearby - gains, floor)
+    errors = own - own.clip(nearby.min(axis=0), nearby.max(axis=0))
+    patterns = _fluctuation(own), _fluctuation(nearby[0])
+    products, *energies = (_by_phrase(a * b) for a, b in (patterns, patterns[:1] * 2, patterns[1:] * 2))
+    follows = products > _MIN_SAME_CORRELATION * np.sqrt(energies[0] * energies[1])
+    is_unlike = ((_by_phrase(errors**2) > _MAX_ERROR**2) | (gains.std() > _MAX_COLOURING)) & ~follows
+    kinds = np.full(len(own), -1)
+    for rows in _runs(_closed(is_unlike)):
+        if rows.stop - rows.start >= min(_PHRASE_ROWS / 2, len(own)):
+            is_mixed = _is_mixed(errors[rows], patterns[0][rows], patterns[1][rows])
+            kinds[rows] = SoundKind.MIXED if is_mixed else SoundKind.REPLACED
+    return kinds
+
+
+def _is_mixed(errors: Levels, own: Levels, theirs: Levels) -> bool:
+    """Sound under other sound still shows through."""
+    return _correlation(own, theirs) > _chance(len(errors)) / 2
+
+
+def _commonest(differences: Levels, usable: NDArray[np.bool_]) -> Levels:
+    """For each band, the middle of the narrowest range that holds a third of its differences."""
+    found = np.full(differences.shape[1], np.nan)
+    for band in np.flatnonzero(usable.sum(axis=0) >= 3):
+        values = np.sort(differences[usable[:, band], band])
+        third = len(values) // 3
+        found[band] = values[(values[third:] - values[:-third]).argmin() + third // 2]
+    known = ~np.isnan(found)
+    return np.where(known, found, np.median(found[known]) if known.any() else np.median(differences))
+
+
+def _loudness(levels: Levels) -> float:
+    return float(10 * np.log10((10 ** (levels / 10)).sum(axis=-1).mean()))
 
 
 def _above_floor(levels: Levels) -> Levels:
-    """Takes the volume out, and what is too quiet to compare."""
-    loud = 10 * np.log10((10 ** (levels / 10)).sum(axis=-1).mean())
-    return np.asarray(np.maximum(levels - loud, -_RANGE_DECIBELS))
+    return np.asarray(np.maximum(levels, _loudness(levels) - _RANGE_DECIBELS))
+
+
+def _fluctuation(levels: Levels) -> Levels:
+    """The quick rises and falls of each band, which no change of volume or tone alters. No one onset may rule."""
+    return np.asarray(np.tanh((levels - cv2.blur(levels, (1, 7))) / 4))
+
+
+def _correlation(first: Levels, second: Levels) -> float:
+    return float((first * second).sum() / np.sqrt((first**2).sum() * (second**2).sum() + 1e-9))
+
+
+def _by_phrase(values: Levels) -> Levels:
+    return np.asarray(cv2.blur(values.mean(axis=1, keepdims=True), (1, _PHRASE_ROWS)).ravel().clip(0))
+
+
+def _closed(rows: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """With its short gaps filled."""
+    kernel = np.ones((_PHRASE_ROWS + 1, 1), np.uint8)
+    return np.asarray(cv2.morphologyEx(rows.view(np.uint8)[:, None], cv2.MORPH_CLOSE, kernel).ravel() > 0)
+
+
+def _runs(rows: NDArray[np.bool_]) -> list[slice]:
+    edges = np.flatnonzero(np.diff(rows, prepend=False, append=False)).tolist()
+    return [slice(start, stop) for start, stop in zip(edges[::2], edges[1::2], strict=True)]
