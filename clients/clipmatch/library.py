@@ -6,7 +6,7 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Self
 
-from clipmatch._client import adding, concepts, entries, exporting, federation, monitoring, queries, similar
+from clipmatch._client import adding, concepts, duplicates, entries, exporting, federation, monitoring, queries, similar
 from clipmatch._client.concepts import Name
 from clipmatch._client.federation import PeerResults
 from clipmatch._client.queries import Query
@@ -314,7 +314,7 @@ class Library:
 
         `ignore` has pairs of names that were judged already. The timeout holds for each video.
         """
-        return monitoring.duplicates(
+        return duplicates.duplicates(
             self._session.existing().within(timeout), clips=clips, where=where, ignore=ignore, on_progress=on_progress
         )
 

@@ -1,11 +1,8 @@
-"""Live streams, recorded channels and duplicates."""
+"""Live streams and recorded channels."""
 
 import glob
 import os
 from collections.abc import Callable, Generator, Iterable
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
-from contextvars import copy_context
 from dataclasses import replace
 from datetime import datetime
 from importlib.util import find_spec
@@ -14,17 +11,12 @@ from clipmatch._client import convert, entries, queries
 from clipmatch._client.results import OnProgress, Results
 from clipmatch._client.session import Session
 from clipmatch._client.uploads import File
-from clipmatch.duplicates import pairs as duplicate_pairs
-from clipmatch.duplicates.records import Duplicates
-from clipmatch.errors import NotFoundError, PreconditionError
+from clipmatch.errors import PreconditionError
 from clipmatch.monitoring import recordings
-from clipmatch.monitoring.records import CHANNEL, Airing, Duplicate, LoggedAiring, Missed, NotRecorded
+from clipmatch.monitoring.records import CHANNEL, Airing, LoggedAiring, Missed, NotRecorded
 from clipmatch.monitoring.watching import Watch
 from clipmatch.records import Filter, InLibrary, Match, Report, Video
 from clipmatch.v1.match_pb2 import MatchOptions
-from clipmatch.v1.monitoring_pb2 import FindRepeatsRequest
-
-_COMPARED_AT_ONCE = 2
 
 
 def watch(
@@ -87,55 +79,3 @@ def not_recorded(session: Session, where: Filter | None = None) -> list[NotRecor
 def recordings_before(session: Session, moment: datetime, where: Filter | None = None) -> list[Video]:
     begun = entries.videos(session, replace(where or Filter(), recorded_before=moment))
     return sorted((video for video in begun if recordings.end_of(video) <= moment.astimezone()), key=recordings.end_of)
-
-
-def duplicates(
-    session: Session,
-    *,
-    clips: bool = False,
-    where: Filter | None = None,
-    ignore: Iterable[tuple[str, str]] = (),
-    on_progress: OnProgress | None = None,
-) -> Duplicates:
-    videos = list(entries.videos(session, where))
-    contents = duplicate_pairs.by_content(videos)
-    first_name = {names[0].content_hash: names[0] for names in contents}
-    content_of = {video.name: video.content_hash for video in videos}
-    by_name = {frozenset(pair) for pair in ignore}
-    ignored = {frozenset(map(content_of.get, pair)) for pair in by_name}
-    incomplete: list[str] = []
-
-    def compare(video: Video) -> list[Duplicate]:
-        request = FindRepeatsRequest(
-            collection=session.collection, filter=convert.filter_message(where), video=video.name, clips=clips
-        )
-        found = []
-        with suppress(NotFoundError):  # it has been removed meanwhile
-            for response in session.gather(lambda stub: stub.FindRepeats(request)):
-                incomplete.extend(f"{video.name}: {cause}" for cause in response.incomplete)
-                if not response.HasField("match"):
-                    continue
-                match = convert.match(response.match)
-                other = first_name.get(match.video_info.content_hash, match.video_info)
-                if frozenset((video.content_hash, other.content_hash)) not in ignored:
-                    found.append(
-                        duplicate_pairs.judged(video, replace(match, video=other.name, video_info=other), clips)
-                    )
-        return [pair for pair in found if pair]
-
-    twins = (pair for names in contents if not clips for pair in duplicate_pairs.identical(names))
-    pairs = [pair for pair in twins if frozenset((pair.query, pair.video)) not in by_name]
-    pictured = [video for video in first_name.values() if video.kind != "sound"]
-    done, total = 0.0, sum(video.duration for video in pictured)
-    workers = ThreadPoolExecutor(_COMPARED_AT_ONCE, "clipmatch-duplicates")
-    try:
-        for video, work in [(video, workers.submit(copy_context().run, compare, video)) for video in pictured]:
-            pairs += work.result()
-            done += video.duration
-            if on_progress:
-                on_progress(done, total)
-    finally:
-        workers.shutdown(wait=False, cancel_futures=True)
-    answer = Duplicates(duplicate_pairs.grouped(pairs, clips))
-    answer.incomplete = tuple(sorted(incomplete))
-    return answer

@@ -1,46 +1,25 @@
-"""From each video's matches to a library's duplicates: verdicts, groups, and the facts for choosing a copy."""
+"""Gathers the names of each content, and the pairs of each group."""
 
 import os
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator
-from dataclasses import fields, replace
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import replace
 
-from clipmatch.monitoring.records import Duplicate
-from clipmatch.records import Differences, Hit, Match, Video
+from clipmatch.duplicates.records import Duplicate
+from clipmatch.records import Video
 
-_NEARLY_ALL = 0.9  # leaves room for a leader or a platform's end card, but not for a programme after an intro
 _SAME_RANGE = 0.6  # of the longer of two ranges
 
 Place = tuple[str, float, float]
 
 
 def by_content(videos: Iterable[Video]) -> list[list[Video]]:
-    """The names of each content. Of several links to one file, only one counts."""
+    """The names of each content, the one to keep first. Of several links to one file, only one counts."""
     names = defaultdict(list)
     for video in videos:
         names[video.content_hash].append(video)
-    return [_without_links(same) if len(same) > 1 else same for same in names.values()]
-
-
-def identical(names: list[Video]) -> Iterator[Duplicate]:
-    first, *others = names
-    same = Differences(
-        (), (), False, 1.0, False, 0, None, None, 1.0, "same" if first.has_sound else "absent", False, ()
-    )
-    for other in others:
-        hit = Hit(other.name, 0, other.duration, 0, first.duration, 1.0, same, other)
-        yield _duplicate(first, hit, "identical", 1.0, 1.0)
-
-
-def judged(query: Video, match: Match, clips: bool) -> Duplicate | None:
-    own = _share(sum(pair.query_end - pair.query_start for pair in match.pairs), query)
-    theirs = _share(sum(pair.end - pair.start for pair in match.pairs), match.video_info)
-    if clips:
-        return _duplicate(query, match, "repeated", own, theirs)
-    own = max(own, match.differences.coverage)  # which does not ask for black to be found
-    verdicts = {(True, True): "same", (True, False): "contained", (False, True): "contains"}
-    verdict = verdicts.get((own >= _NEARLY_ALL, theirs >= _NEARLY_ALL))
-    return _duplicate(query, match, verdict, own, theirs) if verdict else None
+    files = (_without_links(same) if len(same) > 1 else same for same in names.values())
+    return [sorted(same, key=lambda video: (video.file_missing, video.name)) for same in files]
 
 
 def grouped(pairs: Iterable[Duplicate], clips: bool) -> list[Duplicate]:
@@ -63,16 +42,6 @@ def grouped(pairs: Iterable[Duplicate], clips: bool) -> list[Duplicate]:
     return sorted(found, key=lambda pair: pair.group)
 
 
-def facts(video: Video) -> str:
-    words = [f"{video.width}x{video.height}"] if video.width else []
-    words += [video.codec, f"{video.size_bytes / 1e6:.1f} MB"]
-    if video.kind != "image" and video.duration:
-        words += [f"{video.duration:.1f} s", f"{video.size_bytes * 8 / video.duration / 1000:.0f} kbit/s"]
-    if video.frame_rate:
-        words += [f"{float(video.frame_rate):.5g} fps", "sound" if video.has_sound else "no sound"]
-    return ", ".join(words + ["damaged"] * bool(video.damaged) + ["cut short"] * video.partial)
-
-
 def _ranges() -> Callable[[Place], Hashable]:
     """A function that gives one key to ranges of a video that are much the same."""
     known: defaultdict[str, list[Place]] = defaultdict(list)
@@ -86,23 +55,6 @@ def _ranges() -> Callable[[Place], Hashable]:
         return place
 
     return key
-
-
-def _duplicate(query: Video, hit: Hit, verdict: str, own: float, theirs: float) -> Duplicate:
-    return Duplicate(
-        **{field.name: getattr(hit, field.name) for field in fields(Hit)},
-        query=query.name,
-        verdict=verdict,
-        group=0,
-        query_coverage=own,
-        video_coverage=theirs,
-        query_facts=facts(query),
-        video_facts=facts(hit.video_info),
-    )
-
-
-def _share(seconds: float, video: Video) -> float:
-    return min(1.0, seconds / video.duration) if video.duration else 1.0
 
 
 def _without_links(names: list[Video]) -> list[Video]:

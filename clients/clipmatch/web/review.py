@@ -10,9 +10,9 @@ from itertools import groupby
 from pathlib import Path
 
 from clipmatch.cutting.files import file_of, has_changed
+from clipmatch.duplicates.records import Duplicate
 from clipmatch.errors import InvalidInputError, PreconditionError
 from clipmatch.library import Library
-from clipmatch.monitoring.records import Duplicate
 from clipmatch.records import Video
 from clipmatch.web.jobs import Job
 from clipmatch.web.questions import video_named
@@ -30,15 +30,13 @@ class Group:
         return frozenset((name, video.content_hash) for name, video in self.videos.items())
 
     def reasons_to_keep(self, name: str) -> list[str]:
-        return list(dict.fromkeys(vars(pair)["keep_reason"] for pair in self.pairs if vars(pair).get("keep") == name))
+        return list(dict.fromkeys(pair.keep_reason for pair in self.pairs if pair.keep == name))
 
     @property
     def suggested(self) -> frozenset[str]:
         """The copies that can go: those that lost to a copy that never lost, or to another that can go."""
         losses = [
-            (keep, pair.video if keep == pair.query else pair.query)
-            for pair in self.pairs
-            if (keep := vars(pair).get("keep"))
+            (keep, pair.video if keep == pair.query else pair.query) for pair in self.pairs if (keep := pair.keep)
         ]
         losers = {loser for _, loser in losses}
         covered = {name for name, video in self.videos.items() if name not in losers and not video.file_missing}

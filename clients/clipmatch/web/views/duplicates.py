@@ -8,10 +8,9 @@ from flask import Blueprint, Response, abort, request
 
 from clipmatch.cutting.files import file_of
 from clipmatch.duplicates.ignore_list import judged_pairs
-from clipmatch.duplicates.pairs import facts
+from clipmatch.duplicates.records import Duplicate
+from clipmatch.duplicates.wording import describe, facts
 from clipmatch.errors import InvalidInputError, NotFoundError
-from clipmatch.monitoring.records import Duplicate
-from clipmatch.render.sections import remarks_on
 from clipmatch.web.playlist import playlist
 from clipmatch.web.review import DISCARD, JUDGED, Group
 from clipmatch.web.views.drawing import download, draw, link, reel_of
@@ -32,7 +31,7 @@ def view() -> str:
         values |= {
             "group": group,
             "copies": [(video, facts(video), _pictured_times(group, name)) for name, video in group.videos.items()],
-            "pairs": [(pair, remarks_on(pair), _playlist(group, pair)) for pair in group.pairs],
+            "pairs": [(pair, describe(pair), _playlist(group, pair)) for pair in group.pairs],
         }
     return draw("duplicates.html", **values)
 
