@@ -58,11 +58,15 @@ class _Call:
     owed_since: float | None = None
 
 
+class _Resumed:
+    """The server has begun to answer a new leg."""
+
+
 class _Over:
     """The last leg has been answered."""
 
 
-_News = _Finding | Notice | Dropped | Exception | _Over
+_News = _Finding | Notice | Dropped | Exception | _Resumed | _Over
 
 
 class Watch:
@@ -107,6 +111,7 @@ class Watch:
                 match self._news.get(timeout=_POLL_SECONDS):
                     case _Finding() as finding:
                         held.append(finding)
+                    case _Resumed():
                         self._is_down = False
                     case Notice(text):
                         self._say(text)
@@ -178,8 +183,10 @@ class Watch:
             return gateway.Watch(chain([WatchRequest(options=self._options)], uploads))
 
         with closing(connection.stream(start, None)) as responses:
-            for response in responses:
-                call.leg.acknowledge()
+            for number, response in enumerate(responses):
+                if not number:
+                    call.leg.acknowledge()
+                    self._news.put(_Resumed())
                 call.answered_at, call.owed_since, self._has_worked = call.leg.end, None, True
                 self._take(call.leg, response)
 

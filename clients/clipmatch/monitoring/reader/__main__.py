@@ -6,6 +6,7 @@ import logging
 import os
 import sys
 import threading
+import time
 from contextlib import suppress
 from multiprocessing.connection import Connection
 
@@ -104,7 +105,8 @@ class Reader:
                 self._input.note_picture(packet.pos)
             elif self._input:
                 self._input.release()
-            self._remuxer.add_picture(programme, packet, stamp, may_pause)
+            at = self._input.received_at if self._input else time.time()
+            self._remuxer.add_picture(programme, packet, stamp, at, may_pause)
 
 
 class _ChangedError(Exception):

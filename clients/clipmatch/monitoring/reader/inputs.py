@@ -3,6 +3,8 @@
 import os
 import time
 from abc import ABC, abstractmethod
+from bisect import bisect_right
+from typing import NamedTuple
 
 # FFmpeg never returns while it reads packets of streams that it did not know at the start, so the input ends instead.
 _MAX_PICTURELESS_SECONDS = 5.0
@@ -19,6 +21,12 @@ class Input(ABC):
         self._origin = 0  # where FFmpeg's position 0 lies
         self._resume_at: int | None = None  # just past the start of the last picture, in MPEG-TS
         self._pictureless_seconds = 0.0
+        self._last_read = time.monotonic()
+
+    @property
+    def received_at(self) -> float:
+        """The wall-clock time at which the bytes that were read last had arrived."""
+        return time.time()
 
     def read(self, size: int) -> bytes:
         if self._resume_at is not None and (
@@ -26,9 +34,9 @@ class Input(ABC):
             or self._position - self._resume_at > _MAX_PICTURELESS_BYTES
         ):
             return b""
-        began = time.monotonic()
-        data = self._read(size)
-        self._pictureless_seconds += min(time.monotonic() - began, _MAX_COUNTED_WAIT)
+        data, now = self._read(size), time.monotonic()
+        self._pictureless_seconds += min(now - self._last_read, _MAX_COUNTED_WAIT)
+        self._last_read = now
         self._position += len(data)
         self.has_ended = not data
         return data
@@ -85,20 +93,38 @@ class FileInput(Input):
         return abs(time.time() - os.fstat(self._descriptor).st_mtime) < self._wait
 
 
+class _Block(NamedTuple):
+    start: int
+    data: bytes
+    received_at: float
+
+    @property
+    def end(self) -> int:
+        return self.start + len(self.data)
+
+
 class PipeInput(Input):
-    """A pipe, whose bytes since the last picture are kept."""
+    """A pipe. What came since the last picture is kept, with its times, so that reading it again does not delay it."""
 
     def __init__(self, descriptor: int) -> None:
         super().__init__(descriptor)
-        self._kept, self._kept_from = bytearray(), 0
+        self._kept: list[_Block] = []
+        self._received_at = time.time()
+
+    @property
+    def received_at(self) -> float:
+        return self._received_at
 
     def release(self, before: int | None = None) -> None:
-        count = max((self._position if before is None else before) - self._kept_from, 0)
-        del self._kept[:count]
-        self._kept_from += count
+        del self._kept[: self._block_at(self._position if before is None else before)]
 
     def _read(self, size: int) -> bytes:
-        offset = self._position - self._kept_from
-        if offset == len(self._kept):
-            self._kept += os.read(self._descriptor, size)
-        return bytes(self._kept[offset : offset + size])
+        number = self._block_at(self._position)
+        if number == len(self._kept):
+            self._kept.append(_Block(self._position, os.read(self._descriptor, size), time.time()))
+        block = self._kept[number]
+        self._received_at = block.received_at
+        return block.data[self._position - block.start :][:size]
+
+    def _block_at(self, position: int) -> int:
+        return bisect_right(self._kept, position, key=lambda block: block.end)

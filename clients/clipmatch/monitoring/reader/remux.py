@@ -49,13 +49,15 @@ class Remuxer:
         self._keyless_since: float | None = None
         self._idle_since = time.monotonic()
 
-    def add_picture(self, programme: Programme, packet: av.Packet[Any], stamp: float, may_pause: bool) -> None:
-        """`may_pause` says that a long step of the timestamps is a still picture, and no new clock."""
+    def add_picture(
+        self, programme: Programme, packet: av.Packet[Any], stamp: float, at: float, may_pause: bool
+    ) -> None:
+        """It arrived `at` this time. With `may_pause`, a long step of the timestamps is a still, not a new clock."""
         if self.wants_new_leg.is_set():
             self.wants_new_leg.clear()
             self._end_leg()
         if self.last or packet.is_keyframe:
-            self.last = self._arrival(stamp, packet.size, may_pause)
+            self.last = self._arrival(stamp, at, packet.size, may_pause)
             if not self._leg and packet.is_keyframe:
                 self._flush()
                 self._leg, self._keyless_since = _Leg(programme, self._send), None
@@ -80,16 +82,16 @@ class Remuxer:
         self._end_leg()
         self._is_reopened = True
 
-    def _arrival(self, stamp: float, size: int, may_pause: bool) -> Arrival:
+    def _arrival(self, stamp: float, at: float, size: int, may_pause: bool) -> Arrival:
         waited = time.monotonic() - self._idle_since
         if not self.last:
             self._is_reopened = False
-            return Arrival(0.0, time.time(), waited, False, stamp, size)
+            return Arrival(0.0, at, waited, False, stamp, size)
         step = stamp - self.last.stamp
         follows = step > -_MAX_STEP_BACK and (may_pause or step < _MAX_DROPOUT)
         is_splice, self._is_reopened = self._is_reopened or not follows, False
         media_time = self.last.time + (step if follows else _FRAME_SECONDS)
-        return Arrival(media_time, time.time(), waited, is_splice, stamp, size)
+        return Arrival(media_time, at, waited, is_splice, stamp, size)
 
     def _wait_for_keyframe(self, stamp: float) -> None:
         if self._keyless_since is None or stamp < self._keyless_since:
