@@ -6,7 +6,18 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Self
 
-from clipmatch._client import adding, concepts, duplicates, entries, exporting, federation, monitoring, queries, similar
+from clipmatch._client import (
+    adding,
+    airings,
+    concepts,
+    duplicates,
+    entries,
+    exporting,
+    federation,
+    monitoring,
+    queries,
+    similar,
+)
 from clipmatch._client.concepts import Name
 from clipmatch._client.federation import PeerResults
 from clipmatch._client.queries import Query
@@ -288,8 +299,11 @@ class Library:
         on_progress: OnProgress | None = None,
         timeout: float | None = None,
     ) -> Results[LoggedAiring]:
-        """Every airing of a clip in the videos that have a recording time, by the clock, joined across files."""
-        return monitoring.airings(self._session.existing().within(timeout), clip, where=where, on_progress=on_progress)
+        """Every airing of a clip in the videos that have a recording time, by the clock, joined across files.
+
+        The report's `incomplete` names the videos without a recording time in which the clip occurs too.
+        """
+        return airings.airings(self._session.existing().within(timeout), clip, where=where, on_progress=on_progress)
 
     def not_recorded(self, where: Filter | None = None, *, timeout: float | None = None) -> list[NotRecorded]:
         """The gaps in each channel's recordings: between the filter's times, or else between its first and last."""

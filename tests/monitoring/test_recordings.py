@@ -1,15 +1,18 @@
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
+import cv2
 import numpy as np
 import pytest
 
 from clipmatch import Filter
 from clipmatch.errors import InvalidInputError
 from clipmatch.monitoring.recordings import time_in_name
+from clipmatch.monitoring.totals import airing_totals
 from tests import footage
 
 PARIS = ZoneInfo("Europe/Paris")
+EIGHT = datetime(2026, 3, 2, 20, tzinfo=UTC)
 
 
 @pytest.mark.parametrize(
@@ -58,10 +61,17 @@ def test_the_log_joins_files_and_lists_gaps_and_recordings_age_out(run, library,
         ("19:00:11", "19:00:17", True, paths[1:3]),
         ("19:01:02", "19:01:06", False, paths[3:]),
     ]
-    assert airings[0]["score"] == pytest.approx(1, abs=0.1)
+    assert [row["end"] - row["start"] for row in airings] == pytest.approx([6, 6, 4], abs=0.021)
     assert (gap["channel"], gap["started_at"][11:19], gap["ended_at"][11:19]) == ("one", "19:00:19", "19:01:00")
     assert len((tmp_path / "log.csv").read_text().splitlines()) == 4
-    assert "no recording" in run("search", media.spot, "--log").stdout
+    table = run("search", media.spot, "--log").stdout
+    assert "no recording" in table
+    assert f"2   0:00:12.000  {media.spot}: complete" in table
+    totals = [row for row in run("search", media.spot, "--log", "--json", "--totals").rows if "total" in row]
+    assert [(row["version"], row["count"], row["duration"]) for row in totals] == [
+        ("complete", 2, 12),
+        ("without 0:00:04.000-0:00:06.000", 1, 4),
+    ]
 
     day = {"recorded_after": datetime(2026, 3, 2, tzinfo=UTC), "recorded_before": datetime(2026, 3, 3, tzinfo=UTC)}
     assert len(library.not_recorded(Filter(**day))) == 3
@@ -73,3 +83,50 @@ def test_the_log_joins_files_and_lists_gaps_and_recordings_age_out(run, library,
     assert [row["video"] for row in run("remove", "--before", "2026-03-02T19:00:15Z", "--json").rows] == paths[:2]
     assert {video.name for video in library.videos()} == {*paths[2:], str(media.spot)}
     assert run("remove").returncode == 2
+
+
+def test_an_airing_across_a_seam_is_judged_as_if_it_lay_in_one_file(library, tmp_path):
+    def edition(price):
+        frames = footage.clip([11, 12, 13])
+        for frame in frames[100:]:
+            cv2.putText(frame, price, (90, 120), cv2.FONT_HERSHEY_DUPLEX, 1.1, (255, 255, 255), 3, cv2.LINE_AA)
+        return frames
+
+    spot, aired = edition("NOW $15"), np.concatenate([footage.shot(4), edition("NOW $29"), footage.shot(5)])
+    library.add(footage.write(tmp_path / "whole.mp4", aired), labels={"channel": "whole"}, recorded_at=EIGHT)
+    # The price is in the shorter part, and the second file's name is a second off.
+    for frames, seconds in ((aired[:150], 0), (aired[150:], 7)):
+        path = footage.write(tmp_path / f"{seconds}.mp4", frames)
+        library.add(path, labels={"channel": "split"}, recorded_at=EIGHT + timedelta(seconds=seconds))
+
+    split, whole = sorted(library.airings(footage.write(tmp_path / "spot.mp4", spot)), key=lambda each: each.channel)
+    assert (len(split.files), len(whole.files)) == (2, 1)
+    assert (split.start, split.end, split.ended_at) == (2, 8, whole.ended_at)
+    assert split.score == pytest.approx(whole.score, abs=0.02)
+    [change], [expected] = split.differences.picture_changes, whole.differences.picture_changes
+    assert change.time == pytest.approx(expected.time, abs=0.1)
+    [total] = airing_totals([("spot", [split, whole])])
+    assert (total.count, total.duration, total.version[:18]) == (2, 12, "picture differs at")
+
+
+def test_a_clip_in_an_undated_file_makes_the_log_incomplete(run, library, media):
+    library.add(media.montage, recorded_at=EIGHT - timedelta(days=9))
+    library.add(media.spot)
+    assert library.airings(media.spot).report.incomplete == ()
+    library.add(media.tuesday)
+    [cause] = library.airings(media.spot, where=Filter(recorded_after=EIGHT)).report.incomplete
+    assert f"0:00:02.000 of {media.tuesday}, which has no recording time" in cause
+
+    table, lines = (run("search", media.spot, "--log", *options) for options in ([], ["--json"]))
+    assert (table.returncode, lines.returncode) == (3, 3)
+    assert cause in table.stdout
+    assert "Not aired" not in table.stdout
+    assert cause in lines.stderr
+
+
+def test_a_torn_last_frame_is_neither_a_gap_nor_a_warning(run, library, tmp_path):
+    path = footage.write(tmp_path / "torn.ts", footage.shot(4), codec_options={"bf": "0", "crf": "5"})
+    path.write_bytes(path.read_bytes()[:-700])
+    assert run("add", path, "--recorded-at", "2026-03-02").stderr == ""
+    assert library.get(path).damaged
+    assert library.not_recorded() == []

@@ -161,3 +161,6 @@ def test_the_log_of_a_watch_grows_and_replaces_nothing(run, library, media, chan
     with pytest.raises(InvalidInputError, match="other columns"):
         WatchLog(log, "-")
     assert log.read_text() == "name,price\n"
+
+    assert run("watch", lossy, "--wait", 0, "-o", tmp_path / "report.html").returncode == 0
+    assert all(words in (tmp_path / "report.html").read_text() for words in ("spot.mp4", "The watch missed 2.0 s"))

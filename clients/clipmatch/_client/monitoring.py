@@ -1,21 +1,18 @@
 """Live streams and recorded channels."""
 
-import glob
 import os
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator
 from dataclasses import replace
 from datetime import datetime
 from importlib.util import find_spec
 
-from clipmatch._client import convert, entries, queries
-from clipmatch._client.results import OnProgress, Results
+from clipmatch._client import convert, entries
 from clipmatch._client.session import Session
-from clipmatch._client.uploads import File
 from clipmatch.errors import PreconditionError
 from clipmatch.monitoring import recordings
-from clipmatch.monitoring.records import CHANNEL, Airing, LoggedAiring, Missed, NotRecorded
+from clipmatch.monitoring.records import CHANNEL, Airing, Missed, NotRecorded
 from clipmatch.monitoring.watching import Watch
-from clipmatch.records import Filter, InLibrary, Match, Report, Video
+from clipmatch.records import Filter, Video
 from clipmatch.v1.match_pb2 import MatchOptions
 
 
@@ -36,36 +33,6 @@ def watch(
         os.fspath(source), options, recorded_at=recorded_at, wait=wait, on_drop=on_drop, on_notice=on_notice
     )
     return watching.events(session.connection, session.timeout)
-
-
-def airings(
-    session: Session,
-    clip: File | InLibrary,
-    *,
-    where: Filter | None = None,
-    on_progress: OnProgress | None = None,
-) -> Results[LoggedAiring]:
-    query = clip.read() if hasattr(clip, "read") else clip  # it may be needed more than once
-
-    def look(video: Video, start: float, end: float | None) -> Iterable[Match]:
-        return queries.search(session, query, start=start, end=end, where=Filter(glob.escape(video.name)))
-
-    def records() -> Generator[LoggedAiring | Report, None, None]:
-        found = queries.search(session, query, where=where, on_progress=on_progress)
-        matches = list(found)
-        at_any_time = where and replace(where, recorded_after=None, recorded_before=None)
-        videos = entries.videos(session, at_any_time) if any(map(recordings.touches_a_seam, matches)) else ()
-        period = where or Filter()
-        for airing in recordings.logged(matches, found.report.query.duration, videos, look):
-            since, until = period.recorded_after, period.recorded_before
-            started_at = recordings.start_of(airing.video_info, airing.start)
-            if not (since and airing.ended_at <= since.astimezone()) and not (
-                until and started_at >= until.astimezone()
-            ):
-                yield airing
-        yield found.report
-
-    return Results(records())
 
 
 def not_recorded(session: Session, where: Filter | None = None) -> list[NotRecorded]:

@@ -63,7 +63,7 @@ class _AiringTable:
 
     def finish(self, report: Report, rows: int) -> None:
         if not rows:
-            print("No airing could be dated." if report.incomplete else "Not aired in what was recorded.")
+            print("No airing can be listed." if report.incomplete else "Not aired in what was recorded.")
 
 
 def _print_totals(totals: Sequence[Total]) -> None:

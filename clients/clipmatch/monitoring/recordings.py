@@ -1,19 +1,16 @@
-"""Recorded channels: when each file was made, what was not recorded, and airings that straddle two files."""
+"""Recorded channels: when each file was made, and what was not recorded."""
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import replace
+from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime, timedelta, tzinfo
 from pathlib import PurePath
 
 from clipmatch.errors import InvalidInputError
-from clipmatch.monitoring.records import CHANNEL, LoggedAiring, NotRecorded, is_complete
-from clipmatch.records import Filter, Match, TimeRange, Video
+from clipmatch.monitoring.records import CHANNEL, MAX_SEAM_SECONDS, NotRecorded
+from clipmatch.records import Filter, Video
 
-_SEAM_SECONDS = 2.0  # file names tell the time to a second, so two files this near follow each other
 _MIN_DAMAGE_SECONDS = 0.5  # a few broken frames hide no airing
-_EDGE_SECONDS = 0.3
 _FIELDS = {
     "Y": r"\d{4}",
     **dict.fromkeys("ymdHIMS", r"\d\d"),
@@ -25,8 +22,6 @@ _FIELDS = {
     "s": r"\d{10}",
     "%": "%",
 }
-
-Lookup = Callable[[Video, float, float | None], Iterable[Match]]  # finds a range of the clip in one recording
 
 
 def pattern_expression(pattern: str) -> re.Pattern[str]:
@@ -86,7 +81,7 @@ def not_recorded(channel: str, videos: list[Video], where: Filter) -> Iterator[N
     since, until = since.astimezone(UTC), until.astimezone(UTC)
     reached, gaps = since, []
     for start, end in [*zip(map(start_of, videos), ends, strict=True), (until, until)]:
-        if (start - reached).total_seconds() > _SEAM_SECONDS:
+        if (start - reached).total_seconds() > MAX_SEAM_SECONDS:
             gaps.append((reached, start, "no recording"))
         reached = max(reached, end)
     for video in videos:
@@ -95,86 +90,3 @@ def not_recorded(channel: str, videos: list[Video], where: Filter) -> Iterator[N
     for start, end, cause in sorted(gaps):
         if start < until and end > since:
             yield NotRecorded(channel, max(start, since), min(end, until), cause)
-
-
-def logged(matches: Iterable[Match], length: float, videos: Iterable[Video], look: Lookup) -> list[LoggedAiring]:
-    """The matches in recordings by clock time, each joined with its rest in the files before and after."""
-    neighbours: dict[tuple[str, int], Video] = {}
-    for recordings in by_channel(videos).values():
-        for earlier, later in zip(recordings, recordings[1:], strict=False):  # noqa: RUF007
-            if abs((start_of(later) - end_of(earlier)).total_seconds()) <= _SEAM_SECONDS:
-                neighbours[earlier.name, 1], neighbours[later.name, -1] = later, earlier
-
-    def beside(match: Match, side: int) -> Match | None:
-        """The part across the seam may be too small for a search for the whole clip to have reported it."""
-        rest = TimeRange(match.query_end, length) if side > 0 else TimeRange(0, match.query_start)
-        video = neighbours.get((match.video, side))
-        if not video or not _touches(match, side) or rest.end - rest.start < _EDGE_SECONDS:
-            return None
-        return next((part for part in look(video, rest.start, rest.end) if _touches(part, -side)), None)
-
-    airings: list[LoggedAiring] = []
-    taken: set[tuple[str, int]] = set()
-    for match in sorted((each for each in matches if each.aired_at), key=lambda m: start_of(m.video_info, m.start)):
-        if _touches(match, -1) and (match.video, -1) in taken:
-            continue
-        parts = [match]
-        while part := beside(parts[0], -1):
-            parts.insert(0, part)
-        while part := beside(parts[-1], 1):
-            parts.append(part)
-            taken.add((part.video, -1))
-        airings.append(_joined(parts, length))
-    return airings
-
-
-def touches_a_seam(match: Match) -> bool:
-    """Whether it may go on in another recording."""
-    return bool(match.aired_at) and (_touches(match, -1) or _touches(match, 1))
-
-
-def _touches(match: Match, side: int) -> bool:
-    return (match.video_info.duration - match.end if side > 0 else match.start) <= _EDGE_SECONDS
-
-
-def _joined(parts: list[Match], length: float) -> LoggedAiring:
-    whole, last = parts[0], parts[-1]
-    ended_at = start_of(last.video_info, last.end)
-    if len(parts) > 1:
-        pairs, inserted = [], []
-        for part in parts:
-            shift = (start_of(part.video_info) - start_of(whole.video_info)).total_seconds()
-            pairs += [replace(pair, start=pair.start + shift, end=pair.end + shift) for pair in part.pairs]
-            inserted += [TimeRange(gap.start + shift, gap.end + shift) for gap in part.differences.inserted]
-        edges = zip(
-            [0, *(pair.query_end for pair in pairs)], [*(pair.query_start for pair in pairs), length], strict=True
-        )
-        missing = tuple(TimeRange(start, end) for start, end in edges if end - start >= _EDGE_SECONDS)
-        coverage = 1 - sum(gap.end - gap.start for gap in missing) / length
-        differences = replace(
-            max(parts, key=lambda part: part.end - part.start).differences,
-            missing=missing,
-            inserted=tuple(inserted),
-            coverage=coverage,
-            reordered=any(part.differences.reordered for part in parts),
-        )
-        # Each part was scored as if the rest had not aired.
-        score = sum(pair.similarity * (pair.query_end - pair.query_start) for pair in pairs) / length
-        whole = replace(
-            whole,
-            end=(ended_at - start_of(whole.video_info)).total_seconds(),
-            query_end=last.query_end,
-            pairs=tuple(pairs),
-            differences=differences,
-            score=min(1.0, score),
-            vision=min(1.0, score),
-            order=min(1.0, sum(part.order for part in parts)),
-            interference=min(1.0, sum(part.interference for part in parts)),
-        )
-    return LoggedAiring(
-        **vars(whole),
-        channel=whole.video_info.labels.get(CHANNEL, ""),
-        ended_at=ended_at,
-        complete=is_complete(whole.differences),
-        files=tuple(part.video for part in parts),
-    )

@@ -6,6 +6,7 @@ from datetime import datetime
 from clipmatch.records import Differences, Hit, Match
 
 CHANNEL = "channel"  # the label
+MAX_SEAM_SECONDS = 2.0  # file names tell the time to a second, so two recordings this near follow each other
 WAIT_SECONDS = 10.0  # by default, a watched file that has not grown for this long is finished
 _WHOLE = 0.97
 

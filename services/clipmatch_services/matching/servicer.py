@@ -16,6 +16,7 @@ from clipmatch_services.matching.remote_reference import RemoteReference
 from clipmatch_services.matching.similar import peer_feedback
 from clipmatch_services.matching.similar import servicer as looks
 from clipmatch_services.matching.spans import Span
+from clipmatch_services.matching.timelines import TimelineIndex
 from clipmatch_services.matching.windows import Windows
 
 
@@ -34,24 +35,26 @@ class MatchingServicer(matching_pb2_grpc.MatchingServiceServicer):
     def FindMatches(
         self, request_iterator: Iterator[matching_pb2.FindMatchesRequest], context: grpc.ServicerContext
     ) -> Iterator[matching_pb2.FindMatchesResponse]:
-        query, matcher = self._begin(request_iterator, self._settings)
+        query, matcher, timelines = self._begin(request_iterator, self._settings)
         for occurrence in matcher.search(query):
-            yield from (matching_pb2.FindMatchesResponse(match=match) for match in messages.matches(occurrence))
+            for match in messages.matches(occurrence):
+                yield matching_pb2.FindMatchesResponse(match=timelines.located(match))
         yield matching_pb2.FindMatchesResponse(report=messages.report(matcher.tally, query))
 
     def FindSources(
         self, request_iterator: Iterator[matching_pb2.FindSourcesRequest], context: grpc.ServicerContext
     ) -> Iterator[matching_pb2.FindSourcesResponse]:
-        query, matcher = self._begin(request_iterator, self._settings.for_single_shots())
+        query, matcher, _ = self._begin(request_iterator, self._settings.for_single_shots())
         for source in matcher.trace(query):
             yield matching_pb2.FindSourcesResponse(source=messages.source(source))
         yield matching_pb2.FindSourcesResponse(report=messages.report(matcher.tally, query))
 
     def _begin(
         self, requests: Iterator[matching_pb2.FindMatchesRequest | matching_pb2.FindSourcesRequest], settings: Settings
-    ) -> tuple[Windows, Matcher]:
+    ) -> tuple[Windows, Matcher, TimelineIndex]:
         options, parts = split(requests, "part")
         within = Span(options.query_range.start, options.query_range.end or math.inf)
         query = Windows(parts, within)
-        library = RemoteReference(self._index, options, query.header.descriptor_version)
-        return query, Matcher(library, settings, options.query_video)
+        timelines = TimelineIndex(self._index, options)
+        library = RemoteReference(timelines.stub, options, query.header.descriptor_version)
+        return query, Matcher(library, settings, options.query_video), timelines
