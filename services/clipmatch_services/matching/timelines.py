@@ -15,7 +15,7 @@ from clipmatch.monitoring.records import CHANNEL, MAX_SEAM_SECONDS
 from clipmatch.v1 import index_pb2 as pb
 from clipmatch.v1.gateway_pb2 import ListVideosRequest
 from clipmatch.v1.index_pb2_grpc import IndexServiceStub
-from clipmatch.v1.match_pb2 import Match, MatchOptions
+from clipmatch.v1.match_pb2 import Match, MatchOptions, ShotPair, SoundChange
 from clipmatch.v1.media_pb2 import MEDIA_KIND_VIDEO, Chunk, TimeRange
 from clipmatch.v1.video_pb2 import Video
 
@@ -124,7 +124,9 @@ class TimelineIndex:
         def own(time: float) -> float:
             return max(round(time - first.seconds, _DIGITS), 0)
 
-        for part in (match, *match.pairs, *match.differences.inserted, *match.differences.sound_changes):
+        parts: list[Match | ShotPair | TimeRange | SoundChange] = [match, *match.pairs]
+        parts += [*match.differences.inserted, *match.differences.sound_changes]
+        for part in parts:
             part.start, part.end = own(part.start), own(part.end)
         for change in match.differences.picture_changes:
             change.time, change.end = own(change.time), own(change.end)

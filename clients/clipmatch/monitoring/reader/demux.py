@@ -57,8 +57,8 @@ def _open_url(url: str) -> av.container.InputContainer:
     return _open(url, options | _ONE_REQUEST_AT_A_TIME, format="hls", io_open=VerifiedFetcher(tls))
 
 
-def _open(source: Any, options: dict[str, str], **how: Any) -> av.container.InputContainer:
-    return av.open(source, "r", container_options=_PROBE | options, metadata_errors="replace", **how)
+def _open(source: str | Input, options: dict[str, str], **how: Any) -> av.container.InputContainer:
+    return av.open(cast(str, source), "r", container_options=_PROBE | options, metadata_errors="replace", **how)
 
 
 class Programme:
