@@ -65,6 +65,7 @@ def test_two_commands_add_to_one_folder_while_a_search_runs(tmp_path, cli, media
     for number in range(16):
         (tmp_path / "ab"[number % 2]).mkdir(exist_ok=True)
         (tmp_path / "ab"[number % 2] / f"{number}.mp4").write_bytes(film + b"\0\0\0\x10free" + number.to_bytes(8))
+    (tmp_path / "library").mkdir()  # the first search may come before the first add
     with clipmatch.open(tmp_path / "library") as library, ThreadPoolExecutor(2) as pool:
         adds = [pool.submit(cli, "add", tmp_path / half, "--library", tmp_path / "library", "--json") for half in "ab"]
         found = []
