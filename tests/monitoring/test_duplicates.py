@@ -1,20 +1,27 @@
 import os
+import re
 import shutil
+import unicodedata
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 
+from clipmatch.duplicates.choice import better_copy
 from clipmatch.duplicates.ignore_list import judged_pairs
+from clipmatch.duplicates.wording import describe
 from clipmatch.errors import InvalidInputError
+from clipmatch.records import Differences, Filter
 from tests import footage
+from tests.exports.records import video
 
 
 def stems(*names):
     return tuple(Path(name).stem for name in names)
 
 
-def test_videos_are_identical_the_same_or_contained(run, library, tmp_path):
+def test_videos_are_identical_versions_or_contained(run, library, tmp_path):
     film = footage.clip([11, 12, 13, 14, 15])
     original = footage.write(tmp_path / "film.mp4", film)
     shutil.copy(original, tmp_path / "twin.mp4")
@@ -43,16 +50,73 @@ def test_videos_are_identical_the_same_or_contained(run, library, tmp_path):
             )
     assert found == {
         ("film", "twin"): ("identical", 1, 1, 1),
-        ("film", "mirror"): pytest.approx(("same", 1, 1, 1), abs=0.02),
+        ("film", "mirror"): pytest.approx(("version", 1, 1, 1), abs=0.02),
         ("part", "film"): pytest.approx(("contained", 1, 0.4, 1), abs=0.02),
         ("part", "mirror"): pytest.approx(("contained", 1, 0.4, 1), abs=0.02),
-        ("other", "turned"): pytest.approx(("same", 1, 1, 2), abs=0.02),
+        ("other", "turned"): pytest.approx(("version", 1, 1, 2), abs=0.02),
     }
     assert any(row["query_facts"].startswith("320x180, h264") for row in done.rows)
     table = run("duplicates").stdout
     assert ("contain" in table, "query" in table, "lacks" in table) == (True, False, False)
     assert run("duplicates", "--ignore", tmp_path / "pairs.csv").stdout == "No duplicates.\n"
     assert len(list(library.videos())) == 9
+
+
+def test_only_a_copy_that_lost_nothing_but_quality_is_the_same(library, tmp_path):
+    film, music = footage.clip([31, 32, 33, 34, 35]), footage.tune(1, 10)
+    grey = np.repeat(film @ (0.299, 0.587, 0.114), 3).reshape(film.shape).astype(np.uint8)
+    late = np.concatenate([np.zeros(footage.SAMPLE_RATE // 5), music])[: len(music)]
+    copies = {
+        "small": (film[:, ::2, ::2], late),
+        "muted": (film, 0 * music),
+        "dubbed": (film, footage.tune(2, 10)),
+        "grey": (grey, music),
+        "shorter": (film[:-20], music[: -20 * footage.SAMPLE_RATE // 25]),
+    }
+    for name, (frames, sound) in {"é original": (film, music), **copies}.items():
+        library.add(footage.write(tmp_path / f"{name}.mp4", frames, sound=sound), name=name)
+    pairs = {
+        ({pair.query, pair.video} - {"é original"}).pop(): pair
+        for pair in library.duplicates()
+        if "é original" in (pair.query, pair.video)
+    }
+    assert {name: (pair.verdict, pair.keep) for name, pair in pairs.items()} == {
+        "small": ("same", "é original"),
+        **dict.fromkeys(["muted", "dubbed", "grey", "shorter"], ("version", None)),
+    }
+    assert pairs["small"].keep_reason == "higher resolution"
+    assert re.fullmatch(r"the same footage; sound 0.20 s (late|early)", "; ".join(describe(pairs["small"])))
+    assert all(len(describe(pair)) == 2 for pair in pairs.values())
+    chosen = Filter(["small", "é original"])
+    assert library.duplicates(where=chosen, ignore=[("small", unicodedata.normalize("NFD", "é original"))]) == []
+
+
+def test_two_recordings_under_one_cover_are_no_pair(cli, tmp_path):
+    cover = np.repeat(footage.shot(36, 0.04), 20, axis=0)
+    for name, seed, frames in (("first", 1, cover), ("second", 2, cover), ("copy", 1, cover[:, ::2, ::2])):
+        footage.write(tmp_path / f"{name}.mp4", frames, rate=5, sound=footage.tune(seed, 4))
+    [row] = cli("duplicates", "--in", tmp_path, "--json").rows
+    assert (sorted(stems(row["query"], row["video"])), row["verdict"]) == (["copy", "first"], "same")
+    assert stems(row["keep"]) == ("first",)
+
+
+@pytest.mark.parametrize(
+    ("better", "worse", "reason"),
+    [
+        ({"width": 640}, {"file_missing": True}, "the other file is missing"),
+        ({"width": 640}, {"partial": True}, "the other is damaged"),
+        ({}, {"width": 640, "hdr": "PQ"}, "higher resolution"),
+        ({"hdr": "HLG"}, {"size_bytes": 9}, "HDR"),
+        ({"bit_depth": 10}, {"size_bytes": 9}, "greater bit depth"),
+        ({"sound_channels": 6}, {"sound_channels": 2}, "more channels of sound"),
+        ({"size_bytes": 9}, {}, "less compressed"),
+    ],
+)
+def test_the_copy_to_keep_does_not_depend_on_the_order(better, worse, reason):
+    copies = video("z", **better), video("a", **worse)
+    plain = Differences((), (), False, 1, False, 0, None, None, 1, "same", False, ())
+    assert better_copy(*copies, plain) == better_copy(*copies[::-1], plain) == ("z", reason)
+    assert better_copy(*(replace(copy, file_missing=True) for copy in copies), plain).name is None
 
 
 def test_clips_are_paired_across_videos_and_back_to_back(run, library, media, tmp_path):

@@ -87,6 +87,7 @@ class Findings:
     colour: Colour = Colour.SAME
     changes: tuple[PictureChange, ...] = ()
     is_uncertain: bool = False  # the pictures are too unlike throughout for a small change to show
+    is_motionless: bool = False  # nothing changes but for the encoders' noise
     sound: SoundFindings = field(default_factory=SoundFindings)
     shared_gaps: tuple[Correspondence, ...] = ()  # unverified footage nearby that both sides hold
 
@@ -108,6 +109,7 @@ def merged(parts: Iterable[Findings]) -> Findings:
         colour=next((part.colour for part in parts if part.colour != Colour.SAME), Colour.SAME),
         changes=tuple(joined(change for part in parts for change in part.changes)),
         is_uncertain=sum(part.seconds for part in parts if part.is_uncertain) > seconds / 2,
+        is_motionless=all(part.is_motionless for part in parts if part.seconds) and parts[0].is_motionless,
         sound=SoundFindings(bool(heard), heard[0].offset if heard else 0, sound_changes),
         shared_gaps=tuple(gap for part in parts for gap in part.shared_gaps),
     )

@@ -16,6 +16,7 @@ _MIN_ZOOM = 0.04
 _MIN_MARGIN = 0.008  # of the frame
 _MAX_BORDER_SPREAD = 10  # grey levels
 _MAX_LETTERBOXED_AREA = 0.97
+_MAX_STILL_SPREAD = 2.0  # grey levels
 _MAX_GREY_CHROMA = 2
 _MIN_COLOUR_CHROMA = 6
 _SAMPLED_KEYFRAMES = 4
@@ -60,6 +61,10 @@ def _has_only_borders(side: Side, shared: Box) -> bool:
         if len(outside) and outside[-1 - len(outside) // 50] - outside[len(outside) // 50] > _MAX_BORDER_SPREAD:
             return False
     return bool(keyframes)
+
+
+def is_motionless(overlay: Overlay) -> bool:
+    return all(np.ptp(side.frames, axis=0).max() <= _MAX_STILL_SPREAD for side in (overlay.query, overlay.ref))
 
 
 def colour(overlay: Overlay, pairs: list[KeyframePair]) -> Colour:

@@ -7,6 +7,8 @@ or a difference of two keyframes in a place where nothing moved between them.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
+from itertools import chain, takewhile
 
 import cv2
 import numpy as np
@@ -19,7 +21,7 @@ from clipmatch_services.matching.differences.logos import Logos
 from clipmatch_services.matching.differences.overlay import Overlay
 from clipmatch_services.matching.differences.residuals import Residuals
 from clipmatch_services.matching.findings import PictureChange, joined
-from clipmatch_services.matching.spans import Span
+from clipmatch_services.matching.spans import Span, hull
 
 # A score is an error over the noise that is expected there.
 _MIN_TRACK_SCORE = 7.0  # for a cell to begin a change; half of it carries one on
@@ -54,7 +56,7 @@ class ChangeFinder:
 
     def changes(self) -> list[PictureChange]:
         lasting = list(self._in_tracks())
-        found = joined([*lasting, *self._in_keyframes(lasting)])
+        found = joined(map(self._prolonged, joined([*lasting, *self._in_keyframes(lasting)])))
         return [change._replace(is_caption=self._is_caption(change)) for change in found]
 
     def _comparison(self, number: int) -> Comparison:
@@ -168,6 +170,21 @@ class ChangeFinder:
         cells[place[1:]] = True
         return self._span(*self._run_of(cells, *_run_around(holds, sample, sample)))
 
+    def _prolonged(self, change: PictureChange) -> PictureChange:
+        """Takes in the keyframes before and after a change, for as long as they still show it."""
+        before = [number for number, pair in enumerate(self.pairs) if max(pair.times) < change.span.start]
+        after = [number for number, pair in enumerate(self.pairs) if min(pair.times) >= change.span.end]
+        spans = [change.span]
+        for number in chain(*(takewhile(partial(self._shows, change), each) for each in (before[::-1], after))):
+            pair = self.pairs[number]
+            spans.append(self._lifetime(self._in_fixed(change.region, pair), self._sample_at(pair.times[0])))
+        return change._replace(span=hull(spans))
+
+    def _shows(self, change: PictureChange, number: int) -> bool:
+        comparison = self._comparison(number)
+        unlike = (comparison.errors > _MIN_SUPPORTED_SCORE) & comparison.steady
+        return np.count_nonzero(self._in_fixed(change.region, comparison.pair).cut(unlike)) >= _MIN_PIXELS
+
     def _is_caption(self, change: PictureChange) -> bool:
         """A low, wide and centred change near the top or the bottom, where one side has the strokes of writing."""
         box = change.region
@@ -179,8 +196,7 @@ class ChangeFinder:
         ):
             return False
         for number, pair in enumerate(self.pairs):
-            place = box if self.overlay.ref_is_fixed else mapped(np.linalg.inv(self.overlay.warp.at(pair.phase)), box)
-            comparison = self._comparison(number)
+            place, comparison = self._in_fixed(box, pair), self._comparison(number)
             for time, picture in zip(pair.times, (comparison.fixed, comparison.moving), strict=True):
                 if change.span.holds(time) and _has_strokes(place.cut(picture[..., 0])):
                     return True
@@ -198,6 +214,9 @@ class ChangeFinder:
         times, whole = self.residuals.times, self.overlay.ref.span
         start = float(times[first]) if first else whole.start
         return Span(start, max(start, float(times[last + 1])) if last + 1 < len(times) else whole.end)
+
+    def _in_fixed(self, box: Box, pair: KeyframePair) -> Box:
+        return box if self.overlay.ref_is_fixed else mapped(np.linalg.inv(self.overlay.warp.at(pair.phase)), box)
 
     def _in_ref(self, box: Box, sample: int) -> Box:
         return box if self.overlay.ref_is_fixed else mapped(self.overlay.warp.at(self.residuals.phases[sample]), box)

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from clipmatch_services.matching.differences.appearance import colour, framing
+from clipmatch_services.matching.differences.appearance import colour, framing, is_motionless
 from clipmatch_services.matching.differences.changes import ChangeFinder
 from clipmatch_services.matching.differences.gaps import shared_gaps
 from clipmatch_services.matching.differences.keyframes import keyframe_pairs, polished_warp
@@ -41,6 +41,7 @@ def with_findings(
             colour=colour(overlay, pairs),
             changes=tuple(changes),
             is_uncertain=residuals.is_noisy,
+            is_motionless=is_motionless(overlay),
             sound=compare_sound(overlay.place, query, ref),
         )
         others = [other for other in segments if other is not segment]

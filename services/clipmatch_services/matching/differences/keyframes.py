@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from clipmatch_services.common.pictures import Picture, decode_jpeg
 from clipmatch_services.matching.differences.geometry import Doubles, Floats, Warp, jacobian, steady
 from clipmatch_services.matching.differences.overlay import Overlay, Side
+from clipmatch_services.matching.differences.registration import usual_size
 from clipmatch_services.matching.fingerprint import Keyframe
 
 Mask = NDArray[np.bool_]
@@ -175,12 +176,12 @@ class Comparison:
         if np.abs(errors).max() < _MIN_CHROMA_ERROR:
             return np.zeros(self.inside.shape, np.float32)
         causes = np.column_stack([second, np.full(len(second), 32)])
-        usable = cv2.resize(self.inside.view(np.uint8), size, interpolation=cv2.INTER_NEAREST).ravel()
+        usable = cv2.resize(self.inside.astype(np.float32), size, interpolation=cv2.INTER_AREA).ravel() > 0.99
         for _ in range(3):
             sizes = np.abs(errors).max(axis=1)
-            weighted = causes.T * usable / (1 + (sizes / (2 * np.median(sizes) + 2)) ** 2)
+            weighted = causes.T * usable / (1 + (sizes / (usual_size(sizes, usable) + 2)) ** 2) ** 2
             errors = first[:, 1:] - causes @ np.linalg.solve(weighted @ causes + np.eye(4), weighted @ first[:, 1:])
-        sizes = np.abs(errors).max(axis=1).reshape(size[::-1]).astype(np.float32)
+        sizes = (np.abs(errors).max(axis=1) * usable).reshape(size[::-1]).astype(np.float32)
         return np.asarray(cv2.resize(sizes * (sizes > _MIN_CHROMA_ERROR), (width, height)) / (2 * self._unit))
 
 

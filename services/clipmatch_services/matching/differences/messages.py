@@ -41,7 +41,7 @@ def of_occurrence(occurrence: Occurrence) -> match_pb2.Differences:
             uncertain=["picture"] * (findings.is_uncertain and not findings.changes),
         )
     )
-    differences.still = all(segment.still for segment in occurrence.segments)
+    differences.still = findings.is_motionless or all(segment.still for segment in occurrence.segments)
     return differences
 
 

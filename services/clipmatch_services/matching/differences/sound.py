@@ -84,7 +84,8 @@ def _changes(own: Levels, nearby: Levels, times: Levels, whole: Span) -> Iterato
     for kind, silent, other in ((SoundKind.MUTED, peaks[1], peaks[0]), (SoundKind.ADDED, *peaks)):
         for rows in _runs(silent <= _SILENT_DECIBELS):
             is_missed = (other[rows] > _AUDIBLE_DECIBELS).sum() >= min(_PHRASE_ROWS, len(own)) / 2
-            kinds[rows] = kind if is_missed else -1
+            if is_missed:  # a row hears a little of its neighbours
+                kinds[max(rows.start - 2, 0) : rows.stop + 2] = kind
     heard = (kinds < 0) & (np.maximum(*peaks) > _SILENT_DECIBELS)
     if heard.sum() >= 3 and min(peak[heard].max() for peak in peaks) > _SILENT_DECIBELS:
         kinds[heard] = _unlike_phrases(own[heard], nearby[:, heard])
@@ -112,14 +113,12 @@ def _unlike_phrases(own: Levels, nearby: Levels) -> NDArray[np.int_]:
     kinds = np.full(len(own), -1)
     for rows in _runs(_closed(is_unlike)):
         if rows.stop - rows.start >= min(_PHRASE_ROWS / 2, len(own)):
-            is_mixed = _is_mixed(errors[rows], patterns[0][rows], patterns[1][rows])
-            kinds[rows] = SoundKind.MIXED if is_mixed else SoundKind.REPLACED
+            # The phrases at either end reach into unchanged sound.
+            margin = min(_PHRASE_ROWS // 2, (rows.stop - rows.start) // 3)
+            inner = slice(rows.start + margin, rows.stop - margin)
+            shows_through = _correlation(patterns[0][inner], patterns[1][inner]) > _chance(inner.stop - inner.start) / 2
+            kinds[rows] = SoundKind.MIXED if shows_through else SoundKind.REPLACED
     return kinds
-
-
-def _is_mixed(errors: Levels, own: Levels, theirs: Levels) -> bool:
-    """Sound under other sound still shows through."""
-    return _correlation(own, theirs) > _chance(len(errors)) / 2
 
 
 def _commonest(differences: Levels, usable: NDArray[np.bool_]) -> Levels:
