@@ -9,8 +9,9 @@ from clipmatch._client.results import OnProgress, Results, records_of
 from clipmatch._client.session import Session
 from clipmatch._client.uploads import File
 from clipmatch._util.formatting import clock
+from clipmatch._util.likeness import is_complete
 from clipmatch.monitoring.recordings import start_of
-from clipmatch.monitoring.records import CHANNEL, LoggedAiring, is_complete
+from clipmatch.monitoring.records import CHANNEL, LoggedAiring
 from clipmatch.records import Filter, InLibrary, Match, Media, Report
 from clipmatch.v1 import match_pb2
 from clipmatch.v1.gateway_pb2 import SearchRequest

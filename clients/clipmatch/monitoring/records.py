@@ -1,25 +1,20 @@
-"""What watching, the log of airings and the search for duplicates return."""
+"""What watching and the log of airings return."""
 
 from dataclasses import dataclass
 from datetime import datetime
 
-from clipmatch.records import Differences, Hit, Match
+from clipmatch.records import Hit, Match
 
 CHANNEL = "channel"  # the label
 MAX_SEAM_SECONDS = 2.0  # file names tell the time to a second, so two recordings this near follow each other
 WAIT_SECONDS = 10.0  # by default, a watched file that has not grown for this long is finished
-_WHOLE = 0.97
-
-
-def is_complete(differences: Differences) -> bool:
-    return differences.coverage >= _WHOLE and not (differences.missing or differences.inserted or differences.reordered)
 
 
 @dataclass(frozen=True)
 class Airing(Hit):
     """A library clip, `video`, in a stream, which is the query. `differences.inserted` is what did not air."""
 
-    complete: bool  # all of it aired, in order and with nothing between
+    complete: bool  # all of it aired, in order, with nothing between, and with its own picture and sound
     coverage: float  # the share of the clip that aired
     started_at: datetime | None  # by the wall clock; unknown for a finished file
     ended_at: datetime | None
@@ -55,16 +50,3 @@ class NotRecorded:
     started_at: datetime
     ended_at: datetime
     cause: str  # "no recording" or "damaged"
-
-
-@dataclass(frozen=True)
-class Duplicate(Hit):
-    """Two videos, or two ranges, with the same footage."""
-
-    query: str
-    verdict: str  # identical, same, contained (the query, in the video), contains, or repeated (ranges)
-    group: int  # pairs that are linked have one number, from 1
-    query_coverage: float  # the share of the query that the video shows
-    video_coverage: float
-    query_facts: str  # size, codec, bit rate and so on, in words
-    video_facts: str

@@ -15,12 +15,13 @@ from itertools import chain
 from queue import Empty, SimpleQueue
 
 from clipmatch._client import convert
+from clipmatch._util.likeness import is_complete
 from clipmatch.errors import ClipmatchError, DeadlineError, InvalidInputError, UnavailableError
 from clipmatch.monitoring.clock import BREAK_SLACK
 from clipmatch.monitoring.feed import Dropped, Feed
 from clipmatch.monitoring.legs import Leg, LegLostError
 from clipmatch.monitoring.reader.messages import Notice
-from clipmatch.monitoring.records import Airing, Missed, is_complete
+from clipmatch.monitoring.records import Airing, Missed
 from clipmatch.records import TimeRange
 from clipmatch.rpc.connection import Connection
 from clipmatch.rpc.scope import Scope, current_scope
@@ -246,7 +247,7 @@ class Watch:
             confidence=match.confidence,
             differences=replace(match.differences, missing=interruptions),
             video_info=match.video_info,
-            complete=is_complete(match.differences),
+            complete=is_complete(match.differences, clip_is_query=False),
             coverage=match.differences.coverage,
             started_at=started_at,
             ended_at=ended_at,
