@@ -105,3 +105,10 @@ def test_a_gap_between_segments_is_shared_only_if_both_sides_hold_its_footage(wi
     assert [gap.query for gap in under_a_banner.shared_gaps] == [(1, 3)]
     assert [change.span for change in under_a_banner.changes] == [pytest.approx((1, 3), abs=0.05)]
     assert account(film, window(replaced), spans=verified).shared_gaps == ()
+
+
+def test_another_exposure_of_a_burst_differs_and_a_smaller_copy_does_not(window, account):
+    burst = footage.shot(3, 0.2, camera="static", actors=1, size=(640, 360))
+    first, smaller = window(burst[:1], 15), window([cv2.resize(burst[0], (480, 270), interpolation=cv2.INTER_AREA)], 28)
+    assert account(first, smaller).changes == ()
+    assert account(smaller, window(burst[-1:], 15)).changes

@@ -20,6 +20,7 @@ _MAX_STEADY_DRIFT = 0.6  # grey levels of the motion track
 _WINDOW = (7, 7)  # pixels over which detail is compared
 _MIN_UNSHARED = 0.5  # of the detail in a window: 0 if both sides have the same, and 1 if they have none in common
 _MIN_DETAIL_NOISE, _MAX_DETAIL_NOISE = 2.0, 6.0  # grey levels
+_PHOTO_STRICTNESS = 2  # a video codec smears what moves, but a photo's errors are small everywhere
 _MIN_FLOW_PIXELS = 32
 _MIN_CHROMA_ERROR = 24.0
 _MAX_SHARPNESS_RATIO = 1.2
@@ -109,6 +110,7 @@ class Comparison:
         whole = warped(np.full(moving.shape[:2], 255, np.uint8), matrix, size, cv2.BORDER_CONSTANT)
         edge = np.ones((2 * _EDGE_PIXELS + 1,) * 2, np.uint8)
         self.inside = cv2.erode(whole, edge, borderType=cv2.BORDER_CONSTANT, borderValue=(0,)) > 250
+        self._are_photos = len(overlay.query.window.frames) == len(overlay.ref.window.frames) == 1
         self._tone = overlay.tone(np.arange(256, dtype=np.float32))
 
     @cached_property
@@ -160,7 +162,8 @@ class Comparison:
         return np.minimum(errors, self._unshared(*_local_energies(first, followed)))
 
     def _unshared(self, error: Floats, energy: Floats) -> Floats:
-        return np.asarray(np.sqrt(error * (error > _MIN_UNSHARED * energy)) / self._unit)
+        strictness = _PHOTO_STRICTNESS if self._are_photos else 1
+        return np.asarray(np.sqrt(error * (strictness * error > _MIN_UNSHARED * energy)) * strictness / self._unit)
 
     @property
     def _recoloured(self) -> Floats:
