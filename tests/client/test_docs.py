@@ -49,6 +49,10 @@ def originals(media, tmp_path_factory):
     footage.write(folder / "bark.wav", sound=footage.tune(1, 2), sound_codec="pcm_s16le")
     footage.write(folder / "darts.mp4", footage.shot(11, 80, rate=5), rate=5, sound=footage.tune(2, 80))
     footage.write_image(folder / "sunset.jpg", footage.scene(12))
+    (folder / "copies").mkdir()
+    film, music = footage.clip([13, 14]), footage.tune(3, 4)
+    for name, frames, sound in (("film", film, music), ("small", film[:, ::2, ::2], music), ("muted", film, None)):
+        footage.write(folder / f"copies/{name}.mp4", frames, sound=sound)
     (folder / "log.csv").write_text(blocks(ROOT / "docs/concepts.md", "csv")[0])
     (folder / "notes.jsonl").write_text('{"start": 1, "end": 2, "concept": "dog"}\n')
     (folder / "other.srt").write_text("1\n00:00:01,000 --> 00:00:02,000\nGood evening\n")
@@ -100,6 +104,13 @@ def test_the_commands_run(page, transcripts):
             assert done.stderr == shown, done.args
         else:
             assert done.returncode == 0, (done.args, done.stderr)
+            if "demo-library" not in done.args:  # test_demo.py has those, on the demo's own footage
+                assert wording(shown) <= wording(done.stdout), (done.args, done.stdout)
+
+
+def wording(output):
+    """Its lines without the numbers and the folders, which depend on the footage, the time zone and the machine."""
+    return {" ".join(re.sub(r"/\S*/|[-+]?\d+", "", line).split()) for line in output.splitlines()}
 
 
 def printed_by(page, folder):
@@ -121,11 +132,3 @@ def test_the_sdks_examples_run(media, tmp_path):
 def test_the_other_programs_run(page, originals, tmp_path):
     shutil.copytree(originals, tmp_path, dirs_exist_ok=True)
     assert printed_by(page, tmp_path) or (tmp_path / "conform.edl").exists()
-
-
-def test_the_demo_finds_what_it_drew(tmp_path):
-    done = subprocess.run([sys.executable, "-m", "examples.demo", tmp_path], cwd=ROOT, capture_output=True, text=True)
-    assert (done.returncode, done.stderr) == (0, "")
-    assert re.search(r"0:00:06.000 +0:00:14.000 .*monday.mp4", done.stdout)
-    assert re.search(r"0:00:04.000 +0:00:12.000 .*tuesday.mp4\n +mirrored", done.stdout)
-    assert "(no source)" in done.stdout
