@@ -65,7 +65,7 @@ def test_format_1_becomes_the_present_format_at_the_first_write(index, location)
     assert index.collection.catalogue.latest().metadata.format == 1
     index.store("zero", fingerprint(1), revision="7")
     for table in index.collection.tables:
-        if table.name not in ("projections", "concepts"):
+        if table.name not in ("projections", "concepts", *index.collection.derived):
             stored = lance.dataset(table.uri)
             assert (stored.schema, stored.data_storage_version) == (table.schema, "2.2")
     other = Index(location)

@@ -299,6 +299,114 @@ class FindNeighboursResponse(_message.Message):
 Global___FindNeighboursResponse: _TypeAlias = FindNeighboursResponse  # noqa: Y015
 
 @_typing.final
+class FindSoundsRequest(_message.Message):
+    """Sound to look up."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    COLLECTION_FIELD_NUMBER: _builtins.int
+    SOUND_TRACK_FIELD_NUMBER: _builtins.int
+    FILTER_FIELD_NUMBER: _builtins.int
+    HURRY_FIELD_NUMBER: _builtins.int
+    collection: _builtins.str
+    """The collection."""
+    sound_track: _builtins.bytes
+    """The sound, as in a chunk. It may be longer than one."""
+    hurry: _builtins.bool
+    """Whether to answer soon, though much of an older library has not been indexed by sound yet."""
+    @_builtins.property
+    def filter(self) -> _video_pb2.VideoFilter:
+        """The videos to search. Unset for all."""
+
+    def __init__(
+        self,
+        *,
+        collection: _builtins.str = ...,
+        sound_track: _builtins.bytes = ...,
+        filter: _video_pb2.VideoFilter | None = ...,
+        hurry: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["filter", b"filter"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["collection", b"collection", "filter", b"filter", "hurry", b"hurry", "sound_track", b"sound_track"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___FindSoundsRequest: _TypeAlias = FindSoundsRequest  # noqa: Y015
+
+@_typing.final
+class SoundPlace(_message.Message):
+    """A moment of the query, and one of some content at which the sound is alike."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CONTENT_FIELD_NUMBER: _builtins.int
+    QUERY_TIME_FIELD_NUMBER: _builtins.int
+    TIME_FIELD_NUMBER: _builtins.int
+    RATE_FIELD_NUMBER: _builtins.int
+    SIGNIFICANCE_FIELD_NUMBER: _builtins.int
+    content: _builtins.int
+    """Position in `contents`."""
+    query_time: _builtins.float
+    """Seconds from the start of the query's track."""
+    time: _builtins.float
+    """Time in the content."""
+    rate: _builtins.float
+    """Seconds of the content in one second of the query, roughly."""
+    significance: _builtins.float
+    """Standard deviations by which the likeness lies above chance."""
+    def __init__(
+        self,
+        *,
+        content: _builtins.int = ...,
+        query_time: _builtins.float = ...,
+        time: _builtins.float = ...,
+        rate: _builtins.float = ...,
+        significance: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["content", b"content", "query_time", b"query_time", "rate", b"rate", "significance", b"significance", "time", b"time"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SoundPlace: _TypeAlias = SoundPlace  # noqa: Y015
+
+@_typing.final
+class FindSoundsResponse(_message.Message):
+    """The places that are clearly alike, and the few best of the others."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CONTENTS_FIELD_NUMBER: _builtins.int
+    PLACES_FIELD_NUMBER: _builtins.int
+    LEFT_OUT_FIELD_NUMBER: _builtins.int
+    left_out: _builtins.int
+    """Number of clear places that were left out, since there were too many."""
+    @_builtins.property
+    def contents(self) -> _containers.RepeatedCompositeFieldContainer[Global___Content]:
+        """The contents that the places point into."""
+
+    @_builtins.property
+    def places(self) -> _containers.RepeatedCompositeFieldContainer[Global___SoundPlace]:
+        """Best first."""
+
+    def __init__(
+        self,
+        *,
+        contents: _abc.Iterable[Global___Content] | None = ...,
+        places: _abc.Iterable[Global___SoundPlace] | None = ...,
+        left_out: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["contents", b"contents", "left_out", b"left_out", "places", b"places"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___FindSoundsResponse: _TypeAlias = FindSoundsResponse  # noqa: Y015
+
+@_typing.final
 class ContentRange(_message.Message):
     """A stretch of some content."""
 

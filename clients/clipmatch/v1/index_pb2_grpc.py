@@ -66,6 +66,11 @@ class IndexServiceStub:
                 request_serializer=clipmatch_dot_v1_dot_index__pb2.FindNeighboursRequest.SerializeToString,
                 response_deserializer=clipmatch_dot_v1_dot_index__pb2.FindNeighboursResponse.FromString,
                 _registered_method=True)
+        self.FindSounds = channel.unary_unary(
+                '/clipmatch.v1.IndexService/FindSounds',
+                request_serializer=clipmatch_dot_v1_dot_index__pb2.FindSoundsRequest.SerializeToString,
+                response_deserializer=clipmatch_dot_v1_dot_index__pb2.FindSoundsResponse.FromString,
+                _registered_method=True)
         self.ReadChunks = channel.unary_stream(
                 '/clipmatch.v1.IndexService/ReadChunks',
                 request_serializer=clipmatch_dot_v1_dot_index__pb2.ReadChunksRequest.SerializeToString,
@@ -124,6 +129,13 @@ class IndexServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def FindSounds(self, request, context):
+        """Returns places whose sound is like a sound track. The first call on an older library indexes its stored tracks.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def ReadChunks(self, request, context):
         """Streams the chunks that touch some time ranges: each once, in order of time within one content, without views.
         """
@@ -163,6 +175,11 @@ def add_IndexServiceServicer_to_server(servicer, server):
                     servicer.FindNeighbours,
                     request_deserializer=clipmatch_dot_v1_dot_index__pb2.FindNeighboursRequest.FromString,
                     response_serializer=clipmatch_dot_v1_dot_index__pb2.FindNeighboursResponse.SerializeToString,
+            ),
+            'FindSounds': grpc.unary_unary_rpc_method_handler(
+                    servicer.FindSounds,
+                    request_deserializer=clipmatch_dot_v1_dot_index__pb2.FindSoundsRequest.FromString,
+                    response_serializer=clipmatch_dot_v1_dot_index__pb2.FindSoundsResponse.SerializeToString,
             ),
             'ReadChunks': grpc.unary_stream_rpc_method_handler(
                     servicer.ReadChunks,
@@ -333,6 +350,33 @@ class IndexService:
             '/clipmatch.v1.IndexService/FindNeighbours',
             clipmatch_dot_v1_dot_index__pb2.FindNeighboursRequest.SerializeToString,
             clipmatch_dot_v1_dot_index__pb2.FindNeighboursResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def FindSounds(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/clipmatch.v1.IndexService/FindSounds',
+            clipmatch_dot_v1_dot_index__pb2.FindSoundsRequest.SerializeToString,
+            clipmatch_dot_v1_dot_index__pb2.FindSoundsResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -53,6 +53,8 @@ class IndexServiceStub:
     and best if the descriptors of one clip come in one call.
     Fails with FAILED_PRECONDITION if the descriptor's version differs from the library's.
     """
+    FindSounds: _grpc.UnaryUnaryMultiCallable[_index_pb2.FindSoundsRequest, _index_pb2.FindSoundsResponse]
+    """Returns places whose sound is like a sound track. The first call on an older library indexes its stored tracks."""
     ReadChunks: _grpc.UnaryStreamMultiCallable[_index_pb2.ReadChunksRequest, _index_pb2.ReadChunksResponse]
     """Streams the chunks that touch some time ranges: each once, in order of time within one content, without views."""
 
@@ -80,6 +82,8 @@ class IndexServiceAsyncStub(IndexServiceStub):
     and best if the descriptors of one clip come in one call.
     Fails with FAILED_PRECONDITION if the descriptor's version differs from the library's.
     """
+    FindSounds: _aio.UnaryUnaryMultiCallable[_index_pb2.FindSoundsRequest, _index_pb2.FindSoundsResponse]  # type: ignore[assignment]
+    """Returns places whose sound is like a sound track. The first call on an older library indexes its stored tracks."""
     ReadChunks: _aio.UnaryStreamMultiCallable[_index_pb2.ReadChunksRequest, _index_pb2.ReadChunksResponse]  # type: ignore[assignment]
     """Streams the chunks that touch some time ranges: each once, in order of time within one content, without views."""
 
@@ -140,6 +144,14 @@ class IndexServiceServicer(metaclass=_abc_1.ABCMeta):
         and best if the descriptors of one clip come in one call.
         Fails with FAILED_PRECONDITION if the descriptor's version differs from the library's.
         """
+
+    @_abc_1.abstractmethod
+    def FindSounds(
+        self,
+        request: _index_pb2.FindSoundsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_index_pb2.FindSoundsResponse, _abc.Awaitable[_index_pb2.FindSoundsResponse]]:
+        """Returns places whose sound is like a sound track. The first call on an older library indexes its stored tracks."""
 
     @_abc_1.abstractmethod
     def ReadChunks(

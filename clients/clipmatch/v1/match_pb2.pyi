@@ -21,6 +21,30 @@ else:
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
+class _MatchBy:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _MatchByEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_MatchBy.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    MATCH_BY_UNSPECIFIED: _MatchBy.ValueType  # 0
+    """Its picture, or its sound if it has no picture."""
+    MATCH_BY_PICTURE: _MatchBy.ValueType  # 1
+    """Its picture. A query that has none matches nothing."""
+    MATCH_BY_SOUND: _MatchBy.ValueType  # 2
+    """Its sound alone."""
+
+class MatchBy(_MatchBy, metaclass=_MatchByEnumTypeWrapper):
+    """What a query is matched by."""
+
+MATCH_BY_UNSPECIFIED: MatchBy.ValueType  # 0
+"""Its picture, or its sound if it has no picture."""
+MATCH_BY_PICTURE: MatchBy.ValueType  # 1
+"""Its picture. A query that has none matches nothing."""
+MATCH_BY_SOUND: MatchBy.ValueType  # 2
+"""Its sound alone."""
+Global___MatchBy: _TypeAlias = MatchBy  # noqa: Y015
+
 class _SoundVerdict:
     ValueType = _typing.NewType("ValueType", _builtins.int)
     V: _TypeAlias = ValueType  # noqa: Y015
@@ -140,12 +164,15 @@ class MatchOptions(_message.Message):
     QUERY_RANGE_FIELD_NUMBER: _builtins.int
     QUERY_VIDEO_FIELD_NUMBER: _builtins.int
     JOIN_RECORDINGS_FIELD_NUMBER: _builtins.int
+    BY_FIELD_NUMBER: _builtins.int
     collection: _builtins.str
     """The collection to search. Empty for the default one."""
     query_video: _builtins.str
     """The name of the library video that is the query, if it is one: it does not match itself in the same place."""
     join_recordings: _builtins.bool
     """Whether a search lays each channel's consecutive recordings end to end, so that an occurrence may span several."""
+    by: Global___MatchBy.ValueType
+    """What must be the same in the query and in a result."""
     @_builtins.property
     def filter(self) -> _video_pb2.VideoFilter:
         """The videos to search. Unset for all."""
@@ -162,10 +189,11 @@ class MatchOptions(_message.Message):
         query_range: _media_pb2.TimeRange | None = ...,
         query_video: _builtins.str = ...,
         join_recordings: _builtins.bool = ...,
+        by: Global___MatchBy.ValueType = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["filter", b"filter", "query_range", b"query_range"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["collection", b"collection", "filter", b"filter", "join_recordings", b"join_recordings", "query_range", b"query_range", "query_video", b"query_video"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["by", b"by", "collection", b"collection", "filter", b"filter", "join_recordings", b"join_recordings", "query_range", b"query_range", "query_video", b"query_video"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -313,6 +341,7 @@ class Differences(_message.Message):
     SOUND_CHANGES_FIELD_NUMBER: _builtins.int
     UNCERTAIN_FIELD_NUMBER: _builtins.int
     REVERSED_FIELD_NUMBER: _builtins.int
+    BY_SOUND_FIELD_NUMBER: _builtins.int
     reordered: _builtins.bool
     """Whether the shots come in another order."""
     speed: _builtins.float
@@ -339,6 +368,8 @@ class Differences(_message.Message):
     """Seconds by which the video's sound comes later than the query's, beside the picture. Negative if earlier."""
     reversed: _builtins.bool
     """Whether the video plays the footage backwards."""
+    by_sound: _builtins.bool
+    """Whether it was matched by its sound alone, so that nothing is known of the pictures."""
     @_builtins.property
     def missing(self) -> _containers.RepeatedCompositeFieldContainer[_media_pb2.TimeRange]:
         """Stretches of the query that are not in the occurrence, on the query's clock."""
@@ -390,10 +421,11 @@ class Differences(_message.Message):
         sound_changes: _abc.Iterable[Global___SoundChange] | None = ...,
         uncertain: _abc.Iterable[_builtins.str] | None = ...,
         reversed: _builtins.bool = ...,
+        by_sound: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["query_region", b"query_region", "region", b"region"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["colour", b"colour", "coverage", b"coverage", "inserted", b"inserted", "letterboxed", b"letterboxed", "mirrored", b"mirrored", "missing", b"missing", "picture_changes", b"picture_changes", "quarter_turns", b"quarter_turns", "query_region", b"query_region", "region", b"region", "reordered", b"reordered", "reversed", b"reversed", "rotation", b"rotation", "sound", b"sound", "sound_changes", b"sound_changes", "sound_offset", b"sound_offset", "speed", b"speed", "still", b"still", "uncertain", b"uncertain", "zoom", b"zoom"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["by_sound", b"by_sound", "colour", b"colour", "coverage", b"coverage", "inserted", b"inserted", "letterboxed", b"letterboxed", "mirrored", b"mirrored", "missing", b"missing", "picture_changes", b"picture_changes", "quarter_turns", b"quarter_turns", "query_region", b"query_region", "region", b"region", "reordered", b"reordered", "reversed", b"reversed", "rotation", b"rotation", "sound", b"sound", "sound_changes", b"sound_changes", "sound_offset", b"sound_offset", "speed", b"speed", "still", b"still", "uncertain", b"uncertain", "zoom", b"zoom"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

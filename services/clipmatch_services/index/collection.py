@@ -20,6 +20,7 @@ from clipmatch_services.index.catalogue.catalogue import Catalogue, CatalogueSna
 from clipmatch_services.index.catalogue.naming import Naming, check_name_is_free
 from clipmatch_services.index.concepts.gathering import ConceptSpool
 from clipmatch_services.index.concepts.postings import CONCEPTS
+from clipmatch_services.index.sounds import table as sounds
 from clipmatch_services.index.storage import rows, schemas
 from clipmatch_services.index.storage.content_table import ContentTable, Kind
 from clipmatch_services.index.storage.spool import RowSpool
@@ -66,6 +67,7 @@ class Collection:
         self.derived: dict[str, ContentTable] = {}  # those that this process has opened
         self.projections = Table(store, name, "projections", schemas.PROJECTIONS)
         self.views = VectorSearch(self.contents[VIEWS.name])
+        self.sounds = sounds.SoundTable(self.catalogue, self.contents[CHUNKS.name], self.derived_table(sounds.kind()))
         self.settled: set[int] = set()  # ingests that this process knows nobody is about to publish
         self.has_removed = False  # whether this process has removed a video
         self._naming = Naming(self.contents[CHUNKS.name], self.contents[CONCEPTS.name])

@@ -2,16 +2,17 @@
 
 import base64
 from bisect import bisect_right
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
 from itertools import islice
 
 import grpc
 import numpy as np
 
-from clipmatch.errors import ExhaustedError, InvalidInputError
+from clipmatch.errors import ClipmatchError, ExhaustedError, InvalidInputError
 from clipmatch.v1 import gateway_pb2, index_pb2_grpc
 from clipmatch.v1 import index_pb2 as pb
+from clipmatch_services.common.tracks import unpack_sound
 from clipmatch_services.common.wiring import Wiring
 from clipmatch_services.index.catalogue import filters
 from clipmatch_services.index.catalogue.catalogue import CatalogueSnapshot, Record
@@ -59,7 +60,10 @@ class IndexServicer(index_pb2_grpc.IndexServiceServicer):
     ) -> pb.StoreVideoResponse:
         options = next(requests, pb.StoreVideoRequest()).options
         with self._writing():
-            stored = self._library.collection(options.collection).add(options, (request.part for request in requests))
+            collection = self._library.collection(options.collection)
+            stored = collection.add(options, (request.part for request in requests))
+            with suppress(ClipmatchError), self._explained():  # the video is stored, and a search can code its sound
+                collection.sounds.store_if_due()
         return pb.StoreVideoResponse(video=stored.video, replaced=stored.replaced)
 
     def LookUpVideos(self, request: pb.LookUpVideosRequest, context: grpc.ServicerContext) -> pb.LookUpVideosResponse:
@@ -114,9 +118,8 @@ class IndexServicer(index_pb2_grpc.IndexServiceServicer):
         if found is None:
             return pb.FindNeighboursResponse()
         ingests, content = np.unique(found.ingest, return_inverse=True)
-        named = [sorted(allowed[ingest], key=lambda record: record.name) for ingest in ingests.tolist()]
         return pb.FindNeighboursResponse(
-            contents=[pb.Content(id=held[0].content_hash, videos=[record.video for record in held]) for held in named],
+            contents=[_content(allowed[ingest]) for ingest in ingests.tolist()],
             query=found.query.tolist(),
             content=content.tolist(),
             time=found.columns["time"].tolist(),
@@ -124,6 +127,21 @@ class IndexServicer(index_pb2_grpc.IndexServiceServicer):
             cosine=found.cosine.tolist(),
             region=found.columns["region"].ravel().tolist(),
         )
+
+    def FindSounds(self, request: pb.FindSoundsRequest, context: grpc.ServicerContext) -> pb.FindSoundsResponse:
+        collection, track = self._library.collection(request.collection), unpack_sound(request.sound_track)
+        if not len(track):
+            return pb.FindSoundsResponse()
+        with self._explained():
+            allowed = filters.selection(collection.catalogue.latest(), request.filter)
+            places, left_out = rereading(lambda: collection.sounds.find(track, allowed, thorough=not request.hurry))
+        numbers = {ingest: number for number, ingest in enumerate({place.ingest for place in places})}
+        response = pb.FindSoundsResponse(contents=[_content(allowed[ingest]) for ingest in numbers], left_out=left_out)
+        for ingest, query_time, time, rate, significance in places:
+            response.places.add(
+                content=numbers[ingest], query_time=query_time, time=time, rate=rate, significance=significance
+            )
+        return response
 
     def ReadChunks(
         self, request: pb.ReadChunksRequest, context: grpc.ServicerContext
@@ -133,6 +151,11 @@ class IndexServicer(index_pb2_grpc.IndexServiceServicer):
             snapshot, table = collection.catalogue.latest(), collection.contents[CHUNKS.name]
             for content_hash, chunks in read_chunks(snapshot, table, request.ranges, pictures=request.pictures):
                 yield pb.ReadChunksResponse(id=content_hash, chunks=chunks)
+
+
+def _content(names: Sequence[Record]) -> pb.Content:
+    videos = [record.video for record in sorted(names, key=lambda record: record.name)]
+    return pb.Content(id=names[0].content_hash, videos=videos)
 
 
 def _listed(snapshot: CatalogueSnapshot, request: gateway_pb2.ListVideosRequest) -> Iterator[Record]:

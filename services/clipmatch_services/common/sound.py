@@ -1,0 +1,78 @@
+"""Features of a sound track that survive noise and equalisers, and the one-byte codes by which they are indexed."""
+
+import hashlib
+from functools import cache
+from importlib.resources import files
+from io import BytesIO
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clipmatch_services.common import tracks
+from clipmatch_services.common.sound_settings import SOUND
+
+Features = NDArray[np.float32]  # (rows, bands)
+Codes = NDArray[np.uint8]
+
+CODE_ROWS = 2  # rows from one code to the next
+NO_SOUND = 0  # the code of a row that is not informative
+_NORMALISING_ROWS = 2.0
+_CLICK_ROWS = 7  # a tone that starts or stops spreads over all bands for less than this
+
+
+def blur(values: Features, rows: float, bands: float = 0) -> Features:
+    """A Gaussian blur with these standard deviations."""
+    import cv2  # the index needs it for nothing else
+
+    size = 2 * round(3 * bands) + 1, 2 * round(3 * rows) + 1
+    return np.asarray(cv2.GaussianBlur(values, size, bands or 1, sigmaY=rows or 1, borderType=cv2.BORDER_REFLECT))
+
+
+def decibels(track: tracks.SoundTrack) -> Features:
+    levels = track.astype(np.float32) / tracks.STEPS_PER_DECIBEL + np.float32(tracks.SILENCE_DECIBELS)
+    return np.maximum(levels, np.float32(SOUND.floor_decibels))
+
+
+def informative_rows(levels: Features) -> NDArray[np.bool_]:
+    """The rows that are more than silence, a tone or a hum, which are alike in every recording."""
+    change = blur(np.abs(levels - blur(levels, _NORMALISING_ROWS)), _NORMALISING_ROWS)
+    is_live = (change > SOUND.min_change) & (levels > levels.max(axis=1, keepdims=True) - SOUND.range_decibels)
+    is_rich = np.count_nonzero(is_live, axis=1) >= SOUND.min_bands
+    return np.convolve(np.pad(is_rich, _CLICK_ROWS, "reflect"), np.ones(2 * _CLICK_ROWS + 1), "valid") > _CLICK_ROWS
+
+
+def features(levels: Features, informative: NDArray[np.bool_], blurs: tuple[float, float]) -> Features:
+    """How each band rises and falls, in units of the change around it, so that a loud voice counts no more than music.
+
+    A fixed gain, for the whole sound or for one band, cancels out.
+    """
+    change = blur(levels, blurs[0]) - blur(levels, blurs[1])
+    change -= SOUND.common_share * blur(change, 0, 1)
+    change /= np.sqrt(blur(change * change, _NORMALISING_ROWS, 1) + SOUND.min_change**2)
+    change[~informative] = 0
+    return change
+
+
+def rhythm(track: tracks.SoundTrack) -> Features:
+    levels = decibels(track)
+    return features(levels, informative_rows(levels), SOUND.rhythm_rows)
+
+
+def encode(track: tracks.SoundTrack) -> Codes:
+    """The nearest codeword to every second row."""
+    return np.asarray((rhythm(track)[::CODE_ROWS] @ codebook().T).argmax(axis=1), np.uint8)
+
+
+@cache
+def _codebook_bytes() -> bytes:
+    return files(__package__).joinpath("sound_codebook.npy").read_bytes()
+
+
+@cache
+def codebook() -> Features:
+    """256 directions. The first is zero, and wins the tie for a row of zeros."""
+    return np.asarray(np.load(BytesIO(_codebook_bytes())), np.float32)
+
+
+def codebook_version() -> str:
+    return hashlib.sha256(_codebook_bytes()).hexdigest()[:8]

@@ -1,0 +1,46 @@
+"""Every hand-set number of matching by sound. None of them accepts a match: the fitted models do that.
+
+A row is a 25th of a second of the sound track.
+"""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class SoundSettings:
+    # Features. Stored codes depend on these, so a change needs a new codebook and a new fit.
+    floor_decibels: float = -85.0  # codecs disagree about anything quieter
+    rhythm_rows: tuple[float, float] = (1.0, 5.0)  # the two blurs whose difference is the slow feature
+    detail_rows: tuple[float, float] = (0.0, 1.2)  # and the fast one
+    common_share: float = 0.75  # how much of a change is removed if the neighbouring bands have it too
+    min_change: float = 0.2  # decibels; a band that changes less is steady
+    range_decibels: float = 40.0  # a band that is further below the loudest holds only leakage
+    min_bands: int = 5  # that are loud enough and not steady, for a row to be more than a tone or a hum
+
+    # Retrieval. A significance is in standard deviations above chance.
+    section_seconds: float = 10.0  # each limit below is for this much of the query
+    small_library_codes: int = 1 << 19  # 12 hours; with fewer, a key has two codes and not three
+    probes: int = 96  # keys that are looked up for each row
+    max_postings: int = 250_000
+    shortlist: int = 400  # places that are scored at every speed
+    candidates: int = 6  # places that are aligned though chance could explain them
+    max_candidates: int = 2000
+    min_significance: float = 3.5
+    clear_significance: float = 7.0  # chance does not reach this in 1,000 hours
+    reach_seconds: tuple[float, float] = (1.5, 6.0)  # a place is scored over both distances, to each side
+    max_retime: float = 0.125  # the speed may differ by this share
+    speed_step: float = 0.025
+
+    # Alignment.
+    slack_rows: float = 3.0  # how far a retrieved place may be out
+    pitch_shifts: tuple[float, ...] = (0, -0.25, 0.25, -0.5, 0.5)  # in bands; half a band is 12%
+    retime_gain: float = 0.03  # another speed must agree better by this share
+    edge_cost: float = 12.0  # the log odds that it takes to begin or end a segment within the query
+    min_seconds: float = 0.8  # of a segment, and of the sound in a query
+
+    # Watching.
+    watch_window_seconds: float = 10.0
+    watch_step_seconds: float = 1.5  # between two looks at the stream
+
+
+SOUND = SoundSettings()
