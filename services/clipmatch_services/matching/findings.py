@@ -25,8 +25,11 @@ class Correspondence(NamedTuple):
     query: Span
     ref: Span
     reversed: bool = False
+    knots: tuple[tuple[float, float], ...] = ()  # if the speed changes, times in the query and in the reference
 
     def ref_time(self, query_time: Times) -> Times:
+        if self.knots:
+            return np.interp(query_time, *np.transpose(self.knots))  # type: ignore[no-any-return]
         rate = self.ref.duration / self.query.duration
         return self.ref.middle + (query_time - self.query.middle) * (-rate if self.reversed else rate)
 

@@ -12,10 +12,13 @@ from itertools import chain, takewhile
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
 
 from clipmatch_services.common.pictures import Box, Picture
 from clipmatch_services.common.tracks import GRID
-from clipmatch_services.matching.differences.geometry import Floats, mapped
+from clipmatch_services.matching.differences.geometry import mapped
 from clipmatch_services.matching.differences.keyframes import Comparison, KeyframePair, Mask, warped
 from clipmatch_services.matching.differences.logos import Logos
 from clipmatch_services.matching.differences.overlay import Overlay
@@ -34,6 +37,7 @@ _MIN_SHARE_OF_PEAK = 0.3
 _MIN_SECONDS = 0.3
 _MIN_PIXELS = 24  # of a keyframe
 _MIN_STEADY_SHARE = 0.1  # of a pair of keyframes, for it to be worth decoding
+_SPOT_CHECK_SECONDS = 1.5
 _MAX_STILL_DRIFT = 2.0  # grey levels
 
 _MAX_CAPTION_HEIGHT = 0.3
@@ -53,6 +57,9 @@ class ChangeFinder:
 
     def __post_init__(self) -> None:
         self._comparisons: dict[int, Comparison] = {}
+        self._sizes = np.abs(self.residuals.errors)
+        self._scores = self._sizes / np.maximum(self.residuals.noise, _MIN_TRACK_NOISE)
+        self._stray = self.residuals.lasting(self._scores > _MIN_TRACK_SCORE / 2)  # may be a part of a change
 
     def changes(self) -> list[PictureChange]:
         lasting = list(self._in_tracks())
@@ -65,28 +72,24 @@ class ChangeFinder:
         return self._comparisons[number]
 
     def _in_tracks(self) -> Iterator[PictureChange]:
-        residuals = self.residuals
-        sizes = np.abs(residuals.errors)
-        scores = sizes / np.maximum(residuals.noise, _MIN_TRACK_NOISE)
-        seeds = residuals.lasting(scores > _MIN_TRACK_SCORE)
+        residuals, sizes = self.residuals, self._sizes
+        seeds = residuals.lasting(self._scores > _MIN_TRACK_SCORE)
         if not seeds.any():
             return
-        from scipy import ndimage
-
         logos = _widened(self._logo_mask([GRID, GRID]))
-        labels, _ = ndimage.label(residuals.lasting(scores > _MIN_TRACK_SCORE / 2) & ~logos, np.ones((3, 3, 3)))
+        labels = _components(self._stray & ~logos)
         for label in np.unique(labels[seeds & (labels > 0)]):
             # The bells of the cells spread a change beyond its edges, and noise may lead on from it.
             within = labels == label
             peak = np.quantile(sizes[seeds & within], 0.8)
             core = within & residuals.lasting(sizes > _MIN_SHARE_OF_PEAK * peak)
-            core = self._confirmed(core, sizes, scores)
+            core = self._confirmed(core)
             if len(samples := np.flatnonzero(core.any(axis=(1, 2)))):
                 span = self._span(*self._run_of(cells := np.asarray(core.any(axis=0)), samples[0], samples[-1]))
                 if span.duration >= min(_MIN_SECONDS, self.overlay.ref.span.duration / 2):
                     yield PictureChange(span, self._in_ref(_bounds(cells), samples[len(samples) // 2]))
 
-    def _confirmed(self, core: Mask, sizes: Floats, scores: Floats) -> Mask:
+    def _confirmed(self, core: Mask) -> Mask:
         """The part of a difference of the tracks that is a change.
 
         Another colour space or palette shifts the shades of some colours, and a decoder's errors build up into
@@ -94,7 +97,9 @@ class ChangeFinder:
         """
         if not len(samples := np.flatnonzero(core.any(axis=(1, 2)))):
             return core
-        size, score = (float(np.median((each * core).max(axis=(1, 2))[samples])) for each in (sizes, scores))
+        size, score = (
+            float(np.median((each * core).max(axis=(1, 2))[samples])) for each in (self._sizes, self._scores)
+        )
         if size > _SURE_ERROR and score > _MIN_TRACK_SCORE:
             return core
         verdicts, seen = [], []
@@ -113,7 +118,7 @@ class ChangeFinder:
             near = np.zeros((GRID, GRID), np.bool_)
             _bounds(np.asarray(np.any(seen, axis=0))).cut(near)[:] = True
             return core & _widened(near)
-        levels = sizes[:, core.any(axis=0)].max(axis=1)
+        levels = self._sizes[:, core.any(axis=0)].max(axis=1)
         is_sudden = samples[0] < 3 or levels[samples[0] : samples[0] + 3].max() - levels[samples[0] - 3] > size / 2
         return core & (not verdicts and is_sudden and score > _MIN_UNSUPPORTED_TRACK_SCORE)
 
@@ -131,17 +136,20 @@ class ChangeFinder:
         )
 
     def _in_keyframes(self, known: list[PictureChange]) -> Iterator[PictureChange]:
+        due = 0.0
         for number, pair in enumerate(self.pairs):
-            if pair.steady.mean() < _MIN_STEADY_SHARE:
+            sample = self._sample_at(pair.times[0])
+            # Few changes leave every cell's shade as it was, so where the tracks agree, some keyframes will do.
+            is_wanted = self._stray[sample].any() or (pair.is_simultaneous and pair.times[0] >= due)
+            if not is_wanted or pair.fixed.jpeg == pair.moving.jpeg or pair.steady.mean() < _MIN_STEADY_SHARE:
                 continue
-            comparison, sample = self._comparison(number), self._sample_at(pair.times[0])
+            comparison, due = self._comparison(number), pair.times[0] + _SPOT_CHECK_SECONDS
             changed = (comparison.errors > _MIN_KEYFRAME_SCORE) & comparison.steady
             if np.count_nonzero(changed) < _MIN_PIXELS:
                 continue
             changed &= ~self._logo_mask(list(changed.shape[::-1]))
             if not pair.is_simultaneous:  # a cell's shade can stay while its detail moves
-                stray = np.abs(self.residuals.errors) > _MIN_TRACK_SCORE / 2 * self.residuals.noise
-                changed &= comparison.pixels_of(_widened(self.residuals.lasting(stray)[sample]))
+                changed &= comparison.pixels_of(_widened(self._stray[sample]))
             if np.count_nonzero(changed) >= _MIN_PIXELS:
                 changed &= comparison.errors_beyond_motion > _MIN_KEYFRAME_SCORE
             count, labels = cv2.connectedComponents(cv2.dilate(changed.view(np.uint8), np.ones((5, 9), np.uint8)))
@@ -220,6 +228,19 @@ class ChangeFinder:
 
     def _in_ref(self, box: Box, sample: int) -> Box:
         return box if self.overlay.ref_is_fixed else mapped(self.overlay.warp.at(self.residuals.phases[sample]), box)
+
+
+def _components(cells: Mask) -> NDArray[np.int32]:
+    """Numbers the parts that are connected in time or space, from 1. Importing scipy.ndimage would slow a search."""
+    numbers = np.arange(cells.size).reshape(cells.shape)
+    ends = []
+    for axis in range(cells.ndim):
+        along, numbered = np.moveaxis(cells, axis, 0), np.moveaxis(numbers, axis, 0)
+        touch = along[:-1] & along[1:]
+        ends.append((numbered[:-1][touch], numbered[1:][touch]))
+    first, second = np.concatenate(ends, axis=1)
+    _, labels = connected_components(coo_array((np.ones(len(first)), (first, second)), (cells.size,) * 2), False)
+    return np.asarray((labels.reshape(cells.shape) + 1) * cells)
 
 
 def _run_around(holds: Mask, first: int, last: int) -> tuple[int, int]:

@@ -106,9 +106,9 @@ class Overlay:
         return Resampler(frames, self.warp).read(x, y)[0].reshape(-1, GRID, GRID), inside
 
     def phases(self, side: Side) -> Doubles:
-        """Of each frame's start, in the direction in which the reference plays."""
-        phases = ((side.times - side.span.start) / side.span.duration - 0.5).clip(-0.5, 0.5)
-        return -phases if self.place.reversed and side is self.query else phases
+        """Of each frame's start, on the reference's clock."""
+        times = self.place.ref_time(side.times.astype(np.float64)) if side is self.query else side.times
+        return ((times - self.place.ref.middle) / self.place.ref.duration).clip(-0.5, 0.5)
 
     def query_to_ref(self, phase: float) -> Doubles:
         return np.asarray(np.linalg.inv(self.warp.at(phase))) if self.ref_is_fixed else self.warp.at(phase)
