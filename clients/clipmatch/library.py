@@ -163,13 +163,16 @@ class Library:
         start: float = 0,
         end: float | None = None,
         where: Filter | None = None,
+        prefer: str | Sequence[str] = (),
         on_progress: OnProgress | None = None,
         timeout: float | None = None,
     ) -> Results[Source]:
-        """The source of each stretch of an edit, in the edit's order. Stretches with no source are left out."""
-        return queries.trace(
-            self._session.existing().within(timeout), edit, start=start, end=end, where=where, on_progress=on_progress
-        )
+        """The source of each stretch of an edit, in the edit's order. Stretches with no source are left out.
+
+        Of several videos with the same footage it takes the best, or the first whose name fits a pattern of `prefer`.
+        """
+        session = self._session.existing().within(timeout)
+        return queries.trace(session, edit, start=start, end=end, where=where, prefer=prefer, on_progress=on_progress)
 
     def shots(
         self,

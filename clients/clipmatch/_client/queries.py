@@ -1,7 +1,7 @@
 """Puts a file, or a video of the library, as a query."""
 
 import os
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Any, TypeVar
@@ -44,9 +44,11 @@ def trace(
     start: float = 0,
     end: float | None = None,
     where: Filter | None = None,
+    prefer: str | Sequence[str] = (),
     on_progress: OnProgress | None = None,
 ) -> Results[Source]:
     options = _match_options(session, start, end, where)
+    options.prefer.extend(map(convert.text, [prefer] if isinstance(prefer, str) else prefer))
     return Results(records_of(ask(session, lambda gateway: gateway.Trace, pb.TraceRequest, options, edit), on_progress))
 
 

@@ -26,39 +26,39 @@ from clipmatch.v1 import media_pb2 as clipmatch_dot_v1_dot_media__pb2
 from clipmatch.v1 import video_pb2 as clipmatch_dot_v1_dot_video__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18\x63lipmatch/v1/match.proto\x12\x0c\x63lipmatch.v1\x1a\x18\x63lipmatch/v1/media.proto\x1a\x18\x63lipmatch/v1/video.proto\"\xcc\x01\n\x0cMatchOptions\x12\x12\n\ncollection\x18\x01 \x01(\t\x12)\n\x06\x66ilter\x18\x02 \x01(\x0b\x32\x19.clipmatch.v1.VideoFilter\x12,\n\x0bquery_range\x18\x03 \x01(\x0b\x32\x17.clipmatch.v1.TimeRange\x12\x13\n\x0bquery_video\x18\x04 \x01(\t\x12\x17\n\x0fjoin_recordings\x18\x05 \x01(\x08\x12!\n\x02\x62y\x18\t \x01(\x0e\x32\x15.clipmatch.v1.MatchBy\"\xb4\x02\n\x05Match\x12\"\n\x05video\x18\x01 \x01(\x0b\x32\x13.clipmatch.v1.Video\x12\r\n\x05start\x18\x02 \x01(\x01\x12\x0b\n\x03\x65nd\x18\x03 \x01(\x01\x12\x13\n\x0bquery_start\x18\x04 \x01(\x01\x12\x11\n\tquery_end\x18\x05 \x01(\x01\x12\r\n\x05score\x18\x06 \x01(\x01\x12\x0e\n\x06vision\x18\x07 \x01(\x01\x12\r\n\x05order\x18\x08 \x01(\x01\x12\x14\n\x0cinterference\x18\t \x01(\x01\x12%\n\x05pairs\x18\n \x03(\x0b\x32\x16.clipmatch.v1.ShotPair\x12.\n\x0b\x64ifferences\x18\x0b \x01(\x0b\x32\x19.clipmatch.v1.Differences\x12\x12\n\nconfidence\x18\x0c \x01(\x01\x12\x14\n\x0c\x63ontinued_in\x18\r \x03(\t\"b\n\x08ShotPair\x12\x13\n\x0bquery_start\x18\x01 \x01(\x01\x12\x11\n\tquery_end\x18\x02 \x01(\x01\x12\r\n\x05start\x18\x03 \x01(\x01\x12\x0b\n\x03\x65nd\x18\x04 \x01(\x01\x12\x12\n\nsimilarity\x18\x05 \x01(\x01\"\xdb\x04\n\x0b\x44ifferences\x12(\n\x07missing\x18\x01 \x03(\x0b\x32\x17.clipmatch.v1.TimeRange\x12)\n\x08inserted\x18\x02 \x03(\x0b\x32\x17.clipmatch.v1.TimeRange\x12\x11\n\treordered\x18\x03 \x01(\x08\x12\r\n\x05speed\x18\x04 \x01(\x01\x12\x10\n\x08mirrored\x18\x05 \x01(\x08\x12\x15\n\rquarter_turns\x18\x06 \x01(\x05\x12!\n\x06region\x18\x07 \x01(\x0b\x32\x11.clipmatch.v1.Box\x12\'\n\x0cquery_region\x18\x08 \x01(\x0b\x32\x11.clipmatch.v1.Box\x12\x10\n\x08\x63overage\x18\t \x01(\x01\x12)\n\x05sound\x18\n \x01(\x0e\x32\x1a.clipmatch.v1.SoundVerdict\x12\r\n\x05still\x18\x0b \x01(\x08\x12\x34\n\x0fpicture_changes\x18\x0c \x03(\x0b\x32\x1b.clipmatch.v1.PictureChange\x12\x10\n\x08rotation\x18\r \x01(\x01\x12\x0c\n\x04zoom\x18\x0e \x01(\x01\x12\x13\n\x0bletterboxed\x18\x0f \x01(\x08\x12*\n\x06\x63olour\x18\x10 \x01(\x0e\x32\x1a.clipmatch.v1.ColourChange\x12\x14\n\x0csound_offset\x18\x11 \x01(\x01\x12\x30\n\rsound_changes\x18\x12 \x03(\x0b\x32\x19.clipmatch.v1.SoundChange\x12\x11\n\tuncertain\x18\x13 \x03(\t\x12\x10\n\x08reversed\x18\x14 \x01(\x08\x12\x10\n\x08\x62y_sound\x18\x19 \x01(\x08\"|\n\rPictureChange\x12\x0c\n\x04time\x18\x01 \x01(\x01\x12!\n\x06region\x18\x02 \x01(\x0b\x32\x11.clipmatch.v1.Box\x12\x0b\n\x03\x65nd\x18\x03 \x01(\x01\x12-\n\x04kind\x18\x04 \x01(\x0e\x32\x1f.clipmatch.v1.PictureChangeKind\"V\n\x0bSoundChange\x12\r\n\x05start\x18\x01 \x01(\x01\x12\x0b\n\x03\x65nd\x18\x02 \x01(\x01\x12+\n\x04kind\x18\x03 \x01(\x0e\x32\x1d.clipmatch.v1.SoundChangeKind\"\x98\x02\n\x06Source\x12\"\n\x05video\x18\x01 \x01(\x0b\x32\x13.clipmatch.v1.Video\x12\r\n\x05start\x18\x02 \x01(\x01\x12\x0b\n\x03\x65nd\x18\x03 \x01(\x01\x12\x13\n\x0bquery_start\x18\x04 \x01(\x01\x12\x11\n\tquery_end\x18\x05 \x01(\x01\x12\r\n\x05score\x18\x06 \x01(\x01\x12\x13\n\x0b\x66irst_frame\x18\x07 \x01(\x03\x12\x12\n\nlast_frame\x18\x08 \x01(\x03\x12.\n\x0b\x64ifferences\x18\t \x01(\x0b\x32\x19.clipmatch.v1.Differences\x12*\n\x0c\x61lternatives\x18\n \x03(\x0b\x32\x14.clipmatch.v1.Source\x12\x12\n\nconfidence\x18\x0b \x01(\x01\":\n\nStageCount\x12\r\n\x05stage\x18\x01 \x01(\t\x12\x0f\n\x07\x65ntered\x18\x02 \x01(\x03\x12\x0c\n\x04left\x18\x03 \x01(\x03\"\xb5\x01\n\x0bMatchReport\x12(\n\x06stages\x18\x01 \x03(\x0b\x32\x18.clipmatch.v1.StageCount\x12\x0e\n\x06notice\x18\x02 \x01(\t\x12*\n\x0cquery_header\x18\x03 \x01(\x0b\x32\x14.clipmatch.v1.Header\x12,\n\rquery_summary\x18\x04 \x01(\x0b\x32\x15.clipmatch.v1.Summary\x12\x12\n\nincomplete\x18\x05 \x03(\t*M\n\x07MatchBy\x12\x18\n\x14MATCH_BY_UNSPECIFIED\x10\x00\x12\x14\n\x10MATCH_BY_PICTURE\x10\x01\x12\x12\n\x0eMATCH_BY_SOUND\x10\x02*|\n\x0cSoundVerdict\x12\x1d\n\x19SOUND_VERDICT_UNSPECIFIED\x10\x00\x12\x16\n\x12SOUND_VERDICT_SAME\x10\x01\x12\x1b\n\x17SOUND_VERDICT_DIFFERENT\x10\x02\x12\x18\n\x14SOUND_VERDICT_ABSENT\x10\x03*^\n\x0c\x43olourChange\x12\x1d\n\x19\x43OLOUR_CHANGE_UNSPECIFIED\x10\x00\x12\x16\n\x12\x43OLOUR_CHANGE_LOST\x10\x01\x12\x17\n\x13\x43OLOUR_CHANGE_ADDED\x10\x02*{\n\x11PictureChangeKind\x12#\n\x1fPICTURE_CHANGE_KIND_UNSPECIFIED\x10\x00\x12\x1f\n\x1bPICTURE_CHANGE_KIND_ALTERED\x10\x01\x12 \n\x1cPICTURE_CHANGE_KIND_CAPTIONS\x10\x02*\xab\x01\n\x0fSoundChangeKind\x12!\n\x1dSOUND_CHANGE_KIND_UNSPECIFIED\x10\x00\x12\x1e\n\x1aSOUND_CHANGE_KIND_REPLACED\x10\x01\x12\x1b\n\x17SOUND_CHANGE_KIND_MIXED\x10\x02\x12\x1b\n\x17SOUND_CHANGE_KIND_MUTED\x10\x03\x12\x1b\n\x17SOUND_CHANGE_KIND_ADDED\x10\x04\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18\x63lipmatch/v1/match.proto\x12\x0c\x63lipmatch.v1\x1a\x18\x63lipmatch/v1/media.proto\x1a\x18\x63lipmatch/v1/video.proto\"\xdc\x01\n\x0cMatchOptions\x12\x12\n\ncollection\x18\x01 \x01(\t\x12)\n\x06\x66ilter\x18\x02 \x01(\x0b\x32\x19.clipmatch.v1.VideoFilter\x12,\n\x0bquery_range\x18\x03 \x01(\x0b\x32\x17.clipmatch.v1.TimeRange\x12\x13\n\x0bquery_video\x18\x04 \x01(\t\x12\x17\n\x0fjoin_recordings\x18\x05 \x01(\x08\x12!\n\x02\x62y\x18\t \x01(\x0e\x32\x15.clipmatch.v1.MatchBy\x12\x0e\n\x06prefer\x18\n \x03(\t\"\xb4\x02\n\x05Match\x12\"\n\x05video\x18\x01 \x01(\x0b\x32\x13.clipmatch.v1.Video\x12\r\n\x05start\x18\x02 \x01(\x01\x12\x0b\n\x03\x65nd\x18\x03 \x01(\x01\x12\x13\n\x0bquery_start\x18\x04 \x01(\x01\x12\x11\n\tquery_end\x18\x05 \x01(\x01\x12\r\n\x05score\x18\x06 \x01(\x01\x12\x0e\n\x06vision\x18\x07 \x01(\x01\x12\r\n\x05order\x18\x08 \x01(\x01\x12\x14\n\x0cinterference\x18\t \x01(\x01\x12%\n\x05pairs\x18\n \x03(\x0b\x32\x16.clipmatch.v1.ShotPair\x12.\n\x0b\x64ifferences\x18\x0b \x01(\x0b\x32\x19.clipmatch.v1.Differences\x12\x12\n\nconfidence\x18\x0c \x01(\x01\x12\x14\n\x0c\x63ontinued_in\x18\r \x03(\t\"b\n\x08ShotPair\x12\x13\n\x0bquery_start\x18\x01 \x01(\x01\x12\x11\n\tquery_end\x18\x02 \x01(\x01\x12\r\n\x05start\x18\x03 \x01(\x01\x12\x0b\n\x03\x65nd\x18\x04 \x01(\x01\x12\x12\n\nsimilarity\x18\x05 \x01(\x01\"\xdb\x04\n\x0b\x44ifferences\x12(\n\x07missing\x18\x01 \x03(\x0b\x32\x17.clipmatch.v1.TimeRange\x12)\n\x08inserted\x18\x02 \x03(\x0b\x32\x17.clipmatch.v1.TimeRange\x12\x11\n\treordered\x18\x03 \x01(\x08\x12\r\n\x05speed\x18\x04 \x01(\x01\x12\x10\n\x08mirrored\x18\x05 \x01(\x08\x12\x15\n\rquarter_turns\x18\x06 \x01(\x05\x12!\n\x06region\x18\x07 \x01(\x0b\x32\x11.clipmatch.v1.Box\x12\'\n\x0cquery_region\x18\x08 \x01(\x0b\x32\x11.clipmatch.v1.Box\x12\x10\n\x08\x63overage\x18\t \x01(\x01\x12)\n\x05sound\x18\n \x01(\x0e\x32\x1a.clipmatch.v1.SoundVerdict\x12\r\n\x05still\x18\x0b \x01(\x08\x12\x34\n\x0fpicture_changes\x18\x0c \x03(\x0b\x32\x1b.clipmatch.v1.PictureChange\x12\x10\n\x08rotation\x18\r \x01(\x01\x12\x0c\n\x04zoom\x18\x0e \x01(\x01\x12\x13\n\x0bletterboxed\x18\x0f \x01(\x08\x12*\n\x06\x63olour\x18\x10 \x01(\x0e\x32\x1a.clipmatch.v1.ColourChange\x12\x14\n\x0csound_offset\x18\x11 \x01(\x01\x12\x30\n\rsound_changes\x18\x12 \x03(\x0b\x32\x19.clipmatch.v1.SoundChange\x12\x11\n\tuncertain\x18\x13 \x03(\t\x12\x10\n\x08reversed\x18\x14 \x01(\x08\x12\x10\n\x08\x62y_sound\x18\x19 \x01(\x08\"|\n\rPictureChange\x12\x0c\n\x04time\x18\x01 \x01(\x01\x12!\n\x06region\x18\x02 \x01(\x0b\x32\x11.clipmatch.v1.Box\x12\x0b\n\x03\x65nd\x18\x03 \x01(\x01\x12-\n\x04kind\x18\x04 \x01(\x0e\x32\x1f.clipmatch.v1.PictureChangeKind\"V\n\x0bSoundChange\x12\r\n\x05start\x18\x01 \x01(\x01\x12\x0b\n\x03\x65nd\x18\x02 \x01(\x01\x12+\n\x04kind\x18\x03 \x01(\x0e\x32\x1d.clipmatch.v1.SoundChangeKind\"\x98\x02\n\x06Source\x12\"\n\x05video\x18\x01 \x01(\x0b\x32\x13.clipmatch.v1.Video\x12\r\n\x05start\x18\x02 \x01(\x01\x12\x0b\n\x03\x65nd\x18\x03 \x01(\x01\x12\x13\n\x0bquery_start\x18\x04 \x01(\x01\x12\x11\n\tquery_end\x18\x05 \x01(\x01\x12\r\n\x05score\x18\x06 \x01(\x01\x12\x13\n\x0b\x66irst_frame\x18\x07 \x01(\x03\x12\x12\n\nlast_frame\x18\x08 \x01(\x03\x12.\n\x0b\x64ifferences\x18\t \x01(\x0b\x32\x19.clipmatch.v1.Differences\x12*\n\x0c\x61lternatives\x18\n \x03(\x0b\x32\x14.clipmatch.v1.Source\x12\x12\n\nconfidence\x18\x0b \x01(\x01\":\n\nStageCount\x12\r\n\x05stage\x18\x01 \x01(\t\x12\x0f\n\x07\x65ntered\x18\x02 \x01(\x03\x12\x0c\n\x04left\x18\x03 \x01(\x03\"\xb5\x01\n\x0bMatchReport\x12(\n\x06stages\x18\x01 \x03(\x0b\x32\x18.clipmatch.v1.StageCount\x12\x0e\n\x06notice\x18\x02 \x01(\t\x12*\n\x0cquery_header\x18\x03 \x01(\x0b\x32\x14.clipmatch.v1.Header\x12,\n\rquery_summary\x18\x04 \x01(\x0b\x32\x15.clipmatch.v1.Summary\x12\x12\n\nincomplete\x18\x05 \x03(\t*M\n\x07MatchBy\x12\x18\n\x14MATCH_BY_UNSPECIFIED\x10\x00\x12\x14\n\x10MATCH_BY_PICTURE\x10\x01\x12\x12\n\x0eMATCH_BY_SOUND\x10\x02*|\n\x0cSoundVerdict\x12\x1d\n\x19SOUND_VERDICT_UNSPECIFIED\x10\x00\x12\x16\n\x12SOUND_VERDICT_SAME\x10\x01\x12\x1b\n\x17SOUND_VERDICT_DIFFERENT\x10\x02\x12\x18\n\x14SOUND_VERDICT_ABSENT\x10\x03*^\n\x0c\x43olourChange\x12\x1d\n\x19\x43OLOUR_CHANGE_UNSPECIFIED\x10\x00\x12\x16\n\x12\x43OLOUR_CHANGE_LOST\x10\x01\x12\x17\n\x13\x43OLOUR_CHANGE_ADDED\x10\x02*{\n\x11PictureChangeKind\x12#\n\x1fPICTURE_CHANGE_KIND_UNSPECIFIED\x10\x00\x12\x1f\n\x1bPICTURE_CHANGE_KIND_ALTERED\x10\x01\x12 \n\x1cPICTURE_CHANGE_KIND_CAPTIONS\x10\x02*\xab\x01\n\x0fSoundChangeKind\x12!\n\x1dSOUND_CHANGE_KIND_UNSPECIFIED\x10\x00\x12\x1e\n\x1aSOUND_CHANGE_KIND_REPLACED\x10\x01\x12\x1b\n\x17SOUND_CHANGE_KIND_MIXED\x10\x02\x12\x1b\n\x17SOUND_CHANGE_KIND_MUTED\x10\x03\x12\x1b\n\x17SOUND_CHANGE_KIND_ADDED\x10\x04\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'clipmatch.v1.match_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_MATCHBY']._serialized_start=2059
-  _globals['_MATCHBY']._serialized_end=2136
-  _globals['_SOUNDVERDICT']._serialized_start=2138
-  _globals['_SOUNDVERDICT']._serialized_end=2262
-  _globals['_COLOURCHANGE']._serialized_start=2264
-  _globals['_COLOURCHANGE']._serialized_end=2358
-  _globals['_PICTURECHANGEKIND']._serialized_start=2360
-  _globals['_PICTURECHANGEKIND']._serialized_end=2483
-  _globals['_SOUNDCHANGEKIND']._serialized_start=2486
-  _globals['_SOUNDCHANGEKIND']._serialized_end=2657
+  _globals['_MATCHBY']._serialized_start=2075
+  _globals['_MATCHBY']._serialized_end=2152
+  _globals['_SOUNDVERDICT']._serialized_start=2154
+  _globals['_SOUNDVERDICT']._serialized_end=2278
+  _globals['_COLOURCHANGE']._serialized_start=2280
+  _globals['_COLOURCHANGE']._serialized_end=2374
+  _globals['_PICTURECHANGEKIND']._serialized_start=2376
+  _globals['_PICTURECHANGEKIND']._serialized_end=2499
+  _globals['_SOUNDCHANGEKIND']._serialized_start=2502
+  _globals['_SOUNDCHANGEKIND']._serialized_end=2673
   _globals['_MATCHOPTIONS']._serialized_start=95
-  _globals['_MATCHOPTIONS']._serialized_end=299
-  _globals['_MATCH']._serialized_start=302
-  _globals['_MATCH']._serialized_end=610
-  _globals['_SHOTPAIR']._serialized_start=612
-  _globals['_SHOTPAIR']._serialized_end=710
-  _globals['_DIFFERENCES']._serialized_start=713
-  _globals['_DIFFERENCES']._serialized_end=1316
-  _globals['_PICTURECHANGE']._serialized_start=1318
-  _globals['_PICTURECHANGE']._serialized_end=1442
-  _globals['_SOUNDCHANGE']._serialized_start=1444
-  _globals['_SOUNDCHANGE']._serialized_end=1530
-  _globals['_SOURCE']._serialized_start=1533
-  _globals['_SOURCE']._serialized_end=1813
-  _globals['_STAGECOUNT']._serialized_start=1815
-  _globals['_STAGECOUNT']._serialized_end=1873
-  _globals['_MATCHREPORT']._serialized_start=1876
-  _globals['_MATCHREPORT']._serialized_end=2057
+  _globals['_MATCHOPTIONS']._serialized_end=315
+  _globals['_MATCH']._serialized_start=318
+  _globals['_MATCH']._serialized_end=626
+  _globals['_SHOTPAIR']._serialized_start=628
+  _globals['_SHOTPAIR']._serialized_end=726
+  _globals['_DIFFERENCES']._serialized_start=729
+  _globals['_DIFFERENCES']._serialized_end=1332
+  _globals['_PICTURECHANGE']._serialized_start=1334
+  _globals['_PICTURECHANGE']._serialized_end=1458
+  _globals['_SOUNDCHANGE']._serialized_start=1460
+  _globals['_SOUNDCHANGE']._serialized_end=1546
+  _globals['_SOURCE']._serialized_start=1549
+  _globals['_SOURCE']._serialized_end=1829
+  _globals['_STAGECOUNT']._serialized_start=1831
+  _globals['_STAGECOUNT']._serialized_end=1889
+  _globals['_MATCHREPORT']._serialized_start=1892
+  _globals['_MATCHREPORT']._serialized_end=2073
 # @@protoc_insertion_point(module_scope)

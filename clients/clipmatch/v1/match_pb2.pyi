@@ -165,6 +165,7 @@ class MatchOptions(_message.Message):
     QUERY_VIDEO_FIELD_NUMBER: _builtins.int
     JOIN_RECORDINGS_FIELD_NUMBER: _builtins.int
     BY_FIELD_NUMBER: _builtins.int
+    PREFER_FIELD_NUMBER: _builtins.int
     collection: _builtins.str
     """The collection to search. Empty for the default one."""
     query_video: _builtins.str
@@ -181,6 +182,10 @@ class MatchOptions(_message.Message):
     def query_range(self) -> _media_pb2.TimeRange:
         """The part of the query to use. Unset for all of it."""
 
+    @_builtins.property
+    def prefer(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """For a trace: shell-style patterns for the videos to take where several hold the same footage, the best first."""
+
     def __init__(
         self,
         *,
@@ -190,10 +195,11 @@ class MatchOptions(_message.Message):
         query_video: _builtins.str = ...,
         join_recordings: _builtins.bool = ...,
         by: Global___MatchBy.ValueType = ...,
+        prefer: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["filter", b"filter", "query_range", b"query_range"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["by", b"by", "collection", b"collection", "filter", b"filter", "join_recordings", b"join_recordings", "query_range", b"query_range", "query_video", b"query_video"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["by", b"by", "collection", b"collection", "filter", b"filter", "join_recordings", b"join_recordings", "prefer", b"prefer", "query_range", b"query_range", "query_video", b"query_video"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -22,6 +22,13 @@ def trace(
     edits: Annotated[list[str], typer.Argument(metavar="CLIP", help="Edits, or folders of them.")],
     *,
     within: Within = None,
+    prefer: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="PATTERN",
+            help="Of several videos with the same footage, take one whose name fits, such as '*.mxf'. May repeat.",
+        ),
+    ] = None,
     query_range: QueryRange,
     queries: Queries,
     output: Output,
@@ -32,7 +39,9 @@ def trace(
     """Name the source video and frames of each stretch of an edit."""
     where = selection.filter()
     with Batch() as batch, queries.library(target, within, batch) as library:
-        ask = partial(library.trace, start=query_range.start or 0, end=query_range.end, where=where)
+        ask = partial(
+            library.trace, start=query_range.start or 0, end=query_range.end, where=where, prefer=prefer or ()
+        )
         answers = queries.run(edits, batch, ask, partial(SourceTable, query_range))
         output.save(library, Source, answers)
         clip_files.save(library, batch, answers)
