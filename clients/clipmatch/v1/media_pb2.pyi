@@ -387,6 +387,7 @@ class Chunk(_message.Message):
     KEYFRAMES_FIELD_NUMBER: _builtins.int
     CUES_FIELD_NUMBER: _builtins.int
     SILENCES_FIELD_NUMBER: _builtins.int
+    LOST_FIELD_NUMBER: _builtins.int
     start: _builtins.float
     """Start of the stretch."""
     end: _builtins.float
@@ -417,6 +418,10 @@ class Chunk(_message.Message):
     def silences(self) -> _containers.RepeatedCompositeFieldContainer[Global___TimeRange]:
         """The stretches in which nothing is heard, however short. Set by the features service. Stored chunks have none."""
 
+    @_builtins.property
+    def lost(self) -> _containers.RepeatedCompositeFieldContainer[Global___TimeRange]:
+        """In a live stream of sound alone, the stretches that were lost since the chunk before."""
+
     def __init__(
         self,
         *,
@@ -430,10 +435,11 @@ class Chunk(_message.Message):
         keyframes: _abc.Iterable[Global___Keyframe] | None = ...,
         cues: _abc.Iterable[Global___Cue] | None = ...,
         silences: _abc.Iterable[Global___TimeRange] | None = ...,
+        lost: _abc.Iterable[Global___TimeRange] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["cues", b"cues", "end", b"end", "first_frame", b"first_frame", "frame_times", b"frame_times", "keyframes", b"keyframes", "motion_track", b"motion_track", "shots", b"shots", "silences", b"silences", "sound_track", b"sound_track", "start", b"start"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cues", b"cues", "end", b"end", "first_frame", b"first_frame", "frame_times", b"frame_times", "keyframes", b"keyframes", "lost", b"lost", "motion_track", b"motion_track", "shots", b"shots", "silences", b"silences", "sound_track", b"sound_track", "start", b"start"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

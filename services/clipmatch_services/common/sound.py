@@ -35,8 +35,10 @@ def decibels(track: tracks.SoundTrack) -> Features:
 
 def informative_rows(levels: Features) -> NDArray[np.bool_]:
     """The rows that are more than silence, a tone or a hum, which are alike in every recording."""
-    change = blur(np.abs(levels - blur(levels, _NORMALISING_ROWS)), _NORMALISING_ROWS)
-    is_live = (change > SOUND.min_change) & (levels > levels.max(axis=1, keepdims=True) - SOUND.range_decibels)
+    smoothed = blur(levels, _NORMALISING_ROWS)  # which a buzz's quick beating does not move
+    change = blur(np.abs(smoothed - blur(levels, SOUND.rhythm_rows[1])), SOUND.rhythm_rows[1])
+    floor = np.maximum(levels.max(axis=1, keepdims=True) - SOUND.range_decibels, SOUND.floor_decibels)
+    is_live = (change > SOUND.min_change / 2) & (levels > floor)
     is_rich = np.count_nonzero(is_live, axis=1) >= SOUND.min_bands
     return np.convolve(np.pad(is_rich, _CLICK_ROWS, "reflect"), np.ones(2 * _CLICK_ROWS + 1), "valid") > _CLICK_ROWS
 

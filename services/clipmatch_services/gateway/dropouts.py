@@ -1,4 +1,4 @@
-"""Notices the stretches of a live stream in which no frame was decoded, whatever the cause."""
+"""Notices the stretches of a live stream in which nothing was decoded, whatever the cause."""
 
 from collections import deque
 from collections.abc import Iterable, Iterator
@@ -20,6 +20,7 @@ class Dropouts:
 
     def watch(self, parts: Iterable[Part]) -> Iterator[Part]:
         for part in parts:
+            self._found += part.chunk.lost
             for time in part.chunk.frame_times:
                 self._add(time)
             yield part

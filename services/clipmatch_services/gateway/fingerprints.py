@@ -8,7 +8,7 @@ from clipmatch.errors import NotFoundError
 from clipmatch.v1 import features_pb2, index_pb2, segmentation_pb2
 from clipmatch.v1.features_pb2_grpc import FeaturesServiceStub
 from clipmatch.v1.index_pb2_grpc import IndexServiceStub
-from clipmatch.v1.match_pb2 import MatchOptions
+from clipmatch.v1.match_pb2 import MATCH_BY_SOUND, MatchOptions
 from clipmatch.v1.media_pb2 import Part, TimeRange, Upload
 from clipmatch.v1.segmentation_pb2 import SegmentOptions
 from clipmatch.v1.segmentation_pb2_grpc import SegmentationServiceStub
@@ -52,7 +52,8 @@ class Fingerprints:
 
     def for_matching(self, options: MatchOptions, upload: Iterable[Upload]) -> Iterator[Part]:
         stretch = options.query_range if options.HasField("query_range") else None
-        return self.described(self.of_query(options, upload, stretch), as_query=True)
+        parts = self.of_query(options, upload, stretch, pictures=options.by != MATCH_BY_SOUND)
+        return parts if options.by == MATCH_BY_SOUND else self.described(parts, as_query=True)
 
     def decoded(self, upload: Iterable[Upload], options: SegmentOptions) -> Iterator[Part]:
         is_fingerprint, upload = files.recognise(upload, self._embedded)
