@@ -108,6 +108,15 @@ def test_the_certificate_of_each_segment_is_verified_too(first_leg, frames, tmp_
     assert requests == []
 
 
+def test_a_picture_that_starts_long_after_the_sound_is_waited_for(first_leg, frames, tmp_path):
+    whole = footage.write(tmp_path / "whole.ts", frames, sound=footage.tune(1, 8)).read_bytes()
+    packets = [whole[start : start + 188] for start in range(0, len(whole), 188)]
+    sound_alone = b"".join(packet for packet in packets if (packet[1] & 0x1F, packet[2]) != (1, 0))
+    (tmp_path / "late.ts").write_bytes(sound_alone * 3 + whole)
+    seen, _ = first_leg(tmp_path / "late.ts")
+    assert len(seen) == 200
+
+
 def test_sound_that_cannot_be_passed_on_is_left_out_and_named(first_leg, frames, tmp_path):
     seen, [notice] = first_leg(
         footage.write(tmp_path / "lossless.mov", frames[:25], sound=footage.tune(1, 1), sound_codec="alac")

@@ -64,11 +64,12 @@ class Reader:
 
     def _read_once(self) -> None:
         with open_source(self._input or self._job.source) as container:
-            programme = Programme(container)
             if self._input:
-                self._is_transport_stream |= programme.is_transport_stream
+                self._is_transport_stream |= container.format.name == "mpegts" and bool(container.streams.video)
             else:
                 self._is_finished = bool(container.duration)
+            # A file or a pipe is opened further on instead, since the picture may come back with another PID.
+            programme = Programme(container, may_await_picture=not self._input)
             self._connection.send(Opened(self._is_finished, programme.is_playlist, programme.is_broadcast))
             if len(programme.pictures) > 1 and programme.is_transport_stream:
                 count, pid = len(programme.pictures), programme.picture.id

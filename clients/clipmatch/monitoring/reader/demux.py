@@ -58,18 +58,21 @@ def _open_url(url: str) -> av.container.InputContainer:
 
 
 def _open(source: str | Input, options: dict[str, str], **how: Any) -> av.container.InputContainer:
-    return av.open(cast(str, source), "r", container_options=_PROBE | options, metadata_errors="replace", **how)
+    container = av.open(cast(str, source), "r", container_options=_PROBE | options, metadata_errors="replace", **how)
+    return cast(av.container.InputContainer, container)
 
 
 class Programme:
     """The largest picture of an open source, and the sound that goes with it."""
 
-    def __init__(self, container: av.container.InputContainer) -> None:
+    def __init__(self, container: av.container.InputContainer, may_await_picture: bool) -> None:
+        """`may_await_picture` allows a picture that is listed, but of which nothing has come yet."""
         self._container = container
         self.is_playlist = container.format.name in ("hls", "dash")
         self.is_transport_stream = container.format.name == "mpegts"
         self.is_broadcast = bool(container.format.flags & cast(int, av.format.Flags.ts_discont.value))
-        self.pictures = [each for each in container.streams.video if self._is_sent(each) and not _is_cover(each)]
+        listed = [each for each in container.streams.video if each.codec_context and not _is_cover(each)]
+        self.pictures = [each for each in listed if self._is_sent(each)] or (listed if may_await_picture else [])
         if not self.pictures:
             raise NoPictureError
         self.picture = max(self.pictures, key=lambda each: each.width * each.height)
