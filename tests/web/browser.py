@@ -1,6 +1,9 @@
-"""The Chromium and the Firefox on PATH, under Playwright, kept off the network."""
+"""The Chromium and the Firefox on PATH, kept off the network."""
 
+import json
 import shutil
+import subprocess
+import time
 from contextlib import closing, contextmanager
 
 from playwright.sync_api import sync_playwright
@@ -14,6 +17,7 @@ CHROMIUM_FLAGS = [
     "--disable-sync",
 ]
 FIREFOX_PREFERENCES = {
+    "marionette.port": 0,
     "network.dns.disabled": True,
     "network.trr.mode": 5,
     "network.captive-portal-service.enabled": False,
@@ -31,17 +35,35 @@ def _program(name):
     return program
 
 
-def launch_chromium(playwright):
-    return closing(playwright.chromium.launch(executable_path=_program("chromium"), args=CHROMIUM_FLAGS))
-
-
-def launch_firefox(playwright):
-    """This channel drives an unpatched Firefox, through WebDriver BiDi."""
-    options = {"channel": "moz-firefox", "firefox_user_prefs": FIREFOX_PREFERENCES}
-    return closing(playwright.firefox.launch(executable_path=_program("firefox-esr"), **options))
+@contextmanager
+def chromium():
+    """A browser of Playwright's."""
+    with (
+        sync_playwright() as playwright,
+        closing(playwright.chromium.launch(executable_path=_program("chromium"), args=CHROMIUM_FLAGS)) as browser,
+    ):
+        yield browser
 
 
 @contextmanager
-def chromium():
-    with sync_playwright() as playwright, launch_chromium(playwright) as browser:
-        yield browser
+def firefox(profile):
+    """A session of Marionette's, as Playwright can drive only its own build of Firefox. `profile` is an empty folder."""
+    from marionette_driver.marionette import Marionette
+
+    preferences = (
+        f"user_pref({json.dumps(name)}, {json.dumps(value)});" for name, value in FIREFOX_PREFERENCES.items()
+    )
+    (profile / "user.js").write_text("\n".join(preferences))
+    command = [_program("firefox-esr"), "--headless", "--marionette", "--no-remote", "--profile", profile]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+        try:
+            port = profile / "MarionetteActivePort"
+            while not (port.exists() and port.read_text()):
+                assert process.poll() is None, "Firefox did not start"
+                time.sleep(0.1)
+            session = Marionette("127.0.0.1", int(port.read_text()))
+            session.start_session()
+            yield session
+            session.delete_session()
+        finally:
+            process.terminate()

@@ -1,9 +1,9 @@
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 import clipmatch
 from clipmatch.web.server import serving
-from tests.web.browser import launch_chromium
+from tests.web.browser import chromium
 from tests.web.pages import PATIENCE_MS, watched_page
 
 
@@ -22,15 +22,9 @@ def own(server, collection):
 
 
 @pytest.fixture(scope="package")
-def playwright():
+def browser():
     expect.set_options(timeout=PATIENCE_MS)
-    with sync_playwright() as playwright:
-        yield playwright
-
-
-@pytest.fixture(scope="package")
-def browser(playwright):
-    with launch_chromium(playwright) as browser:
+    with chromium() as browser:
         yield browser
 
 

@@ -1,6 +1,5 @@
 """What the browser tests do with a page."""
 
-import base64
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
@@ -66,19 +65,6 @@ def tab_to(page, control, limit=30):
 def press(page, control):
     tab_to(page, control)
     page.keyboard.press("Enter")
-
-
-def picture_of(element):
-    """The PNG of what a video or a canvas shows."""
-    url = element.evaluate(
-        """source => {
-            const size = {width: source.videoWidth ?? source.width, height: source.videoHeight ?? source.height};
-            const canvas = Object.assign(document.createElement("canvas"), size);
-            canvas.getContext("2d").drawImage(source, 0, 0);
-            return canvas.toDataURL();
-        }"""
-    )
-    return base64.b64decode(url.partition(",")[2])
 
 
 def assert_accessible(page):

@@ -37,8 +37,8 @@ def test_names_and_labels_stay_text_on_the_page_and_in_its_report(page, own, med
         expect(page.locator("img[src=x]")).to_have_count(0)
 
 
-def test_another_site_gets_nothing_even_if_it_knows_the_address(page, site, tmp_path):
-    probe = """async (url) => {
+def test_another_site_gets_nothing_even_if_it_knows_the_address(page, site, media, tmp_path):
+    probe = """async ([url, video]) => {
         const loads = (tag, src) => new Promise((done) => document.body.append(Object.assign(
             document.createElement(tag),
             {src, onload: () => done(true), onerror: () => done(false)})));
@@ -46,16 +46,16 @@ def test_another_site_gets_nothing_even_if_it_knows_the_address(page, site, tmp_
         return [
             await answers(url + "grid"),
             await answers(url + "drops/a?name=a", {method: "POST", body: "a", mode: "no-cors"}),
-            await loads("img", url + "thumbnail?video=monday.mp4"),
+            await loads("img", url + "thumbnail?" + new URLSearchParams({video})),
             await loads("img", url + "static/icon.svg"),
         ];
     }"""
     page.goto(site.url)
-    assert page.evaluate(probe, site.url) == [True] * 4
+    assert page.evaluate(probe, [site.url, str(media.monday)]) == [True] * 4
     (tmp_path / "index.html").write_text(f'<iframe src="{site.url}"></iframe>')
     with ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path)) as other:
         threading.Thread(target=other.serve_forever, daemon=True).start()
         page.goto(f"http://127.0.0.1:{other.server_port}/")
-        assert page.evaluate(probe, site.url) == [False] * 4
+        assert page.evaluate(probe, [site.url, str(media.monday)]) == [False] * 4
         expect(page.frame_locator("iframe").locator(".brand")).to_have_count(0)
         other.shutdown()

@@ -21,7 +21,9 @@ def test_a_folder_is_added_by_keyboard_and_the_grid_follows_changes_made_elsewhe
     page.goto(site.url)
     expect(page.locator(".total")).to_have_text("The library is empty.")
     tab_to(page, page.get_by_label("Path of the folder"))
-    page.keyboard.type(f"{tmp_path}\tone\t%Y%m%d-%H%M\n")
+    for text, key in [(str(tmp_path), "Tab"), ("one", "Tab"), ("%Y%m%d-%H%M", "Enter")]:
+        page.keyboard.insert_text(text)
+        page.keyboard.press(key)
     expect(page.locator("#addition")).to_contain_text(f"Added 1 of 2 files from {tmp_path}.")
     expect(page.locator("#addition .notice")).to_contain_text("20260302-2100.mp4: ")
     expect(page.locator(".video")).to_contain_text(["channel: one"])

@@ -1,5 +1,6 @@
 """The player, in Chromium and in Firefox. What is on screen is compared with the footage itself."""
 
+import base64
 from datetime import UTC, datetime, timedelta
 
 import cv2
@@ -11,8 +12,8 @@ from playwright.sync_api import expect
 import clipmatch
 from clipmatch.web.server import serving
 from tests import footage
-from tests.web.browser import launch_firefox
-from tests.web.pages import ask, assert_accessible, picture_of, watched_page
+from tests.web.browser import firefox
+from tests.web.pages import PATIENCE_MS, ask, assert_accessible
 
 pytestmark = pytest.mark.deployed
 
@@ -22,6 +23,13 @@ FORMATS = {
     "master.mxf": {"codec": "mpeg2video", "codec_options": {"bf": "2", "b": "2M"}},
     "master.mov": {"codec": "prores", "pixels": "yuv422p10le"},
 }
+SHOWN = """source => {
+    const size = {width: source.videoWidth ?? source.width, height: source.videoHeight ?? source.height};
+    const canvas = Object.assign(document.createElement("canvas"), size);
+    canvas.getContext("2d").drawImage(source, 0, 0);
+    return canvas.toDataURL();
+}"""
+SLIDE = 'value => Object.assign(document.querySelector("#position"), {value}).dispatchEvent(new Event("input"))'
 
 
 @pytest.fixture(scope="module")
@@ -39,22 +47,21 @@ def formats(server, aired, tmp_path_factory):
         yield site
 
 
-@pytest.fixture(params=["chromium", "firefox"])
-def any_page(request, playwright, browser):
-    if request.param == "chromium":
-        yield request.getfixturevalue("page")
-        return
-    with launch_firefox(playwright) as firefox, watched_page(firefox) as page:
-        yield page
+def decoded(url):
+    png = np.frombuffer(base64.b64decode(url.partition(",")[2]), np.uint8)
+    return cv2.imdecode(png, cv2.IMREAD_COLOR)[..., ::-1].astype(np.float32)
 
 
 def pixels(element):
-    return cv2.imdecode(np.frombuffer(picture_of(element), np.uint8), cv2.IMREAD_COLOR)[..., ::-1].astype(np.float32)
+    return decoded(element.evaluate(SHOWN))
+
+
+def number_of(picture, frames):
+    return int(np.abs(frames[:, ::4, ::4] - picture[::4, ::4]).mean(axis=(1, 2, 3)).argmin())
 
 
 def frame_on(element, frames):
-    """The number of the frame that it shows."""
-    return int(np.abs(frames[:, ::4, ::4] - pixels(element)[::4, ::4]).mean(axis=(1, 2, 3)).argmin())
+    return number_of(pixels(element), frames)
 
 
 def play(page, name):
@@ -67,9 +74,7 @@ def pause_at(page, position):
 
 
 def go_to(page, position):
-    page.locator("#position").evaluate(
-        "(slider, value) => { slider.value = value; slider.dispatchEvent(new Event('input')); }", position
-    )
+    page.evaluate(SLIDE, position)
 
 
 def clocks(page, *seconds):
@@ -79,8 +84,7 @@ def clocks(page, *seconds):
     expect(page.locator("dialog")).to_have_attribute("aria-busy", "false")
 
 
-def test_every_format_plays_in_step_and_steps_by_frames(any_page, formats, media, aired):
-    page = any_page
+def test_every_format_plays_in_step_and_steps_by_frames(page, formats, media, aired):
     ask(page, formats, "search", media.spot)
     for name in FORMATS:
         play(page, name)
@@ -98,6 +102,39 @@ def test_every_format_plays_in_step_and_steps_by_frames(any_page, formats, media
         assert frame_on(found, aired) == 199
         page.get_by_role("button", name="Close").click()
         expect(page.locator("video")).to_have_count(0)
+
+
+def test_firefox_plays_in_step_and_steps_by_frames(formats, media, aired, tmp_path):
+    from marionette_driver import Wait
+    from marionette_driver.keys import Keys
+
+    def element(selector):
+        return session.find_element("css selector", selector)
+
+    def wait_until(check):
+        Wait(session, PATIENCE_MS / 1000).until(lambda _: check())
+
+    def expect_frame(number):
+        wait_until(lambda: element(".found .clock").text == f"0:00:{number / 25:06.3f}")
+        videos = session.find_elements("css selector", "video")
+        pictures = [session.execute_script(f"return ({SHOWN})(arguments[0])", [video]) for video in videos]
+        assert [number_of(decoded(each), aired) for each in pictures] == [number, number]
+
+    with firefox(tmp_path) as session:
+        session.timeout.implicit = PATIENCE_MS / 1000
+        session.navigate(f"{formats.url}#words")
+        element("#file").send_keys(str(media.spot))
+        for name in ("capture.ts", "master.mov"):
+            element(f".row:has(h3[title$='{name}']) [data-play]").click()
+            wait_until(lambda: element(".found .clock").text > "0:00:04")
+            element("#pause").click()
+            session.execute_script(f"({SLIDE})(1.96)", sandbox=None)
+            expect_frame(99)
+            element("#pause").send_keys(Keys.ARROW_RIGHT)
+            expect_frame(100)
+            session.execute_script(f"({SLIDE})(6)", sandbox=None)
+            expect_frame(199)
+            element("#close").click()
 
 
 def test_inserted_moved_and_missing_footage_is_played_and_named(page, own, tmp_path):

@@ -1,0 +1,119 @@
+"""How soon the page shows a large library, and plays far into a recording: python -m benchmarks.page_speed FOLDER TS
+
+It needs Chromium on PATH. FOLDER keeps what is built, for later runs. The library has 10,000 made-up fingerprints.
+The recording is the MPEG-TS file TS, repeated for just over two hours, and it too has a made-up fingerprint.
+"""
+
+import argparse
+import statistics
+from collections.abc import Iterator
+from fractions import Fraction
+from pathlib import Path
+
+import av
+from tests.index.fingerprints import Index, fingerprint
+from tests.web.browser import chromium
+
+import clipmatch
+from clipmatch._client.origins import LocalFile
+from clipmatch.records import ShotPair
+from clipmatch.web.playlist import Reel, playlist
+from clipmatch.web.server import serving
+from clipmatch_services.index.maintenance.upkeep import maintain
+
+VIDEOS, RUNS, PLAYED_AT = 10_000, 7, 7200
+
+# Each resolves with seconds, by the browser's own clock.
+UNTIL = """const until = (check) => new Promise(function look(done) {
+    check() ? done(performance.now() / 1000) : requestAnimationFrame(() => look(done)); });"""
+OPENED = f"""async () => {{ {UNTIL} return until(() => document.querySelectorAll(".video").length === 48); }}"""
+PLAYING = f"""async (playlist) => {{
+    {UNTIL}
+    const {{ openPlayer }} = await import("./static/player/player.js");
+    const began = performance.now() / 1000;
+    openPlayer(playlist);
+    const moves = (video) => video.played.length && video.played.end(0) > video.played.start(0);
+    return (await until(() => [...document.querySelectorAll("video")].every(moves))) - began;
+}}"""
+
+
+def repeated(source: Path, seconds: float) -> Iterator[av.Packet]:
+    with av.open(source) as container:
+        video = container.streams.video[0]
+        period = Fraction(video.duration * video.time_base)
+    for turn in range(int(seconds / period) + 1):
+        with av.open(source) as container:
+            for packet in container.demux(video=0, audio=0):
+                if packet.size:
+                    shift = int(turn * period / packet.time_base)
+                    packet.pts, packet.dts = packet.pts + shift, packet.dts + shift
+                    yield packet
+
+
+def write_recording(source: Path, path: Path) -> None:
+    with av.open(source) as template, av.open(path, "w") as output:
+        kinds = {"video": template.streams.video[0], "audio": template.streams.audio[0]}
+        streams = {kind: output.add_stream_from_template(stream) for kind, stream in kinds.items()}
+        reached = dict.fromkeys(kinds, -1)
+        for packet in repeated(source, PLAYED_AT + 60):
+            if packet.dts > reached[kind := packet.stream.type]:  # the sound outlasts each turn a little
+                reached[kind], packet.stream = packet.dts, streams[kind]
+                output.mux(packet)
+
+
+def build(folder: Path, source: Path) -> None:
+    (folder / "library").mkdir(parents=True)
+    write_recording(source, folder / "recording.ts")
+    index = Index(folder / "library")
+    for seed, path in enumerate([source, folder / "recording.ts"], VIDEOS):
+        parts = fingerprint(seed, 1)
+        with av.open(path) as container:
+            video = container.streams.video[0]
+            parts[-1].summary.duration = float(video.duration * video.time_base)
+        parts[0].header.size_bytes = path.stat().st_size
+        index.store(str(path), parts, origin=LocalFile(path).origin)
+    for seed in range(VIDEOS - 2):
+        index.store(f"/videos/{seed // 100}/clip {seed}.mp4", fingerprint(seed, 1, jpeg_bytes=4000), labels={"a": "b"})
+        if seed % 100 == 0:
+            maintain(index.collection)
+
+
+def report(what: str, seconds: list[float]) -> None:
+    print(f"{what}: first {seconds[0]:.2f} s, median {statistics.median(seconds):.2f} s, worst {max(seconds):.2f} s")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("source", type=Path)
+    arguments = parser.parse_args()
+    folder, source = arguments.folder.resolve(), arguments.source.resolve()
+    if not folder.exists():
+        build(folder, source)
+    with chromium() as browser, clipmatch.open(folder / "library") as library:
+        page = browser.new_page()
+        videos = [library.get(path) for path in (source, folder / "recording.ts")]
+        with serving(library) as site:
+            opened = []
+            for run in range(RUNS):
+                page.goto(f"{site.url}?run={run}", wait_until="commit")
+                opened.append(page.evaluate(OPENED))
+                page.get_by_text(f"{VIDEOS:,} videos").wait_for()
+                page.wait_for_load_state("networkidle")
+            report("The library's view", opened)
+
+            query, found = (Reel(each.name, each.kind, {"video": each.name}, each.duration) for each in videos)
+            page.goto(f"{site.url}#search")
+            played = []
+            for run in range(RUNS):
+                start = 3 + 1.32 * run
+                pair = ShotPair(start, start + 10, PLAYED_AT + start, PLAYED_AT + start + 10, 1)
+                result = argparse.Namespace(start=pair.start, end=pair.end, pairs=[pair])
+                played.append(page.evaluate(PLAYING, playlist(result, [found], query)))
+                page.keyboard.press("Escape")
+                page.wait_for_timeout(2000)
+            report("Both sides playing", played)
+
+
+if __name__ == "__main__":
+    main()
