@@ -1,13 +1,16 @@
 """How soon the page shows a large library, and plays far into a recording: python -m benchmarks.page_speed FOLDER TS
 
-It needs Chromium on PATH. FOLDER keeps what is built, for later runs. The library has 10,000 made-up fingerprints.
+It needs Chromium on PATH. FOLDER keeps what is built, for later runs. The library has 10,000 names for made-up
+fingerprints.
 The recording is the MPEG-TS file TS, repeated for just over two hours, and it too has a made-up fingerprint.
 """
 
 import argparse
+import copy
 import statistics
 from collections.abc import Iterator
 from fractions import Fraction
+from itertools import cycle
 from pathlib import Path
 
 import av
@@ -19,9 +22,10 @@ from clipmatch._client.origins import LocalFile
 from clipmatch.records import ShotPair
 from clipmatch.web.playlist import Reel, playlist
 from clipmatch.web.server import serving
+from clipmatch_services.index.catalogue.catalogue import Change
 from clipmatch_services.index.maintenance.upkeep import maintain
 
-VIDEOS, RUNS, PLAYED_AT = 10_000, 7, 7200
+VIDEOS, CONTENTS, RUNS, PLAYED_AT = 10_000, 500, 7, 7200
 
 # Each resolves with seconds, by the browser's own clock.
 UNTIL = """const until = (check) => new Promise(function look(done) {
@@ -32,7 +36,8 @@ PLAYING = f"""async (playlist) => {{
     const {{ openPlayer }} = await import("./static/player/player.js");
     const began = performance.now() / 1000;
     openPlayer(playlist);
-    const moves = (video) => video.played.length && video.played.end(0) > video.played.start(0);
+    const moves = (video) =>
+        [...Array(video.played.length).keys()].some((n) => video.played.end(n) > video.played.start(n));
     return (await until(() => [...document.querySelectorAll("video")].every(moves))) - began;
 }}"""
 
@@ -72,10 +77,22 @@ def build(folder: Path, source: Path) -> None:
             parts[-1].summary.duration = float(video.duration * video.time_base)
         parts[0].header.size_bytes = path.stat().st_size
         index.store(str(path), parts, origin=LocalFile(path).origin)
-    for seed in range(VIDEOS - 2):
-        index.store(f"/videos/{seed // 100}/clip {seed}.mp4", fingerprint(seed, 1, jpeg_bytes=4000), labels={"a": "b"})
-        if seed % 100 == 0:
-            maintain(index.collection)
+    for seed in range(CONTENTS):
+        index.store(f"/videos/0/clip {seed}.mp4", fingerprint(seed, 1, jpeg_bytes=4000), labels={"shelf": "A"})
+    add_copies(index)
+
+
+def add_copies(index: Index) -> None:
+    """Gives the contents further names in one commit, as adding 10,000 videos one by one takes minutes."""
+    catalogue, copies = index.collection.catalogue, []
+    records = list(catalogue.latest().by_name.values())
+    for number, record in zip(range(len(records), VIDEOS), cycle(records)):
+        video = copy.deepcopy(record.video)
+        video.entry.name = f"/videos/copies/{number // 100}/clip {number}.mp4"
+        video.entry.origin = LocalFile(Path(video.entry.name)).origin
+        copies.append((video, record.ingest))
+    catalogue.change(lambda snapshot: Change(snapshot.metadata, stored=copies))
+    maintain(index.collection)
 
 
 def report(what: str, seconds: list[float]) -> None:

@@ -187,9 +187,12 @@ def test_the_list_to_discard_never_holds_a_last_copy_and_decisions_are_not_lost(
     kept, extra = (Path(shutil.copy(media.still, tmp_path / name)) for name in ("kept.png", "extra.png"))
     for path in (kept, extra):
         library.add(path)
+    library.add(kept, name="another name")
     post(site, "review")
     while site.review.job.is_running:
         time.sleep(0.05)
+    twice_named = [name for name in site.review.groups[0].videos if name != str(extra)]
+    assert b"the very file" in post(site, "review/1", discard=twice_named[0]).body
     assert post(site, "review/1", discard=extra).status == 200
     monkeypatch.chdir(tmp_path)
     folder = site.review.rescue()
@@ -198,4 +201,4 @@ def test_the_list_to_discard_never_holds_a_last_copy_and_decisions_are_not_lost(
     assert site.review.rescue() is None
     kept.write_bytes(b"overwritten since")
     refused = fetch(f"{site.url}review/files/discard.txt")
-    assert (refused.status, b"would lose its last copy" in refused.body) == (400, True)
+    assert (refused.status, b"could lose its last copy" in refused.body) == (400, True)

@@ -9,6 +9,8 @@ from typing import Any
 from clipmatch._util.formatting import remarks
 from clipmatch._util.timecodes import Clock, clock_of
 from clipmatch._util.warnings import file_warnings
+from clipmatch.duplicates.records import Duplicate
+from clipmatch.duplicates.wording import describe
 from clipmatch.errors import NotFoundError
 from clipmatch.library import Library
 from clipmatch.records import Hit, InLibrary, Match, Media, Shot, ShotPair, TimeRange
@@ -104,6 +106,8 @@ def warnings_of(answer: Answer) -> list[str]:
 
 
 def remarks_on(result: Any) -> list[str]:
+    if isinstance(result, Duplicate):
+        return [*describe(result), *([f"keep {result.keep}: {result.keep_reason}"] if result.keep else [])]
     words = [getattr(result, "verdict", "")]
     if isinstance(result, Hit):
         words += remarks(result, partial_is_news=isinstance(result, Match)).split("; ")

@@ -36,7 +36,7 @@ class Group:
     def suggested(self) -> frozenset[str]:
         """The copies that can go: those that lost to a copy that never lost, or to another that can go."""
         losses = [
-            (keep, pair.video if keep == pair.query else pair.query) for pair in self.pairs if (keep := pair.keep)
+            (pair.keep, name) for pair in self.pairs for name in {pair.query, pair.video} - {pair.keep} if pair.keep
         ]
         losers = {loser for _, loser in losses}
         covered = {name for name, video in self.videos.items() if name not in losers and not video.file_missing}
@@ -122,11 +122,16 @@ class Review:
         kept = [video for name, video in group.videos.items() if name not in discarded]
         if not kept:
             raise InvalidInputError("Keep at least one copy.")
-        if discarded and not any(map(self._unchanged, kept)):
-            number = self.groups.index(group) + 1
-            raise InvalidInputError(
-                f"Group {number} would lose its last copy: {kept[0].name} is missing or has changed."
-            )
+        if not discarded:
+            return
+        subject = f"Group {self.groups.index(group) + 1} could lose its last copy"
+        for video in [each for each in kept if not each.file_missing] or kept:
+            if not self._unchanged(video):
+                raise InvalidInputError(f"{subject}: {video.name} is missing or has changed.")
+        kept_files = {file.resolve() for file in map(file_of, kept) if file}
+        for name in discarded:
+            if (file := file_of(group.videos[name])) and file.resolve() in kept_files:
+                raise InvalidInputError(f"{subject}: {name} is the very file of a copy that you keep.")
 
     def _unchanged(self, video: Video) -> Video | None:
         """The video, if the library and its file still hold what was compared."""
@@ -138,6 +143,8 @@ class Review:
     def _line(video: Video) -> str:
         """A file that is not at hand is written as host:path, which no local file can be mistaken for."""
         line = str(file_of(video) or (f"upload:{video.name}" if video.origin.startswith("upload:") else video.origin))
+        if video.program:
+            raise InvalidInputError(f"The file of {video.name} holds other programmes too, so it cannot be discarded.")
         if len(line.splitlines()) > 1:
             raise InvalidInputError(f"{line!r} cannot stand in a list, as its name has a line break. Rename it first.")
         return line
