@@ -16,7 +16,7 @@ install: $(READY)
 test: $(READY)  ## Needs only Python and make
 	$(BIN)/python -m pytest -m 'not deployed' $(TESTS)
 
-test-deployed: $(READY)  ## Needs Debian, root and micromamba; installs an S3 server, Kubernetes, buildah and Chromium
+test-deployed: $(READY)  ## Needs Debian, root and micromamba; installs an S3 server, Kubernetes, buildah and two browsers
 	.ci/install-tools
 	PATH="$(CURDIR)/.tools/bin:$$PATH" $(BIN)/python -m pytest -m deployed $(TESTS)
 
