@@ -8,6 +8,7 @@ The recording is the MPEG-TS file TS, repeated for just over two hours, and it t
 import argparse
 import copy
 import statistics
+import time
 from collections.abc import Iterator
 from fractions import Fraction
 from itertools import cycle
@@ -95,8 +96,19 @@ def add_copies(index: Index) -> None:
     maintain(index.collection)
 
 
-def report(what: str, seconds: list[float]) -> None:
-    print(f"{what}: first {seconds[0]:.2f} s, median {statistics.median(seconds):.2f} s, worst {max(seconds):.2f} s")
+def rest() -> None:
+    """Waits until the server has finished what the last run left it."""
+    spent = -1.0
+    while time.process_time() - spent > 0.02:
+        spent = time.process_time()
+        time.sleep(0.7)
+
+
+def report(what: str, runs: list[tuple[float, float]]) -> None:
+    for name, seconds in zip(("seconds", "CPU seconds of the server"), zip(*runs, strict=True), strict=True):
+        print(
+            f"{what}, {name}: first {seconds[0]:.2f}, median {statistics.median(seconds):.2f}, worst {max(seconds):.2f}"
+        )
 
 
 def main() -> None:
@@ -113,22 +125,24 @@ def main() -> None:
         with serving(library) as site:
             opened = []
             for run in range(RUNS):
+                spent = time.process_time()
                 page.goto(f"{site.url}?run={run}", wait_until="commit")
-                opened.append(page.evaluate(OPENED))
+                opened.append((page.evaluate(OPENED), time.process_time() - spent))
                 page.get_by_text(f"{VIDEOS:,} videos").wait_for()
-                page.wait_for_load_state("networkidle")
+                page.goto(f"{site.url}#search")
+                rest()
             report("The library's view", opened)
 
             query, found = (Reel(each.name, each.kind, {"video": each.name}, each.duration) for each in videos)
-            page.goto(f"{site.url}#search")
             played = []
             for run in range(RUNS):
                 start = 3 + 1.32 * run
                 pair = ShotPair(start, start + 10, PLAYED_AT + start, PLAYED_AT + start + 10, 1)
                 result = argparse.Namespace(start=pair.start, end=pair.end, pairs=[pair])
-                played.append(page.evaluate(PLAYING, playlist(result, [found], query)))
+                spent = time.process_time()
+                played.append((page.evaluate(PLAYING, playlist(result, [found], query)), time.process_time() - spent))
                 page.keyboard.press("Escape")
-                page.wait_for_timeout(2000)
+                rest()
             report("Both sides playing", played)
 
 

@@ -47,7 +47,7 @@ def chromium():
 
 @contextmanager
 def firefox(profile):
-    """A session of Marionette's, as Playwright can drive only its own build of Firefox. `profile` is an empty folder."""
+    """A session of Marionette's, as Playwright cannot drive Debian's Firefox. `profile` is an empty folder."""
     from marionette_driver.marionette import Marionette
 
     preferences = (
