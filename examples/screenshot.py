@@ -23,7 +23,9 @@ def main() -> None:
         for broadcast in Path(name, "broadcasts").iterdir():
             library.add(broadcast)
         with serving(library) as site, chromium() as browser:
-            page = browser.new_page(viewport={"width": 1400, "height": 950}, device_scale_factor=1.5, color_scheme="dark")
+            page = browser.new_page(
+                viewport={"width": 1400, "height": 950}, device_scale_factor=1.5, color_scheme="dark"
+            )
             page.goto(site.url)
             page.set_input_files("#file", Path(name, "advert.mp4"))
             page.wait_for_selector("#view[aria-busy=false] .row")
