@@ -72,6 +72,14 @@ def jacobian(matrix: Doubles) -> Doubles:
     return np.asarray((matrix[:2, :2] - np.outer((x / scale, y / scale), matrix[2, :2])) / scale)
 
 
+def upright(matrix: Doubles) -> Warp:
+    """The nearest warp that only crops, mirrors and turns by quarters."""
+    linear, (x, y, scale) = jacobian(matrix), matrix @ (0.5, 0.5, 1)
+    diagonal = linear * np.eye(2)
+    linear = max(diagonal, linear - diagonal, key=lambda part: abs(float(np.linalg.det(part))))
+    return steady(np.vstack([np.column_stack([linear, (x / scale, y / scale) - linear @ (0.5, 0.5)]), (0, 0, 1)]))
+
+
 def magnification(matrix: Doubles) -> float:
     return math.sqrt(abs(np.linalg.det(jacobian(matrix))))
 

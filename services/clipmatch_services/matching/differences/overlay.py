@@ -16,8 +16,9 @@ from clipmatch_services.matching.differences.geometry import (
     Warp,
     magnification,
     steady,
+    upright,
 )
-from clipmatch_services.matching.differences.registration import Tone, register
+from clipmatch_services.matching.differences.registration import Tone, misfit, register
 from clipmatch_services.matching.findings import Correspondence
 from clipmatch_services.matching.fingerprint import FingerprintWindow
 from clipmatch_services.matching.spans import Span
@@ -27,6 +28,8 @@ Indices = NDArray[np.intp]
 SAMPLES_PER_SECOND = 25
 _REGISTERED_FRAMES = 16
 _SAME_WARP_CELLS = 0.06
+_MIN_TURN_CELLS = 0.1
+_MIN_GAIN = 1.3  # by which a turn, a tilt or a zoom must lessen the error
 _NEARBY_FRAMES = np.array([0, -1, 1, -2, 2])  # changes of frame rate and of speed drop and repeat frames
 _MAX_CELL_ERROR = 8.0  # grey levels; a changed cell must not choose the frame
 
@@ -69,6 +72,11 @@ class Overlay:
             self.adopt(warp)
             if self.warp is before:
                 break
+        # Between unlike pictures, such as two renders of a scene, a turn or a zoom always fits a little better.
+        if not self.warp.is_identity and self.warp.distance(plain := upright(self.warp.middle)) >= _MIN_TURN_CELLS:
+            frames = self.fixed.frames[fixed], self.moving.frames[moving], phases
+            if misfit(*frames, plain, self.tone) < _MIN_GAIN * misfit(*frames, self.warp, self.tone):
+                self.adopt(plain)
 
     def adopt(self, warp: Warp) -> None:
         if warp.distance(self.warp) >= _SAME_WARP_CELLS / (1 if self.warp.is_identity else 3):

@@ -12,6 +12,8 @@ _TONE_STEPS = 3
 _CONVERGED_CELLS = 0.02
 _UNCHANGED_SHARE = 0.3  # at least this much of the picture is taken to be the same on both sides
 _MIN_ERROR = 0.3  # grey levels
+_MIN_SLOPE = 16  # grey levels across the frame
+_MAX_COUNTED_ERROR = 16.0  # grey levels
 _TONE_PRIOR = 1e-3
 _WARP_PRIOR = 0.05  # of the frame: how far the given warp may be out, which matters where the picture is flat
 
@@ -67,7 +69,7 @@ def register(fixed: Floats, moving: Floats, phases: Doubles, warp: Warp, tone: T
         columns[len(_MIDDLE_BASIS) :] *= phases[:, None]
         design = np.concatenate([columns[:, inside], _powers(values[inside])])
         errors = (target - toned)[inside]
-        weighted = design * _weights(errors, (np.abs(along_x) + np.abs(along_y))[inside] > 16)
+        weighted = design * _weights(errors, (np.abs(along_x) + np.abs(along_y))[inside] > _MIN_SLOPE)
         # Neighbouring frames repeat each other's errors, so the prior weighs as much against many as against one.
         prior = np.append(np.full(len(taken), len(fixed) / _WARP_PRIOR**2), np.full(4, _TONE_PRIOR))
         pull = prior * np.append(taken, np.zeros(4))
@@ -81,6 +83,15 @@ def register(fixed: Floats, moving: Floats, phases: Doubles, warp: Warp, tone: T
         if warp.distance(before) < _CONVERGED_CELLS:
             break
     return warp, tone
+
+
+def misfit(fixed: Floats, moving: Floats, phases: Doubles, warp: Warp, tone: Tone) -> float:
+    """The mean error that a warp leaves."""
+    x, y, _ = warp.cells(phases)
+    inside = np.broadcast_to(warp.inside(), x.shape)
+    values = Resampler(moving, warp).read(x, y)[0]
+    errors = (fixed.reshape(len(fixed), -1) - tone(values))[inside]
+    return float(np.minimum(np.abs(errors), _MAX_COUNTED_ERROR).mean()) if len(errors) else np.inf
 
 
 def usual_size(errors: Floats, telling: NDArray[np.bool_]) -> float:
