@@ -167,6 +167,44 @@ class AddVideoResponse(_message.Message):
 Global___AddVideoResponse: _TypeAlias = AddVideoResponse  # noqa: Y015
 
 @_typing.final
+class SkimVideoResponse(_message.Message):
+    """Progress, and then the video."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PROGRESS_FIELD_NUMBER: _builtins.int
+    VIDEO_FIELD_NUMBER: _builtins.int
+    BLANK_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def progress(self) -> Global___Progress:
+        """How far the work has come."""
+
+    @_builtins.property
+    def video(self) -> _video_pb2.Video:
+        """The last message: the stored video."""
+
+    @_builtins.property
+    def blank(self) -> _containers.RepeatedCompositeFieldContainer[_media_pb2.TimeRange]:
+        """With the video of samples, the stretches in which every sample was blank, from the one before to the one after."""
+
+    def __init__(
+        self,
+        *,
+        progress: Global___Progress | None = ...,
+        video: _video_pb2.Video | None = ...,
+        blank: _abc.Iterable[_media_pb2.TimeRange] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["kind", b"kind", "progress", b"progress", "video", b"video"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["blank", b"blank", "kind", b"kind", "progress", b"progress", "video", b"video"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["progress", "video"]  # noqa: Y015
+    _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
+
+Global___SkimVideoResponse: _TypeAlias = SkimVideoResponse  # noqa: Y015
+
+@_typing.final
 class GetVideoRequest(_message.Message):
     """A name to look up."""
 

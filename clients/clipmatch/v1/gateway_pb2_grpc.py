@@ -8,6 +8,7 @@ from clipmatch.v1 import export_pb2 as clipmatch_dot_v1_dot_export__pb2
 from clipmatch.v1 import gateway_pb2 as clipmatch_dot_v1_dot_gateway__pb2
 from clipmatch.v1 import monitoring_pb2 as clipmatch_dot_v1_dot_monitoring__pb2
 from clipmatch.v1 import peers_pb2 as clipmatch_dot_v1_dot_peers__pb2
+from clipmatch.v1 import skim_pb2 as clipmatch_dot_v1_dot_skim__pb2
 from clipmatch.v1 import storyboard_pb2 as clipmatch_dot_v1_dot_storyboard__pb2
 
 GRPC_GENERATED_VERSION = '1.86.1'
@@ -76,6 +77,16 @@ class GatewayServiceStub:
                 '/clipmatch.v1.GatewayService/Trace',
                 request_serializer=clipmatch_dot_v1_dot_gateway__pb2.TraceRequest.SerializeToString,
                 response_deserializer=clipmatch_dot_v1_dot_gateway__pb2.TraceResponse.FromString,
+                _registered_method=True)
+        self.SkimVideo = channel.stream_stream(
+                '/clipmatch.v1.GatewayService/SkimVideo',
+                request_serializer=clipmatch_dot_v1_dot_skim__pb2.SkimVideoRequest.SerializeToString,
+                response_deserializer=clipmatch_dot_v1_dot_gateway__pb2.SkimVideoResponse.FromString,
+                _registered_method=True)
+        self.FindLikelyRanges = channel.stream_unary(
+                '/clipmatch.v1.GatewayService/FindLikelyRanges',
+                request_serializer=clipmatch_dot_v1_dot_skim__pb2.FindLikelyRangesRequest.SerializeToString,
+                response_deserializer=clipmatch_dot_v1_dot_skim__pb2.FindLikelyRangesResponse.FromString,
                 _registered_method=True)
         self.Watch = channel.stream_stream(
                 '/clipmatch.v1.GatewayService/Watch',
@@ -190,6 +201,21 @@ class GatewayServiceServicer:
 
     def Trace(self, request_iterator, context):
         """Streams the source of each stretch of an edit, in the edit's order, and then a report.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def SkimVideo(self, request_iterator, context):
+        """Stores only samples or ranges of an upload. The video's `left_out` says so, and its content hash is random.
+        Fails with FAILED_PRECONDITION and the reason NOT_SKIMMABLE if the file is better decoded whole, by AddVideo.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def FindLikelyRanges(self, request_iterator, context):
+        """Returns the ranges of sampled videos that may hold a query, and so are worth decoding.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -318,6 +344,16 @@ def add_GatewayServiceServicer_to_server(servicer, server):
                     servicer.Trace,
                     request_deserializer=clipmatch_dot_v1_dot_gateway__pb2.TraceRequest.FromString,
                     response_serializer=clipmatch_dot_v1_dot_gateway__pb2.TraceResponse.SerializeToString,
+            ),
+            'SkimVideo': grpc.stream_stream_rpc_method_handler(
+                    servicer.SkimVideo,
+                    request_deserializer=clipmatch_dot_v1_dot_skim__pb2.SkimVideoRequest.FromString,
+                    response_serializer=clipmatch_dot_v1_dot_gateway__pb2.SkimVideoResponse.SerializeToString,
+            ),
+            'FindLikelyRanges': grpc.stream_unary_rpc_method_handler(
+                    servicer.FindLikelyRanges,
+                    request_deserializer=clipmatch_dot_v1_dot_skim__pb2.FindLikelyRangesRequest.FromString,
+                    response_serializer=clipmatch_dot_v1_dot_skim__pb2.FindLikelyRangesResponse.SerializeToString,
             ),
             'Watch': grpc.stream_stream_rpc_method_handler(
                     servicer.Watch,
@@ -572,6 +608,60 @@ class GatewayService:
             '/clipmatch.v1.GatewayService/Trace',
             clipmatch_dot_v1_dot_gateway__pb2.TraceRequest.SerializeToString,
             clipmatch_dot_v1_dot_gateway__pb2.TraceResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def SkimVideo(request_iterator,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.stream_stream(
+            request_iterator,
+            target,
+            '/clipmatch.v1.GatewayService/SkimVideo',
+            clipmatch_dot_v1_dot_skim__pb2.SkimVideoRequest.SerializeToString,
+            clipmatch_dot_v1_dot_gateway__pb2.SkimVideoResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def FindLikelyRanges(request_iterator,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.stream_unary(
+            request_iterator,
+            target,
+            '/clipmatch.v1.GatewayService/FindLikelyRanges',
+            clipmatch_dot_v1_dot_skim__pb2.FindLikelyRangesRequest.SerializeToString,
+            clipmatch_dot_v1_dot_skim__pb2.FindLikelyRangesResponse.FromString,
             options,
             channel_credentials,
             insecure,

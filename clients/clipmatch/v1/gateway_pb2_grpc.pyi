@@ -8,6 +8,7 @@ from clipmatch.v1 import export_pb2 as _export_pb2
 from clipmatch.v1 import gateway_pb2 as _gateway_pb2
 from clipmatch.v1 import monitoring_pb2 as _monitoring_pb2
 from clipmatch.v1 import peers_pb2 as _peers_pb2
+from clipmatch.v1 import skim_pb2 as _skim_pb2
 from clipmatch.v1 import storyboard_pb2 as _storyboard_pb2
 from collections import abc as _abc
 from grpc import aio as _aio
@@ -57,6 +58,12 @@ class GatewayServiceStub:
     """Streams every occurrence of a clip, best first, and then a report."""
     Trace: _grpc.StreamStreamMultiCallable[_gateway_pb2.TraceRequest, _gateway_pb2.TraceResponse]
     """Streams the source of each stretch of an edit, in the edit's order, and then a report."""
+    SkimVideo: _grpc.StreamStreamMultiCallable[_skim_pb2.SkimVideoRequest, _gateway_pb2.SkimVideoResponse]
+    """Stores only samples or ranges of an upload. The video's `left_out` says so, and its content hash is random.
+    Fails with FAILED_PRECONDITION and the reason NOT_SKIMMABLE if the file is better decoded whole, by AddVideo.
+    """
+    FindLikelyRanges: _grpc.StreamUnaryMultiCallable[_skim_pb2.FindLikelyRangesRequest, _skim_pb2.FindLikelyRangesResponse]
+    """Returns the ranges of sampled videos that may hold a query, and so are worth decoding."""
     Watch: _grpc.StreamStreamMultiCallable[_monitoring_pb2.WatchRequest, _monitoring_pb2.WatchResponse]
     """Streams each library clip that airs in a live stream, as it ends, for as long as the stream is sent."""
     FindRepeats: _grpc.UnaryStreamMultiCallable[_monitoring_pb2.FindRepeatsRequest, _monitoring_pb2.FindRepeatsResponse]
@@ -109,6 +116,12 @@ class GatewayServiceAsyncStub(GatewayServiceStub):
     """Streams every occurrence of a clip, best first, and then a report."""
     Trace: _aio.StreamStreamMultiCallable[_gateway_pb2.TraceRequest, _gateway_pb2.TraceResponse]  # type: ignore[assignment]
     """Streams the source of each stretch of an edit, in the edit's order, and then a report."""
+    SkimVideo: _aio.StreamStreamMultiCallable[_skim_pb2.SkimVideoRequest, _gateway_pb2.SkimVideoResponse]  # type: ignore[assignment]
+    """Stores only samples or ranges of an upload. The video's `left_out` says so, and its content hash is random.
+    Fails with FAILED_PRECONDITION and the reason NOT_SKIMMABLE if the file is better decoded whole, by AddVideo.
+    """
+    FindLikelyRanges: _aio.StreamUnaryMultiCallable[_skim_pb2.FindLikelyRangesRequest, _skim_pb2.FindLikelyRangesResponse]  # type: ignore[assignment]
+    """Returns the ranges of sampled videos that may hold a query, and so are worth decoding."""
     Watch: _aio.StreamStreamMultiCallable[_monitoring_pb2.WatchRequest, _monitoring_pb2.WatchResponse]  # type: ignore[assignment]
     """Streams each library clip that airs in a live stream, as it ends, for as long as the stream is sent."""
     FindRepeats: _aio.UnaryStreamMultiCallable[_monitoring_pb2.FindRepeatsRequest, _monitoring_pb2.FindRepeatsResponse]  # type: ignore[assignment]
@@ -200,6 +213,24 @@ class GatewayServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_gateway_pb2.TraceResponse], _abc.AsyncIterator[_gateway_pb2.TraceResponse]]:
         """Streams the source of each stretch of an edit, in the edit's order, and then a report."""
+
+    @_abc_1.abstractmethod
+    def SkimVideo(
+        self,
+        request_iterator: _MaybeAsyncIterator[_skim_pb2.SkimVideoRequest],
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_gateway_pb2.SkimVideoResponse], _abc.AsyncIterator[_gateway_pb2.SkimVideoResponse]]:
+        """Stores only samples or ranges of an upload. The video's `left_out` says so, and its content hash is random.
+        Fails with FAILED_PRECONDITION and the reason NOT_SKIMMABLE if the file is better decoded whole, by AddVideo.
+        """
+
+    @_abc_1.abstractmethod
+    def FindLikelyRanges(
+        self,
+        request_iterator: _MaybeAsyncIterator[_skim_pb2.FindLikelyRangesRequest],
+        context: _ServicerContext,
+    ) -> _typing.Union[_skim_pb2.FindLikelyRangesResponse, _abc.Awaitable[_skim_pb2.FindLikelyRangesResponse]]:
+        """Returns the ranges of sampled videos that may hold a query, and so are worth decoding."""
 
     @_abc_1.abstractmethod
     def Watch(

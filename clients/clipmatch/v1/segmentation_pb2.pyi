@@ -4,6 +4,7 @@ isort:skip_file
 """
 
 from clipmatch.v1 import media_pb2 as _media_pb2
+from clipmatch.v1 import skim_pb2 as _skim_pb2
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 import builtins as _builtins
@@ -29,6 +30,7 @@ class SegmentOptions(_message.Message):
     ILLUSTRATE_FIELD_NUMBER: _builtins.int
     LIVE_FIELD_NUMBER: _builtins.int
     PROGRAM_FIELD_NUMBER: _builtins.int
+    EXCERPT_FIELD_NUMBER: _builtins.int
     hash_content: _builtins.bool
     """Whether to set the header's content hash."""
     shots_only: _builtins.bool
@@ -45,6 +47,10 @@ class SegmentOptions(_message.Message):
         If it has an end, decoding may begin shortly before it; shot numbers and damage then count from there.
         """
 
+    @_builtins.property
+    def excerpt(self) -> _skim_pb2.Excerpt:
+        """If set, only this part is decoded, and the other options but `program` do not count. Fails with NOT_SKIMMABLE."""
+
     def __init__(
         self,
         *,
@@ -54,10 +60,11 @@ class SegmentOptions(_message.Message):
         illustrate: _builtins.bool = ...,
         live: _builtins.bool = ...,
         program: _builtins.int = ...,
+        excerpt: _skim_pb2.Excerpt | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["range", b"range"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["excerpt", b"excerpt", "range", b"range"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["hash_content", b"hash_content", "illustrate", b"illustrate", "live", b"live", "program", b"program", "range", b"range", "shots_only", b"shots_only"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["excerpt", b"excerpt", "hash_content", b"hash_content", "illustrate", b"illustrate", "live", b"live", "program", b"program", "range", b"range", "shots_only", b"shots_only"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

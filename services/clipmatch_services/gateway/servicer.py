@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import grpc
 
 from clipmatch.errors import InvalidInputError, PreconditionError
-from clipmatch.v1 import concepts_pb2, gateway_pb2_grpc, index_pb2, matching_pb2, monitoring_pb2
+from clipmatch.v1 import concepts_pb2, gateway_pb2_grpc, index_pb2, matching_pb2, monitoring_pb2, skim_pb2
 from clipmatch.v1 import gateway_pb2 as pb
 from clipmatch.v1.concepts_pb2_grpc import ConceptIndexServiceStub
 from clipmatch.v1.export_pb2 import ExportFingerprintRequest, ExportFingerprintResponse
@@ -27,6 +27,7 @@ from clipmatch_services.gateway.fingerprints import Fingerprints
 from clipmatch_services.gateway.jobs import Jobs
 from clipmatch_services.gateway.progress import Meter
 from clipmatch_services.gateway.similar import SimilarSearch
+from clipmatch_services.gateway.skim import Skimmer
 from clipmatch_services.gateway.status import status
 from clipmatch_services.gateway.storyboard import storyboard
 
@@ -50,6 +51,7 @@ class GatewayServicer(gateway_pb2_grpc.GatewayServiceServicer):
         self._fingerprints = Fingerprints(wiring)
         self._jobs = Jobs(wiring)
         self._similar = SimilarSearch(wiring, self._fingerprints, self._jobs)
+        self._skimmer = Skimmer(wiring, self._fingerprints)
         self._index = IndexServiceStub(wiring.channel("index"))
         self._matching = MatchingServiceStub(wiring.channel("matching"))
         self._monitor = MonitorMatchingServiceStub(wiring.channel("matching"))
@@ -95,6 +97,16 @@ class GatewayServicer(gateway_pb2_grpc.GatewayServiceServicer):
             options, meter.watch(self._fingerprints.for_matching(options, upload)), matching_pb2.FindSourcesRequest
         )
         return meter.relay(_recast(self._matching.FindSources(query), pb.TraceResponse))
+
+    def SkimVideo(
+        self, request_iterator: Iterator[skim_pb2.SkimVideoRequest], context: Context
+    ) -> Iterator[pb.SkimVideoResponse]:
+        return self._skimmer.store(*split(request_iterator))
+
+    def FindLikelyRanges(
+        self, request_iterator: Iterator[skim_pb2.FindLikelyRangesRequest], context: Context
+    ) -> skim_pb2.FindLikelyRangesResponse:
+        return self._skimmer.likely_ranges(*split(request_iterator))
 
     def Watch(
         self, request_iterator: Iterator[monitoring_pb2.WatchRequest], context: Context

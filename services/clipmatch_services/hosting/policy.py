@@ -20,6 +20,7 @@ OWNERS = {
     "clipmatch.v1.LookMatchingService": "matching",
     "clipmatch.v1.MonitorMatchingService": "matching",
     "clipmatch.v1.PeerMatchingService": "matching",
+    "clipmatch.v1.SkimMatchingService": "matching",
     "grpc.reflection.v1alpha.ServerReflection": "reflection",
 }
 
@@ -36,6 +37,7 @@ GATEWAY = {
     "AskPeers": Policy("similar"),
     "Attach": Policy("add", writes=True),
     "ExportFingerprint": Policy("long"),
+    "FindLikelyRanges": Policy("long"),
     "FindRanges": Policy("search"),
     "FindRepeats": Policy("long"),
     "FindShots": Policy("long"),
@@ -48,6 +50,7 @@ GATEWAY = {
     "ReadStoryboard": Policy("search"),
     "RemoveVideo": Policy("quick", writes=True),
     "Search": Policy("search"),
+    "SkimVideo": Policy("add", writes=True),
     "Trace": Policy("long"),
     "UpdateVideo": Policy("quick", writes=True),
     "Watch": Policy("watch", may_pause=True),

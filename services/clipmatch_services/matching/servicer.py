@@ -15,6 +15,7 @@ from clipmatch_services.matching.pipeline import Matcher
 from clipmatch_services.matching.remote_reference import RemoteReference
 from clipmatch_services.matching.similar import peer_feedback
 from clipmatch_services.matching.similar import servicer as looks
+from clipmatch_services.matching.skim import servicer as skim
 from clipmatch_services.matching.spans import Span
 from clipmatch_services.matching.timelines import TimelineIndex
 from clipmatch_services.matching.windows import Windows
@@ -25,6 +26,7 @@ def register(server: grpc.Server, wiring: Wiring) -> None:
     matching_pb2_grpc.add_MatchingServiceServicer_to_server(MatchingServicer(index, Settings()), server)
     looks.register(server, wiring)
     monitoring.register(server, index)
+    skim.register(server, index)
     peer_feedback.register(server, wiring)
 
 

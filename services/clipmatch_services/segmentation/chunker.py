@@ -29,6 +29,7 @@ class Chunker:
         seconds: float = tracks.CHUNK_SECONDS,
         first_frame: int = 0,
         delay: int = REACH,
+        start: float = 0.0,
     ) -> None:
         self._has_pictures = has_pictures
         self._has_sound = has_sound and not shots_only
@@ -38,7 +39,7 @@ class Chunker:
         self._writer = ShotWriter(first_frame)
         self._pictures: list[Picture] = []
         self._sounds: list[Sound] = []
-        self._start, self._end = 0.0, seconds
+        self._start, self._end = start, start + seconds
 
     @property
     def frames(self) -> int:

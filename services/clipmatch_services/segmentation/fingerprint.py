@@ -16,8 +16,11 @@ from clipmatch.v1.segmentation_pb2 import SegmentOptions
 from clipmatch_services.common.tracks import CHUNK_SECONDS
 from clipmatch_services.segmentation.chunker import SOUND_LAG_SECONDS, Chunker
 from clipmatch_services.segmentation.decode.audio import Sound
+from clipmatch_services.segmentation.decode.decoder import Decoder
 from clipmatch_services.segmentation.decode.pictures import Picture
 from clipmatch_services.segmentation.decode.reading import AnyDecoder, open_decoder
+from clipmatch_services.segmentation.decode.skipping import not_skimmable
+from clipmatch_services.segmentation.excerpts import RangeChunker, SampleChunker
 from clipmatch_services.segmentation.limits import LIMITS, Limits
 from clipmatch_services.segmentation.shots.contact_sheets import Illustrator
 from clipmatch_services.segmentation.workers.spool import open_file
@@ -33,6 +36,9 @@ def fingerprint(path: str | os.PathLike[str], options: SegmentOptions) -> Iterat
 
 
 def fingerprint_file(file: FileIO, options: SegmentOptions, limits: Limits, cores: int) -> Iterator[media_pb2.Part]:
+    if options.HasField("excerpt"):
+        yield from _excerpt(file, options, limits, cores)
+        return
     shots_only = options.shots_only and not options.illustrate
     with open_decoder(file, limits, program=options.program, shots_only=shots_only, cores=cores) as decoder:
         passed_frames = decoder.pass_over(_unwanted_seconds(options))
@@ -47,6 +53,25 @@ def fingerprint_file(file: FileIO, options: SegmentOptions, limits: Limits, core
             yield media_pb2.Part(header=header)
             chunker = Chunker(bool(decoder.display), header.has_sound, shots_only, first_frame=passed_frames)
             yield from _body(chain(opening, items), decoder, chunker, options)
+
+
+def _excerpt(file: FileIO, options: SegmentOptions, limits: Limits, cores: int) -> Iterator[media_pb2.Part]:
+    with open_decoder(file, limits, program=options.program, cores=cores) as decoder:
+        if not isinstance(decoder, Decoder):
+            raise not_skimmable("it is an image")
+        with closing(decoder.skim(options.excerpt)) as items:
+            opening = list(islice(items, 1))  # it shows how the picture is turned
+            if not decoder.display:
+                raise not_skimmable("no picture can be decoded")
+            header = _header(decoder, is_single=False)
+            header.size_bytes = os.fstat(file.fileno()).st_size
+            yield media_pb2.Part(header=header)
+            gap = options.excerpt.sample_gap
+            chunker = SampleChunker(gap) if gap else RangeChunker(header.has_sound)
+            for item in chain(opening, items):
+                yield from (media_pb2.Part(chunk=chunk) for chunk in chunker.add(item))
+            yield from (media_pb2.Part(chunk=chunk) for chunk in chunker.finish(decoder.end))
+        yield _summary(decoder, decoder.end, chunker.frames, chunker.shots)
 
 
 def _unwanted_seconds(options: SegmentOptions) -> float:
@@ -77,10 +102,14 @@ def _body(
         if options.illustrate:
             yield from (media_pb2.Part(illustration=page) for page in illustrator.draw(chunk, chunker.opening))
     yield from (media_pb2.Part(illustration=page) for page in illustrator.finish())
+    yield _summary(decoder, min(decoder.end, stop), chunker.frames, chunker.shots)
+
+
+def _summary(decoder: AnyDecoder, duration: float, frames: int, shots: int) -> media_pb2.Part:
     summary = decoder.summary()
-    summary.duration, summary.frames, summary.shots = min(decoder.end, stop), chunker.frames, chunker.shots
+    summary.duration, summary.frames, summary.shots = duration, frames, shots
     summary.left_out.extend(media_pb2.Omission(**vars(each)) for each in decoder.left_out()[:_MAX_OMISSIONS])
-    yield media_pb2.Part(summary=summary)
+    return media_pb2.Part(summary=summary)
 
 
 def _header(decoder: AnyDecoder, is_single: bool) -> media_pb2.Header:

@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import av
 
@@ -16,12 +16,14 @@ from clipmatch.media.source import Source
 from clipmatch.media.subtitles import Subtitles
 from clipmatch.records import Omission
 from clipmatch.v1.media_pb2 import Cue, Header, Summary, TimeRange
+from clipmatch.v1.skim_pb2 import Excerpt
 from clipmatch_services.segmentation.decode.audio import Mixer, Sound
 from clipmatch_services.segmentation.decode.damage import Damage, PacketTrail
 from clipmatch_services.segmentation.decode.downscale import Shrinker
-from clipmatch_services.segmentation.decode.parallel import Decoded, Fault, Frame, Read, decode_frames
-from clipmatch_services.segmentation.decode.pictures import Display, Picture
+from clipmatch_services.segmentation.decode.parallel import Decoded, Fault, Frame, Read, Skip, decode_frames
+from clipmatch_services.segmentation.decode.pictures import Display, Picture, Skipped
 from clipmatch_services.segmentation.decode.seek import leap
+from clipmatch_services.segmentation.decode.skipping import Skipper, with_samples
 from clipmatch_services.segmentation.decode.transparency import BLACK, WHITE
 from clipmatch_services.segmentation.limits import Limits
 
@@ -56,6 +58,7 @@ class Decoder:
         self._is_measured = False
         self._is_partial = False
         self._left_out: list[Omission] = []
+        self._skipper: Skipper | None = None
         self.display: Display | None = None
         self.damage = Damage()
         self._begin(source)
@@ -110,6 +113,14 @@ class Decoder:
 
     def __iter__(self) -> Generator[Picture | Sound]:
         """Close it before the source, if it is left unfinished."""
+        return cast("Generator[Picture | Sound]", self._items())
+
+    def skim(self, excerpt: Excerpt) -> Generator[Picture | Sound | Skipped]:
+        """In place of iterating: decodes no more than the excerpt needs."""
+        self._skipper = Skipper(excerpt, self._source)
+        return self._items()
+
+    def _items(self) -> Generator[Picture | Sound | Skipped]:
         yield from self._decode_source()
         if self._file:
             with closing(self._file.later_sources()) as sources:
@@ -119,7 +130,7 @@ class Decoder:
         yield from self._mixer.flush()
         self.damage.close(self.end)
 
-    def _decode_source(self) -> Iterator[Picture | Sound]:
+    def _decode_source(self) -> Iterator[Picture | Sound | Skipped]:
         video = self._source.video
         is_still = self._source.is_still
         with closing(self._decoded()) as items:
@@ -128,6 +139,11 @@ class Decoder:
                     yield self._picture(item)
                     if is_still:  # what follows is a preview or a gain map
                         return
+                elif isinstance(item, Skip):
+                    yield from self._mixer.flush()
+                    yield self._skipped(item)
+                    self._mixer = Mixer()
+                    self._mixer.expected = self._clock.end
                 elif isinstance(item, Fault):
                     self._note_fault()
                 else:
@@ -148,7 +164,9 @@ class Decoder:
         options = {"skip_loop_filter": skipped, "flags2": "+fast", "max_pixels": str(self._limits.pixels)}
         background = WHITE if self._source.is_still or self._source.format in _SHOWN_ON_A_PAGE else BLACK
         new_shrinker = partial(Shrinker, not self._shots_only, background)
-        yield from decode_frames(self._source.video, self._unread, options, new_shrinker, self._cores)
+        reads = self._skipper.reads(self._source, self._unread) if self._skipper else self._unread
+        with closing(decode_frames(self._source.video, reads, options, new_shrinker, self._cores)) as decoded:
+            yield from with_samples(decoded) if self._skipper else decoded
 
     def _reads(self) -> Generator[Read]:
         """Every packet of the wanted streams that can be read."""
@@ -197,6 +215,25 @@ class Decoder:
         elif frame.is_key:  # until one, frames are predicted from what was lost
             self.damage.close(time)
         return frame.shrunk.show(time, self.display)
+
+    def _skipped(self, skip: Skip) -> Skipped:
+        assert self._skipper
+        tick, stamps = self._video_tick, skip.stamps
+        if stamps:
+            duration = skip.last_duration * tick or self._period
+            self._placed += len(stamps) - 1
+            start = self._place(stamps[0] * tick, duration)
+            self.damage.close(start)
+            if len(stamps) > 1:
+                self._clock.place(stamps[-1] * tick, duration)
+            self._skipper.check_skipped(start, self._clock.end)
+            self._trail.note_frame(self._clock.origin + start, self._clock.origin + self._clock.end)
+        samples = []
+        for stamp, frame in zip(skip.samples, skip.frames, strict=True):
+            self.display = self.display or frame.display
+            assert self.display
+            samples.append(frame.shrunk.show(round(stamp * tick - self._clock.origin, 9), self.display))
+        return Skipped(stamps, tick, self._clock.origin, samples)
 
     def _sound(self, frame: av.AudioFrame) -> list[Sound]:
         stamp = None if frame.pts is None else frame.pts * self._audio_tick
@@ -247,6 +284,9 @@ def _header_of(source: Source, program: int) -> Header:
 def _without_wild_stamps(items: Iterable[Decoded], tick: float) -> Iterator[Decoded]:
     stamps: WildStampFilter[Frame] = WildStampFilter()
     for item in items:
+        if isinstance(item, Skip):  # no leap, and the frame that waits comes before it
+            yield from (frame for frame, _ in stamps.flush())
+            stamps = WildStampFilter()
         if not isinstance(item, Frame):
             yield item
             continue

@@ -40,8 +40,19 @@ class Fault:
     """Something could not be read or decoded here."""
 
 
-Read: TypeAlias = "av.Packet[Any] | Fault"
-Decoded: TypeAlias = "av.Packet[Any] | Fault | Frame"  # the packets of other streams pass through
+@dataclass
+class Skip:
+    """Stands for frames whose packets were left out. The decoder starts afresh after it."""
+
+    stamps: list[int]  # ascending
+    last_duration: int
+    samples: list[int]  # the stamps of the frames that are decoded all the same
+    resumes_at: int | None = None  # the stamp of the next frame, if all that follow are decoded
+    frames: list[Frame] = field(default_factory=list)  # of the samples
+
+
+Read: TypeAlias = "av.Packet[Any] | Fault | Skip"
+Decoded: TypeAlias = "av.Packet[Any] | Fault | Skip | Frame"  # the packets of other streams pass through
 _Sampled: TypeAlias = tuple[tuple[int | None, int | None, int, bool, bool], Sample, Display | None]  # a Frame to be
 
 
@@ -59,7 +70,7 @@ class _Lane:
         self._pixel_aspect = float(video.sample_aspect_ratio or 1)
         self._codec = codec
         self._shrinker = shrinker
-        self._is_new = True
+        self._is_new, self._is_fed = True, False
         self.thread = ThreadPoolExecutor(1)
 
     def decode(self, reads: Iterable[Read]) -> Iterator[Decoded]:
@@ -73,11 +84,16 @@ class _Lane:
     def _sample(self, reads: Iterable[Read | None]) -> Iterator[Read | _Sampled]:
         """None ends a stretch."""
         for read in reads:
+            if isinstance(read, Skip):
+                yield from self._sample([None] if self._is_fed else [])
+                yield read
+                continue
             if isinstance(read, Fault) or (read is not None and read.stream_index != self._index):
                 yield read
                 continue
             if read is not None and read.is_corrupt:
                 yield Fault()
+            self._is_fed = read is not None
             try:
                 frames = self._codec.decode(read)
             except MemoryError:
@@ -145,7 +161,7 @@ def _batches(video: av.VideoStream, reads: Iterator[Read]) -> Iterator[_Batch]:
     starts = FreshStarts(video.codec_context)
     batch, stretch = _Batch(), 0
     for read in reads:
-        is_frame = not isinstance(read, Fault) and read.stream_index == video.index
+        is_frame = isinstance(read, av.Packet) and read.stream_index == video.index
         if is_frame and starts.is_fresh(cast("av.Packet[Any]", read)) and stretch >= _MIN_STRETCH:
             batch.ends_stretch, stretch = True, 0
         is_full = batch.frames >= _BATCH_FRAMES or batch.size >= _BATCH_BYTES or len(batch.reads) >= _BATCH_PACKETS
@@ -153,7 +169,7 @@ def _batches(video: av.VideoStream, reads: Iterator[Read]) -> Iterator[_Batch]:
             yield batch
             batch = _Batch()
         batch.reads.append(read)
-        batch.size += 0 if isinstance(read, Fault) else read.size
+        batch.size += read.size if isinstance(read, av.Packet) else 0
         batch.frames += is_frame
         stretch += is_frame
     batch.ends_stretch = True

@@ -77,6 +77,18 @@ class Picture(NamedTuple):
     display: Display = Display(THUMBNAIL, THUMBNAIL)
 
 
+class Skipped(NamedTuple):
+    """Frames that were counted and not decoded, but for any samples."""
+
+    stamps: list[int]
+    tick: float  # seconds in one step of a stamp
+    origin: float  # the stamp of time 0, in seconds
+    samples: list[Picture]
+
+    def times(self) -> list[float]:
+        return [round(stamp * self.tick - self.origin, 9) for stamp in self.stamps]
+
+
 def contrast(thumbnail: Grey) -> float:
     return float(cv2.meanStdDev(thumbnail)[1][0, 0])
 

@@ -6,9 +6,11 @@ from collections.abc import Iterator
 from itertools import chain
 from typing import NamedTuple
 
+import av
+
 from clipmatch.media.source import Source
 from clipmatch_services.segmentation.decode.idr_points import FreshStarts
-from clipmatch_services.segmentation.decode.parallel import Fault, Read
+from clipmatch_services.segmentation.decode.parallel import Read
 
 # In these, each packet of a stream that is not interlaced is one stamped frame.
 _FORMATS, _CODECS = ("mov", "matroska"), ("h264", "hevc")
@@ -37,7 +39,12 @@ def leap(source: Source, reads: Iterator[Read], seconds: float) -> tuple[Leap, I
     size, began_fresh = 0, False
     for read in reads:
         held.append(read)
-        if isinstance(read, Fault) or read.is_corrupt or size > _MAX_HELD_BYTES or len(held) > _MAX_HELD_PACKETS:
+        if (
+            not isinstance(read, av.Packet)
+            or read.is_corrupt
+            or size > _MAX_HELD_BYTES
+            or len(held) > _MAX_HELD_PACKETS
+        ):
             break
         size += read.size
         if read.stream_index != video.index:

@@ -1,0 +1,1 @@
+"""Chooses what to decode of files that have only been sampled."""

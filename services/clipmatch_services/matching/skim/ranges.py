@@ -1,0 +1,132 @@
+"""From the samples that look like a query to the ranges around them that are worth decoding."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from math import ceil, inf
+from typing import NamedTuple
+
+import numpy as np
+
+from clipmatch_services.common.tracks import MAX_KEYFRAME_GAP_SECONDS
+from clipmatch_services.matching.fingerprint import FingerprintWindow
+from clipmatch_services.matching.reference import Content, Reference
+from clipmatch_services.matching.spans import Span, hull
+
+BRIDGE_SECONDS, _MIN_COVERAGE, _ENOUGH_SECONDS = 30.0, 0.35, 8.0
+
+
+@dataclass(frozen=True)
+class SkimSettings:
+    """These only trade time against the chance of a miss. `benchmarks.skim_recall` measures both."""
+
+    clear_cosine: float = 0.45  # about one unrelated sample in a thousand comes this close to a query
+    paired_cosine: float = 0.37  # enough for two samples that lie as far apart as their likenesses in the query
+    faint_cosine: float = 0.3
+    faint_seconds: float = 60.0  # of faint ranges for a search, or for each shot of a trace
+    tied_cosine: float = 0.1  # a keyframe this little less alike than the best may as well be the true moment
+    reach_seconds: float = 9.0  # on each side of a sample: as far as the next, and enough for a result
+    margin_seconds: float = 2.0  # the matcher compares a place with its surroundings
+    partner_cosine: float = 0.5
+    partner_share: float = 0.2  # of the shorter video's samples; two copies are seldom sampled at the same moments
+
+
+SKIM = SkimSettings()
+
+
+class LikelyRange(NamedTuple):
+    content: Content
+    span: Span
+    is_faint: bool = False
+
+
+class _Hit(NamedTuple):
+    """A sample, and the part of the query that is most like it."""
+
+    content: Content
+    time: float
+    cosine: float
+    query: Span
+
+
+class Comparison:
+    """One query, window by window, against the samples."""
+
+    def __init__(self, samples: Reference) -> None:
+        self._samples = samples
+        self._contents: dict[str, Content] = {}
+        self._cosines: defaultdict[tuple[str, float], dict[float, float]] = defaultdict(dict)  # by sample and keyframe
+        self._span: Span | None = None
+        self._shots: set[Span] = set()  # those that have an informative keyframe
+
+    def add(self, window: FingerprintWindow) -> None:
+        self._span = hull([self._span or window.span, window.span])
+        self._shots |= set(window.shots()) - set(window.blank_shots())
+        self.add_keyframes([(keyframe.time, keyframe.vectors) for keyframe in window.keyframes])
+
+    def add_keyframes(self, keyframes: list[tuple[float, np.typing.NDArray[np.float16]]]) -> None:
+        times = [time for time, vectors in keyframes for _ in vectors]
+        if not times:
+            return
+        for found in self._samples.nearest(np.concatenate([each for _, each in keyframes]), 4096, SKIM.faint_cosine):
+            self._contents[found.content.id] = found.content
+            cosines, time = self._cosines[found.content.id, found.time], times[found.vector]
+            cosines[time] = max(cosines.get(time, 0), found.cosine)
+
+    def shortest_result(self, by_shot: bool) -> float:
+        if not (self._span and self._shots):
+            return inf
+        if by_shot:
+            return min(_ENOUGH_SECONDS, *(shot.duration for shot in self._shots))
+        return min(_ENOUGH_SECONDS, _MIN_COVERAGE * sum(shot.duration for shot in self._shots))
+
+    def ranges(self, by_shot: bool) -> Iterator[LikelyRange]:
+        hits = self._hits()
+        paired = {(hit.content.id, hit.time) for hit in _paired(hits)}
+        spent: defaultdict[Span | None, float] = defaultdict(float)
+        for hit in sorted(hits, key=lambda hit: -hit.cosine):
+            span = self._around(hit)
+            if hit.cosine >= SKIM.clear_cosine or (hit.content.id, hit.time) in paired:
+                yield LikelyRange(hit.content, span)
+                continue
+            part = next((shot for shot in self._shots if by_shot and shot.holds(hit.query.start)), None)
+            if spent[part] < SKIM.faint_seconds:
+                spent[part] += span.duration
+                yield LikelyRange(hit.content, span, is_faint=True)
+
+    def partners(self, own: str) -> Iterator[LikelyRange]:
+        """The videos of which enough samples look like the query for one to hold most of the other."""
+        counts: defaultdict[str, int] = defaultdict(int)
+        for hit in self._hits():
+            counts[hit.content.id] += hit.cosine >= SKIM.partner_cosine
+        for content in (self._contents[key] for key in counts.keys() - {own}):
+            assert self._span
+            shared = content.videos[0].summary.shots * min(1.0, self._span.duration / content.duration)
+            if counts[content.id] >= ceil(SKIM.partner_share * shared):
+                yield LikelyRange(content, Span(0, content.duration))
+
+    def _hits(self) -> list[_Hit]:
+        """By video and time."""
+        hits = []
+        for (key, time), cosines in sorted(self._cosines.items()):
+            best = max(cosines.values())
+            tied = [moment for moment, cosine in cosines.items() if cosine >= best - SKIM.tied_cosine]
+            hits.append(_Hit(self._contents[key], time, best, Span(min(tied), max(tied))))
+        return hits
+
+    def _around(self, hit: _Hit) -> Span:
+        """As much before and after the sample as the query has before and after its likeness, within reach."""
+        assert self._span
+        before = min(hit.query.end - self._span.start + SKIM.margin_seconds, SKIM.reach_seconds)
+        after = min(self._span.end - hit.query.start + SKIM.margin_seconds, SKIM.reach_seconds)
+        return Span(max(hit.time - before, 0), min(hit.time + after, hit.content.duration))
+
+
+def _paired(hits: list[_Hit]) -> Iterator[_Hit]:
+    alike = [hit for hit in hits if hit.cosine >= SKIM.paired_cosine]
+    for index, first in enumerate(alike):
+        for second in alike[index + 1 : index + 3]:
+            apart = second.time - first.time
+            is_near = first.content.id == second.content.id and apart <= 2 * SKIM.reach_seconds
+            if is_near and first.query.shifted(apart).overlap(second.query) >= -MAX_KEYFRAME_GAP_SECONDS / 2:
+                yield from (first, second)
