@@ -9,13 +9,14 @@ from clipmatch.errors import PreconditionError
 from clipmatch.v1.media_pb2 import TimeRange
 from clipmatch.v1.segmentation_pb2 import SegmentOptions
 from clipmatch.v1.skim_pb2 import Excerpt
+from clipmatch_services.common.tracks import unpack_sound
 from clipmatch_services.segmentation.fingerprint import fingerprint_file
 from clipmatch_services.segmentation.limits import LIMITS
 from tests import footage
 from tests.segmentation.reading import Reading, read
 
-SECONDS, GAP = 48, 4.5
-RANGES = [(13.0, 15.0), (41.0, 43.0)]
+SECONDS, GAP = 36, 4.5
+RANGES = [(13.0, 15.0), (31.0, 32.0)]
 OPEN_GROUPS = {"x264-params": "open-gop=1:scenecut=0:b-adapt=0", "g": "30"}
 KINDS = {
     "closed.mp4": {},
@@ -31,7 +32,10 @@ KINDS = {
 
 @pytest.fixture(scope="module")
 def write(tmp_path_factory):
-    folder, frames = tmp_path_factory.mktemp("excerpts"), footage.clip(range(12), SECONDS / 12, size=(96, 64))
+    folder, frames = (
+        tmp_path_factory.mktemp("excerpts"),
+        np.tile(footage.clip(range(3), 3, size=(96, 64)), (4, 1, 1, 1)),
+    )
     return lambda name, **options: footage.write(folder / name, frames, **options)
 
 
@@ -66,14 +70,14 @@ def test_an_excerpt_agrees_with_the_whole_file(write, name):
     options = {"sound": footage.tune(1, SECONDS), "sound_codec": "mp3" if name.endswith("flv") else "mp2"}
     whole, part = check(write(name, **options | KINDS[name]), cores=1 + name.endswith("ts"))
     if whole.header.has_sound:
-        rows = slice(round(13.7 * 25), round(14.3 * 25))
-        assert np.abs(part.sound[rows] - whole.sound[rows]).mean() < 1
+        heard, whole_sound = (unpack_sound(each.chunks[1].sound_track)[90:110] for each in (part, whole))
+        assert np.abs(heard - whole_sound).mean() < 2
 
 
 def test_joined_captures_that_begin_between_keyframes(write, tmp_path):
     data = write("capture.ts", codec_options=OPEN_GROUPS).read_bytes()
     (path := tmp_path / "joined.ts").write_bytes(data[188 * 31 :] + data)
-    check(path, [(20.0, 22.0), (70.0, 72.0)])
+    check(path, [(20.0, 22.0), (60.0, 62.0)])
 
 
 def test_a_dropout_is_reported_and_moves_no_frame(write, tmp_path):

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from math import ceil, inf
+from math import ceil
 from typing import NamedTuple
 
 import numpy as np
@@ -75,7 +75,7 @@ class Comparison:
 
     def shortest_result(self, by_shot: bool) -> float:
         if not (self._span and self._shots):
-            return inf
+            return 0.0  # nothing can be found by pictures, though it may be by sound
         if by_shot:
             return min(_ENOUGH_SECONDS, *(shot.duration for shot in self._shots))
         return min(_ENOUGH_SECONDS, _MIN_COVERAGE * sum(shot.duration for shot in self._shots))

@@ -96,9 +96,7 @@ class Skipper:
             stamps = sorted(stamp for packet in group.frames if (stamp := packet.pts) is not None)
             is_odd = not _is_regular(group, stamps, last, min_step / tick, tick)
             is_first = not self._clock.started
-            start = self._clock.place(stamps[0] * tick, period) if stamps else self._clock.end
-            if len(stamps) > 1:
-                self._clock.place(stamps[-1] * tick, period)
+            start = self._advance(_odd_stamps(group, is_first) if is_odd else [stamps[0], stamps[-1]], tick, period)
             self._frames += len(group.frames)
             # The frames after an odd group may lean on it, or show that its last timestamp was wild.
             # A range that starts just after this group may start with frames that are predicted from it.
@@ -114,6 +112,11 @@ class Skipper:
                 yield [Skip(stamps, _duration(group, stamps[-1]), samples), *packets]
                 is_skipping = True
             last, was_odd = stamps[-1] if stamps else last, is_odd
+
+    def _advance(self, stamps: list[int], tick: float, period: float) -> float:
+        """Moves the clock over some frames, and returns the time of the first."""
+        times = [self._clock.place(stamp * tick, period) for stamp in stamps]
+        return times[0] if times else self._clock.end
 
     def _samples(self, group: _Group, stamps: list[int], start: float, tick: float) -> list[int]:
         """As few as keep the gap up to the next keyframe, and as early as can be, since that decodes least."""
@@ -217,6 +220,13 @@ def _is_regular(group: _Group, stamps: list[int], last: int | None, min_step: fl
         return True
     # At the start and at a splice, frames that are shown before the keyframe lack what they are predicted from.
     return frames[0].pts == stamps[0] and (last is None or abs(stamps[0] - last) > max_step)
+
+
+def _odd_stamps(group: _Group, is_first: bool) -> list[int]:
+    """In the order of decoding, since it may hold a splice. Nothing is shown before a file's first keyframe."""
+    if is_first and not (group.frames and group.frames[0].is_keyframe):
+        return []
+    return [packet.pts for packet in group.frames if packet.pts is not None and not packet.is_discard]
 
 
 def _duration(group: _Group, stamp: int) -> int:
