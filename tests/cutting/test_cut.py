@@ -15,6 +15,7 @@ from tests import footage
 BITS, FRAMES = 10, 400
 UNEVEN = np.cumsum([0, *np.resize([1, 1, 2, 1, 3], FRAMES - 1)]) / 25
 MPEG2 = {"codec": "mpeg2video", "codec_options": {"bf": "2", "g": "15", "b": "1M"}}
+NULL_PACKET = b"\x47\x1f\xff\x10" + bytes(184)
 FORMATS = {
     "plain.mp4": {},
     "late.mp4": {"times": 10 + np.arange(FRAMES) / 25},
@@ -95,9 +96,17 @@ def test_times_run_on_across_a_splice(second_clock, tmp_path):
         for first, clock in [(0, 100), (200, second_clock)]
     ]
     joined = io.BytesIO(b"".join(part.read_bytes() for part in parts))
-    for first, stop in [(190, 215), (370, 380)]:
-        save_pieces([Piece(joined, first / 25, stop / 25, duration=16)], tmp_path / "clip.mp4")
+    index = {}
+    for first, stop in [(190, 215), (370, 380), (380, 390), (195, 205)]:
+        save_pieces([Piece(joined, first / 25, stop / 25, duration=16, seek_index=index)], tmp_path / "clip.mp4")
         assert frames_of(tmp_path / "clip.mp4")[0] == list(range(first, stop))
+
+    # With the index, what lies between the file's beginning and the range is not read.
+    spoilt = bytearray(joined.getvalue())
+    lost = slice(index[4].position, index[11].position)
+    spoilt[lost] = NULL_PACKET * (len(spoilt[lost]) // len(NULL_PACKET))
+    save_pieces([Piece(io.BytesIO(spoilt), 15, 15.2, seek_index=index)], tmp_path / "clip.mp4")
+    assert frames_of(tmp_path / "clip.mp4")[0] == list(range(375, 380))
 
 
 def test_a_clip_runs_on_where_the_pids_and_the_codec_change(tmp_path):
@@ -105,8 +114,9 @@ def test_a_clip_runs_on_where_the_pids_and_the_codec_change(tmp_path):
     other = {"mpegts_start_pid": "768", "mpegts_service_id": "7"}
     second = footage.write(tmp_path / "b.ts", numbered(100, 200), container_options=other, **MPEG2)
     joined = io.BytesIO(first.read_bytes() + second.read_bytes())
-    for first, stop in [(90, 115), (270, 280)]:
-        save_pieces([Piece(joined, first / 25, stop / 25, duration=12)], tmp_path / "clip.mp4")
+    index = {}
+    for first, stop in [(90, 115), (270, 280), (280, 290)]:
+        save_pieces([Piece(joined, first / 25, stop / 25, duration=12, seek_index=index)], tmp_path / "clip.mp4")
         assert frames_of(tmp_path / "clip.mp4")[0] == list(range(first, stop))
 
 

@@ -184,3 +184,18 @@ def test_an_airing_plays_on_into_the_next_recording(page, own, media, aired, tmp
     clocks(page, 3, 0)
     expect(page.locator(".found .title")).to_have_text("part5.ts")
     assert frame_on(page.locator(".found video.shown"), aired) == 125
+
+
+def test_a_sound_plays_and_so_does_a_result_whose_query_cannot(page, own, media, tmp_path):
+    library, site = own
+    library.add(footage.write(tmp_path / "tune.flac", sound=footage.tune(1, 4), sound_codec="flac"))
+    library.add(media.monday)
+    page.goto(site.url)
+    page.get_by_role("link", name="tune.flac").click()
+    page.locator(".heading").get_by_role("button", name="Play").click()
+    page.wait_for_function("() => document.querySelector('.found .clock').textContent > '0:00:02'")
+    library.export(media.spot, tmp_path / "spot.clipmatch")
+    ask(page, site, "search", tmp_path / "spot.clipmatch")
+    play(page, "monday.mp4")
+    expect(page.locator("#player-problem")).to_contain_text("spot.clipmatch cannot be played")
+    page.wait_for_function("() => document.querySelector('.found .clock').textContent > '0:00:04.2'")

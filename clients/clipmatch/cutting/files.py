@@ -3,12 +3,24 @@
 import os
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 from clipmatch.errors import InvalidInputError, NotFoundError
 from clipmatch.records import Record, Video
 
 File = str | os.PathLike[str] | BinaryIO
+
+
+class SeekPoint(NamedTuple):
+    """A keyframe that was passed while reading through a file whose timestamps leap."""
+
+    time: float
+    stamp: float
+    part: int  # of a transport stream whose streams change
+    position: int  # bytes into that part
+
+
+SeekIndex = dict[int, SeekPoint]  # by the whole second of its time
 
 
 @dataclass(frozen=True)
@@ -20,6 +32,7 @@ class Piece:
     end: float | None = None
     duration: float | None = None  # of the whole file, if known; it spares reading a long MPEG-TS from its start
     program: int = 0  # of a transport stream; 0 is the first with a picture
+    seek_index: SeekIndex = field(default_factory=dict)  # filled by reading; share it between pieces of one file
 
     def __post_init__(self) -> None:
         if not self.start >= 0 or not (self.end is None or self.end > self.start):

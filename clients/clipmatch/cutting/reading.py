@@ -5,14 +5,15 @@ from __future__ import annotations
 import math
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing, suppress
-from itertools import chain
+from dataclasses import replace
+from itertools import chain, islice
 from typing import Any, NamedTuple
 
 import av
 
 from clipmatch._util.timestamps import Clock, WildStampFilter
 from clipmatch.cutting import seeking
-from clipmatch.cutting.files import Piece
+from clipmatch.cutting.files import Piece, SeekPoint
 from clipmatch.cutting.source import lead_of, open_media, packets_of, stamp_of
 from clipmatch.media.source import Source
 
@@ -38,11 +39,22 @@ def read(first: Source, piece: Piece) -> Generator[Timed]:
     if packets := seeking.seek(first, clock.origin, piece.start) if can_seek else None:
         yield from _Reader(first, clock, piece).frames(packets)
         return
-    # Not every format can seek back to its very first packet.
-    with open_media(piece.file, piece.program) as rewound, closing(rewound.later_sources()) as later:
-        for source in chain([rewound.first], later):
-            reader = _Reader(source, clock, piece)
-            yield from reader.frames(packets_of(source))
+    yield from _read_through(piece, clock)
+
+
+def _read_through(piece: Piece, clock: Clock) -> Generator[Timed]:
+    """From the file's beginning, or from a seek point. It opens the file again, as not every format can rewind."""
+    point = seeking.point_before(piece.seek_index, piece.start)
+    with open_media(piece.file, piece.program) as media, closing(media.later_sources()) as later:
+        for part, source in islice(enumerate(chain([media.first], later)), point.part if point else 0, None):
+            packets: Iterable[av.Packet[Any] | seeking.Resume] | None = packets_of(source)
+            if point and part == point.part and (packets := seeking.seek_to_point(source, point)):
+                clock.origin = point.stamp - point.time
+            if packets is None:
+                yield from _read_through(replace(piece, seek_index={}), clock)
+                return
+            reader = _Reader(source, clock, piece, part)
+            yield from reader.frames(packets)
             if reader.is_done:
                 return
 
@@ -58,8 +70,8 @@ def _first_stamp(source: Source) -> float | None:
 
 
 class _Reader:
-    def __init__(self, source: Source, clock: Clock, piece: Piece) -> None:
-        self._source, self._clock = source, clock
+    def __init__(self, source: Source, clock: Clock, piece: Piece, part: int = 0) -> None:
+        self._source, self._clock, self._part, self._seek_index = source, clock, part, piece.seek_index
         self._start, self._end = piece.start, math.inf if piece.end is None else piece.end
         self._pixel_aspect = float((source.video and source.video.sample_aspect_ratio) or 1)
         self._sound_end = -math.inf
@@ -74,7 +86,7 @@ class _Reader:
 
     def frames(self, packets: Iterable[av.Packet[Any] | seeking.Resume]) -> Iterator[Timed]:
         lead, audio = lead_of(self._source), self._source.video and self._source.audio
-        for packet in seeking.skip_to(self._start, self._source, self._clock, packets):
+        for packet in seeking.skip_to(self._start, self._source, self._clock, packets, self._index_keyframe):
             if isinstance(packet, seeking.Resume):
                 self._resume(packet.stamp)
             elif packet.stream_index != lead.index:
@@ -87,6 +99,11 @@ class _Reader:
         yield from self._placed(self._stamps.flush())
         if audio:
             yield from self._sound(None)
+
+    def _index_keyframe(self, stamp: float, position: int) -> None:
+        if self._source.is_spliceable and self._source.video:  # such formats can be entered at any byte
+            time = stamp - self._clock.origin
+            self._seek_index[int(time)] = SeekPoint(time, stamp, self._part, position)
 
     def _resume(self, stamp: float) -> None:
         for stream in filter(None, (self._source.video, self._source.audio)):

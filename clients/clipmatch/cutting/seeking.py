@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Iterable, Iterator
-from itertools import chain
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from itertools import chain, islice
 from typing import Any, NamedTuple
 
 import av
 
 from clipmatch._util.timestamps import Clock
+from clipmatch.cutting.files import SeekIndex, SeekPoint
 from clipmatch.cutting.source import lead_of, packets_of, stamp_of, stamps_in_decoding_order
 from clipmatch.media.source import Source
 
@@ -59,13 +61,33 @@ def seek(source: Source, origin: float, start: float) -> Iterator[av.Packet[Any]
     return None
 
 
+def point_before(index: SeekIndex, start: float) -> SeekPoint | None:
+    return max((point for point in list(index.values()) if point.time <= start - _SEEK_MARGINS[0]), default=None)
+
+
+def seek_to_point(source: Source, point: SeekPoint) -> Iterator[av.Packet[Any] | Resume] | None:
+    """The packets from that very keyframe, or None if a seek does not find it."""
+    with suppress(av.FFmpegError):
+        source.container.seek(point.position, unsupported_byte_offset=True)
+        packets, lead = packets_of(source), lead_of(source)
+        for packet in islice(packets, _KEPT_SOUND_PACKETS):
+            if packet.stream_index == lead.index and packet.is_keyframe and stamp_of(source, packet) == point.stamp:
+                return chain([Resume(point.stamp), packet], packets)
+    return None
+
+
 def skip_to(
-    start: float, source: Source, clock: Clock, packets: Iterable[av.Packet[Any] | Resume]
+    start: float,
+    source: Source,
+    clock: Clock,
+    packets: Iterable[av.Packet[Any] | Resume],
+    on_keyframe: Callable[[float, int], None],
 ) -> Iterator[av.Packet[Any] | Resume]:
     """Leaves out the groups of pictures that end before `start`.
 
     The caller decodes what this yields, and keeps `clock`. The file's beginning and each leap of its timestamps are
-    yielded, since only the decoder can tell which frames are shown there.
+    yielded, since only the decoder can tell which frames are shown there. `on_keyframe` gets the stamp and the byte
+    position of each keyframe from which decoding could resume.
     """
     packets = iter(packets)
     held: list[av.Packet[Any] | Resume] = []
@@ -94,6 +116,8 @@ def skip_to(
                         each for each in held if isinstance(each, av.Packet) and each.stream_index != lead.index
                     )
                     held = [Resume(stamp)]
+                    if packet.pos is not None:
+                        on_keyframe(stamp, packet.pos)
             else:
                 yield from _released(held, sound)
         if held:

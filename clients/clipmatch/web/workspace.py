@@ -1,10 +1,14 @@
 """What the page's server remembers between requests."""
 
+import threading
+from collections.abc import Hashable
 from pathlib import Path
 from typing import cast
 
+from cachetools import LRUCache, cached
 from flask import current_app
 
+from clipmatch.cutting.files import SeekIndex
 from clipmatch.library import Library
 from clipmatch.web.adding import Addition
 from clipmatch.web.drops import Drops
@@ -13,6 +17,8 @@ from clipmatch.web.questions import Asker
 from clipmatch.web.review import Review
 
 KEY = "clipmatch"
+
+_MAX_SEEK_INDEXES = 16
 
 
 class Workspace:
@@ -25,10 +31,15 @@ class Workspace:
         self.asker = Asker(library)
         self.review = Review(library)
         self.addition: Addition | None = None
+        self.seek_index = cached(LRUCache(_MAX_SEEK_INDEXES), lock=threading.Lock())(_new_seek_index)
 
     def close(self) -> None:
         for job in filter(None, (self.addition.job if self.addition else None, self.review.job)):
             job.stop()
+
+
+def _new_seek_index(file: Hashable) -> SeekIndex:
+    return {}
 
 
 def workspace() -> Workspace:

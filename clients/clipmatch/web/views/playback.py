@@ -3,6 +3,7 @@
 import io
 import mimetypes
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 from flask import Blueprint, Response, abort, request, send_file
@@ -29,9 +30,13 @@ def preview() -> Response:
     if not end - start <= _MAX_PREVIEW_SECONDS:
         abort(400)
     if "drop" in request.args:
-        piece = Piece(_dropped()[0], start, end, _number("duration"))
+        path = _dropped()[0]
+        piece = Piece(path, start, end, _number("duration"), seek_index=workspace().seek_index(path))
     else:
-        piece = piece_of(required_video(request.args["video"]), start, end)
+        video = required_video(request.args["video"])
+        piece = replace(
+            piece_of(video, start, end), seek_index=workspace().seek_index((video.content_hash, video.program))
+        )
     data = io.BytesIO()
     written = writer.write([piece], data, writer.PREVIEW, at=start + _LEAD_SECONDS)
     codecs = ["avc1.42e01f"] * bool(written.frames) + ["mp4a.40.2"] * written.has_sound
