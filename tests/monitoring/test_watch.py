@@ -11,7 +11,6 @@ from benchmarks.cluster import Server, free_addresses
 import clipmatch
 from clipmatch.errors import InvalidInputError
 from clipmatch.exports.watch_log import WatchLog
-from clipmatch.monitoring import feed
 from clipmatch.monitoring.records import Airing, Missed
 from tests import footage
 from tests.monitoring.streams import await_listener, play, serving
@@ -40,18 +39,25 @@ def test_udp_is_taken_up_again_after_a_drop_and_new_clips_are_seen(library, medi
     url, drops = f"udp://{free_addresses(1)[0]}", []
     library.add(media.spot)
 
-    def send(path):
-        await_listener(url)
-        return play(path, f"{url}?pkt_size=1316", speed=3)
-
+    dropped, stop = threading.Event(), threading.Event()
     newcomer = footage.write(tmp_path / "newcomer.mp4", footage.clip([8, 9, 10]))
-    sending = threads.submit(send, channel)
-    with closing(library.watch(url, on_drop=drops.append, timeout=120)) as events:
-        first = next(events)
-        library.add(newcomer)
-        library.remove(media.spot)
-        threads.submit(lambda: [sending.result(), time.sleep(feed.QUIET_SECONDS + 1), send(newcomer)])
-        gap, second = next(events), next(events)
+
+    def send():
+        await_listener(url)
+        play(channel, f"{url}?pkt_size=1316", speed=3)
+        dropped.wait(120)
+        play(newcomer, f"{url}?pkt_size=1316", speed=3, loops=60, stop=stop)
+
+    threads.submit(send)
+    with closing(library.watch(url, on_drop=lambda cause: [drops.append(cause), dropped.set()], timeout=120)) as events:
+        try:
+            first = next(events)
+            library.add(newcomer)
+            library.remove(media.spot)
+            gap, second = next(events), next(event for event in events if isinstance(event, Airing))
+        finally:
+            dropped.set()
+            stop.set()
     assert (first.video, first.start, first.end, first.complete) == (str(media.spot), 0, 6, True)
     assert first.query_end - first.query_start == pytest.approx(6)
     assert abs(first.started_at.timestamp() - time.time()) < 120
