@@ -47,7 +47,10 @@ class Dropped:
 class Feed:
     """`run` fills legs with the stream, and `next_leg` hands them to another thread."""
 
-    def __init__(self, source: str, wait: float, tell: Callable[[Notice | Dropped], None]) -> None:
+    def __init__(
+        self, source: str, wait: float, tell: Callable[[Notice | Dropped], None], by_sound: bool = False
+    ) -> None:
+        self._by_sound = by_sound
         self._source, self._wait, self._tell = source, wait, tell
         self._kind: Kind = "file" if Path(source).is_file() else "url" if "://" in source else "pipe"
         self.clock = StreamClock()
@@ -117,7 +120,7 @@ class Feed:
         """One reader, from its start to its end."""
         with self._reader() as connection:
             try:
-                connection.send(Job(self._source, self._kind, self._wait, tuple(self._arrivals)))
+                connection.send(Job(self._source, self._kind, self._wait, tuple(self._arrivals), self._by_sound))
                 return self._listen(connection)
             except (EOFError, ConnectionError):
                 return _failure("its reader crashed")
@@ -182,7 +185,8 @@ class Feed:
                 return False
             if self._kind != "url" and silence > STALL_SECONDS and not has_said:
                 has_said = True
-                self._tell(Notice(f"No picture has come for {STALL_SECONDS:g} s. Still waiting."))
+                kind = "sound" if self._by_sound else "picture"
+                self._tell(Notice(f"No {kind} has come for {STALL_SECONDS:g} s. Still waiting."))
         return True
 
     def _add(self, piece: Piece, connection: Connection) -> None:

@@ -26,7 +26,7 @@ from clipmatch.records import TimeRange
 from clipmatch.rpc.connection import Connection
 from clipmatch.rpc.scope import Scope, current_scope
 from clipmatch.v1.gateway_pb2_grpc import GatewayServiceStub
-from clipmatch.v1.match_pb2 import Match, MatchOptions
+from clipmatch.v1.match_pb2 import MATCH_BY_SOUND, Match, MatchOptions
 from clipmatch.v1.media_pb2 import Upload
 from clipmatch.v1.monitoring_pb2 import WatchRequest, WatchResponse
 
@@ -83,7 +83,7 @@ class Watch:
     ) -> None:
         self._options, self._recorded_at, self._on_drop, self._on_notice = options, recorded_at, on_drop, on_notice
         self._news: SimpleQueue[_News] = SimpleQueue()
-        self._feed = Feed(source, wait, self._news.put)
+        self._feed = Feed(source, wait, self._news.put, options.by == MATCH_BY_SOUND)
         self._call: _Call | None = None
         self._judged = 0.0  # the media time up to which the stream was watched or is known to be missed
         self._has_worked = self._is_down = False

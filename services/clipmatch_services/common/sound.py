@@ -17,7 +17,7 @@ Codes = NDArray[np.uint8]
 CODE_ROWS = 2  # rows from one code to the next
 NO_SOUND = 0  # the code of a row that is not informative
 _NORMALISING_ROWS = 2.0
-_CLICK_ROWS = 7  # a tone that starts or stops spreads over all bands for less than this
+_CLICK_ROWS = 2  # a tone that starts or stops spreads over all bands for this long
 
 
 def blur(values: Features, rows: float, bands: float = 0) -> Features:
@@ -35,12 +35,16 @@ def decibels(track: tracks.SoundTrack) -> Features:
 
 def informative_rows(levels: Features) -> NDArray[np.bool_]:
     """The rows that are more than silence, a tone or a hum, which are alike in every recording."""
+    import cv2
+
     smoothed = blur(levels, _NORMALISING_ROWS)  # which a buzz's quick beating does not move
     change = blur(np.abs(smoothed - blur(levels, SOUND.rhythm_rows[1])), SOUND.rhythm_rows[1])
     floor = np.maximum(levels.max(axis=1, keepdims=True) - SOUND.range_decibels, SOUND.floor_decibels)
-    is_live = (change > SOUND.min_change / 2) & (levels > floor)
-    is_rich = np.count_nonzero(is_live, axis=1) >= SOUND.min_bands
-    return np.convolve(np.pad(is_rich, _CLICK_ROWS, "reflect"), np.ones(2 * _CLICK_ROWS + 1), "valid") > _CLICK_ROWS
+    is_live = (change > SOUND.min_change) & (levels > floor)
+    lasting = cv2.erode(is_live.view(np.uint8), np.ones((_CLICK_ROWS + 1, 1), np.uint8))
+    nearby = cv2.dilate(lasting, np.ones((tracks.SOUND_RATE, 1), np.uint8))  # a melody takes its bands in turn
+    is_rich = (np.count_nonzero(nearby, axis=1) >= SOUND.min_bands) & (levels.max(axis=1) > SOUND.floor_decibels)
+    return blur(is_rich[:, None].astype(np.float32), SOUND.rhythm_rows[1]).ravel() > 0.5
 
 
 def features(levels: Features, informative: NDArray[np.bool_], blurs: tuple[float, float]) -> Features:

@@ -15,7 +15,7 @@ class SoundSettings:
     common_share: float = 0.75  # how much of a change is removed if the neighbouring bands have it too
     min_change: float = 0.2  # decibels; a band that changes less is steady
     range_decibels: float = 40.0  # a band that is further below the loudest holds only leakage
-    min_bands: int = 5  # that are loud enough and not steady, for a row to be more than a tone or a hum
+    min_bands: int = 5  # loud enough and not steady within one second, for that to be more than a tone or a hum
 
     # Retrieval. A significance is in standard deviations above chance.
     section_seconds: float = 10.0  # each limit below is for this much of the query

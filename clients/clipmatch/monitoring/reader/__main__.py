@@ -13,7 +13,7 @@ from multiprocessing.connection import Connection
 import av
 
 from clipmatch.errors import InvalidInputError
-from clipmatch.monitoring.reader.demux import NoPictureError, Programme, cause_of, open_source
+from clipmatch.monitoring.reader.demux import NothingToWatchError, Programme, cause_of, open_source
 from clipmatch.monitoring.reader.inputs import FileInput, Input, PipeInput
 from clipmatch.monitoring.reader.messages import Closed, Job, Notice, Opened
 from clipmatch.monitoring.reader.remux import Remuxer
@@ -56,7 +56,7 @@ class Reader:
             try:
                 self._read_once()
             except (InvalidInputError, _ChangedError) as error:
-                may_pass = isinstance(error, NoPictureError | _ChangedError) or error.reason == "UNREADABLE"
+                may_pass = isinstance(error, NothingToWatchError | _ChangedError) or error.reason == "UNREADABLE"
                 if not (may_pass and self._is_transport_stream):
                     raise
             if not (self._input and self._is_transport_stream and self._input.resume()):
@@ -65,20 +65,22 @@ class Reader:
     def _read_once(self) -> None:
         with open_source(self._input or self._job.source) as container:
             if self._input:
-                self._is_transport_stream |= container.format.name == "mpegts" and bool(container.streams.video)
+                watched = container.streams.audio if self._job.by_sound else container.streams.video
+                self._is_transport_stream |= container.format.name == "mpegts" and bool(watched)
             else:
                 self._is_finished = bool(container.duration)
             # A file or a pipe is opened further on instead, since the picture may come back with another PID.
-            programme = Programme(container, may_await_picture=not self._input)
+            programme = Programme(container, may_await_picture=not self._input, by_sound=self._job.by_sound)
             self._connection.send(Opened(self._is_finished, programme.is_playlist, programme.is_broadcast))
-            if len(programme.pictures) > 1 and programme.is_transport_stream:
-                count, pid = len(programme.pictures), programme.picture.id
-                self._connection.send(Notice(f"It has {count} pictures. Only the one with PID {pid} is watched."))
+            if programme.rivals and programme.is_transport_stream:
+                kind, pid = "sound tracks" if self._job.by_sound else "pictures", programme.leader.id
+                count = programme.rivals + 1
+                self._connection.send(Notice(f"It has {count} {kind}. Only the one with PID {pid} is watched."))
             try:
                 self._pass_on(programme)
             finally:
                 self._remuxer.close_source()
-            if programme.has_changed(lacking="Video"):
+            if programme.has_changed(lacking="Audio" if self._job.by_sound else "Video"):
                 raise _ChangedError
 
     def _pass_on(self, programme: Programme) -> None:
@@ -91,13 +93,13 @@ class Reader:
             if (ticks := packet.pts if packet.dts is None else packet.dts) is None:
                 continue
             stamp = float(ticks * packet.time_base)
-            if packet.stream_index != programme.picture.index:
+            if packet.stream_index != programme.leader.index:
                 heard = stamp
                 self._remuxer.add_sound(packet, stamp)
                 continue
             if checked is None or not -_CHECK_SECONDS < stamp - checked < _CHECK_SECONDS:
                 checked, is_silent = stamp, heard is None or abs(stamp - heard) > _MAX_SILENCE
-                if programme.has_changed(lacking="Audio" if is_silent else ""):
+                if programme.has_changed(lacking="Audio" if is_silent and not self._job.by_sound else ""):
                     raise _ChangedError
             if (stamp, packet.size) in replayed:
                 continue

@@ -24,9 +24,8 @@ _OPTIONS_BY_SCHEME = {"http": _HTTP, "https": _HTTP, "rtsp": _RTSP, "rtsps": _RT
 _STREAM_LINE = re.compile(r"Stream #0:(\d+)\S*: (Video|Audio): (\w+)")
 
 
-class NoPictureError(InvalidInputError):
-    def __init__(self, message: str = "The stream has no picture.", reason: str = "NOT_MEDIA") -> None:
-        super().__init__(message, reason)
+class NothingToWatchError(InvalidInputError):
+    """The stream that is to be watched is not there, or not yet."""
 
 
 def open_source(source: str | Input) -> av.container.InputContainer:
@@ -63,22 +62,26 @@ def _open(source: str | Input, options: dict[str, str], **how: Any) -> av.contai
 
 
 class Programme:
-    """The largest picture of an open source, and the sound that goes with it."""
+    """The largest picture of an open source, and the sound that goes with it. One of them leads the clock."""
 
-    def __init__(self, container: av.container.InputContainer, may_await_picture: bool) -> None:
+    def __init__(self, container: av.container.InputContainer, may_await_picture: bool, by_sound: bool) -> None:
         """`may_await_picture` allows a picture that is listed, but of which nothing has come yet."""
         self._container = container
         self.is_playlist = container.format.name in ("hls", "dash")
         self.is_transport_stream = container.format.name == "mpegts"
         self.is_broadcast = bool(container.format.flags & cast(int, av.format.Flags.ts_discont.value))
         listed = [each for each in container.streams.video if each.codec_context and not _is_cover(each)]
-        self.pictures = [each for each in listed if self._is_sent(each)] or (listed if may_await_picture else [])
-        if not self.pictures:
-            raise NoPictureError
-        self.picture = max(self.pictures, key=lambda each: each.width * each.height)
+        pictures = [each for each in listed if self._is_sent(each)] or (listed if may_await_picture else [])
+        self._picture = max(pictures, key=lambda each: each.width * each.height, default=None)
         sounds = [each for each in container.streams.audio if self._is_sent(each) and each.sample_rate]
-        self.sound = min(sounds, key=self._distance, default=None)
-        self._chosen = [each for each in (self.picture, self.sound) if each]
+        sound = min(sounds, key=self._distance, default=None)
+        if not (leader := sound if by_sound else self._picture):
+            lack = "no sound" if by_sound else "no picture" + "; watch it by sound" * bool(sound)
+            raise NothingToWatchError(f"The stream has {lack}.", "NOT_MEDIA")
+        self.leader: av.VideoStream | av.AudioStream = leader
+        self.rivals = len(sounds if by_sound else pictures) - 1  # other streams of the leader's kind
+        self.sound = None if by_sound else sound  # beside the picture
+        self._chosen = [each for each in (self.leader, self.sound) if each]
         for stream in container.streams:
             if self.is_playlist and stream not in self._chosen:  # or every rendition would be downloaded
                 stream.discard = av.stream.Discard.all
@@ -110,8 +113,9 @@ class Programme:
 
     def _distance(self, sound: av.AudioStream) -> tuple[bool, bool, int]:
         """PyAV does not tell programmes apart, but each one's sound is listed after its picture."""
-        rendition = sound.metadata.get("variant_bitrate") != self.picture.metadata.get("variant_bitrate")
-        return rendition, sound.index < self.picture.index, sound.index
+        picture = self._picture or sound
+        rendition = sound.metadata.get("variant_bitrate") != picture.metadata.get("variant_bitrate")
+        return rendition, sound.index < picture.index, sound.index
 
 
 def _is_cover(stream: av.VideoStream) -> bool:

@@ -27,6 +27,7 @@ class Job:
     kind: Kind
     wait: float  # a file that has not grown for this many seconds is finished
     earlier: tuple[Arrival, ...]  # the last packets that earlier readers of this watch passed on
+    by_sound: bool = False  # only the sound is passed on, and its packets stand for the picture's in all else
 
 
 @dataclass(frozen=True)

@@ -124,11 +124,12 @@ class _Leg:
     def __init__(self, programme: Programme, send: Callable[[Message], None]) -> None:
         self._send = send
         self._refused: Counter[str] = Counter()
-        picture, sound = programme.picture, programme.sound
-        if sound and self._start(picture, sound):
+        leader, sound = programme.leader, programme.sound
+        if sound and self._start(leader, sound):
             return
-        if not self._start(picture):
-            raise InvalidInputError(f"Its picture is {_codec(picture)}, which cannot be watched.", "UNSUPPORTED_CODEC")
+        if not self._start(leader):
+            kind = "picture" if leader.type == "video" else "sound"
+            raise InvalidInputError(f"Its {kind} is {_codec(leader)}, which cannot be watched.", "UNSUPPORTED_CODEC")
         if sound:
             send(Notice(f"Its sound is {_codec(sound)}, which cannot be passed on. Only the picture is watched."))
 
@@ -161,20 +162,24 @@ class _Leg:
         with suppress(av.FFmpegError):  # what the server does not get is reported as a gap
             self._output.close()
 
-    def _start(self, picture: av.VideoStream, *sounds: av.AudioStream) -> bool:
+    def _start(self, *streams: av.VideoStream | av.AudioStream) -> bool:
         self._buffer = io.BytesIO()
         unseekable: Any = SimpleNamespace(write=self._buffer.write)
         self._output = av.open(unseekable, "w", "nut", container_options=_NUT)
-        size = {"width": picture.width or _UNKNOWN_SIDE, "height": picture.height or _UNKNOWN_SIDE}
         try:
             self._copies: dict[int, av.stream.Stream] = {
-                picture.index: self._output.add_stream_from_template(picture, opaque=True, **size),
-                **{each.index: self._output.add_stream_from_template(each, opaque=True) for each in sounds},
+                each.index: self._output.add_stream_from_template(each, opaque=True, **_size(each)) for each in streams
             }
             self._output.start_encoding()
         except (av.FFmpegError, ValueError):
             return False
         return True
+
+
+def _size(stream: av.stream.Stream) -> dict[str, int]:
+    if not isinstance(stream, av.VideoStream):
+        return {}
+    return {"width": stream.width or _UNKNOWN_SIDE, "height": stream.height or _UNKNOWN_SIDE}
 
 
 def _codec(stream: av.stream.Stream) -> str:
