@@ -6,10 +6,11 @@ from dataclasses import replace
 from datetime import datetime
 
 from clipmatch._util.likeness import area, is_part, is_retimed
-from clipmatch.records import Differences, Hit, TimeRange
+from clipmatch.records import Box, Differences, Hit, PictureChange, TimeRange
 
 _MIN_WHOLE_QUERY = 0.98
 _MAX_LISTED = 3
+_MIN_MOST_OF_FRAME = 0.6
 _EDGE_SECONDS = 0.3
 _OPPOSITES = {"muted": "added", "added": "muted"}
 _PICTURE_CHANGES = {"altered": "picture differs", "captions": "captions differ"}
@@ -78,8 +79,8 @@ def difference_remarks(said: Differences, whole: TimeRange, query: str, video: s
     if said.colour:
         yield "black and white" if said.colour == "lost" else f"in colour, unlike the {query}"
     for kind, words in _PICTURE_CHANGES.items():
-        if spans := [TimeRange(change.time, change.end) for change in said.picture_changes if change.kind == kind]:
-            yield f"{words} {_when(spans, whole)}"
+        if changes := [change for change in said.picture_changes if change.kind == kind]:
+            yield f"{words} {_when_and_where(changes, whole)}"
     if said.sound_offset:
         yield f"sound {abs(said.sound_offset):.2f} s {'late' if said.sound_offset > 0 else 'early'}"
     for kind, words in _SOUND_CHANGES.items():
@@ -119,18 +120,31 @@ def _framing_remarks(said: Differences, query: str, video: str) -> Iterator[str]
             yield f"shows the {query} in {area(said.region):.0%} of its own frame"
 
 
+def _when_and_where(changes: Sequence[PictureChange], whole: TimeRange) -> str:
+    """The largest first, so that a corner's clock does not hide another sponsor."""
+    places: dict[str, dict[str, None]] = {}
+    for change in sorted(changes, key=lambda change: -area(change.region)):
+        places.setdefault(_when([TimeRange(change.time, change.end)], whole), {})[_place(change.region)] = None
+    return _some([f"{when} ({', '.join(where)})" for when, where in places.items()])
+
+
+def _place(box: Box | None) -> str:
+    if not box or area(box) > _MIN_MOST_OF_FRAME:
+        return "most of it"
+    row = ("top", "", "bottom")[min(int(1.5 * (box.top + box.bottom)), 2)]
+    column = ("left", "", "right")[min(int(1.5 * (box.left + box.right)), 2)]
+    return f"{row} {column}".strip() or "centre"
+
+
 def _when(spans: Sequence[TimeRange], whole: TimeRange) -> str:
-    merged: list[TimeRange] = []  # several parts of the picture may change at once
-    for span in sorted(spans, key=lambda span: span.start):
-        if merged and span.start <= merged[-1].end:
-            merged[-1] = TimeRange(merged[-1].start, max(span.end, merged[-1].end))
-        else:
-            merged.append(span)
-    lasts = merged[0].start - whole.start < _EDGE_SECONDS and whole.end - merged[0].end < _EDGE_SECONDS
-    return "throughout" if lasts else f"at {_listed(merged)}"
+    lasts = spans[0].start - whole.start < _EDGE_SECONDS and whole.end - spans[0].end < _EDGE_SECONDS
+    return "throughout" if lasts else f"at {_listed(spans)}"
 
 
 def _listed(spans: Sequence[TimeRange]) -> str:
-    more = len(spans) - _MAX_LISTED
-    times = ", ".join(f"{clock(span.start)}-{clock(span.end)}" for span in spans[:_MAX_LISTED])
-    return times + (f" and {more} more" if more > 0 else "")
+    return _some([f"{clock(span.start)}-{clock(span.end)}" for span in spans])
+
+
+def _some(items: Sequence[str]) -> str:
+    more = len(items) - _MAX_LISTED
+    return ", ".join(items[:_MAX_LISTED]) + (f" and {more} more" if more > 0 else "")

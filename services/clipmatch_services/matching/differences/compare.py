@@ -25,7 +25,7 @@ def with_findings(
     query_logos = Logos(query, hull([segment.query for segment in segments]))  # as when it is a stream
     ref_logos = Logos(ref, hull([segment.ref for segment in segments]))
 
-    def findings(segment: MatchedSegment) -> Findings:
+    def findings(segment: MatchedSegment, sound_offset: float) -> Findings:
         overlay = Overlay(
             Correspondence(segment.query, segment.ref, segment.reversed), query, ref, segment.transform.matrix
         )
@@ -42,16 +42,18 @@ def with_findings(
             changes=tuple(changes),
             is_uncertain=residuals.is_noisy,
             is_motionless=is_motionless(overlay),
-            sound=compare_sound(overlay.place, query, ref),
+            sound=compare_sound(overlay.place, query, ref, sound_offset),
         )
         others = [other for other in segments if other is not segment]
         gaps = [] if segment.reversed or len(query.frame_times) == 1 else shared_gaps(overlay, residuals, others)
-        return merged([own, *(_of_gap(gap, residuals, logos) for gap in gaps)])
+        return merged([own, *(_of_gap(gap, residuals, logos, own.sound.offset) for gap in gaps)])
 
-    return [replace(segment, findings=findings(segment)) for segment in segments]
+    longest = max(segments, key=lambda segment: segment.query.duration)
+    main = findings(longest, 0)
+    return [replace(s, findings=main if s is longest else findings(s, main.sound.offset)) for s in segments]
 
 
-def _of_gap(gap: Overlay, beside: Residuals, logos: tuple[Logos, Logos]) -> Findings:
+def _of_gap(gap: Overlay, beside: Residuals, logos: tuple[Logos, Logos], sound_offset: float) -> Findings:
     changes = ChangeFinder(gap, Residuals(gap, beside.weights), keyframe_pairs(gap), logos).changes()
-    sound = compare_sound(gap.place, gap.query.window, gap.ref.window)
+    sound = compare_sound(gap.place, gap.query.window, gap.ref.window, sound_offset)
     return Findings(changes=tuple(changes), sound=sound, shared_gaps=(gap.place,))

@@ -27,7 +27,10 @@ _MAX_COLOURING = 6.0  # decibels; an equaliser changes the bands' balance less t
 _MIN_SAME_CORRELATION = 0.85
 
 
-def compare_sound(place: Correspondence, query: FingerprintWindow, ref: FingerprintWindow) -> SoundFindings:
+def compare_sound(
+    place: Correspondence, query: FingerprintWindow, ref: FingerprintWindow, likely_offset: float = 0
+) -> SoundFindings:
+    """A brief or quiet stretch cannot tell its own offset, and takes the likely one."""
     edge = min(_EDGE_SECONDS, place.query.duration / 4)
     times = np.arange(place.query.start + edge, place.query.end - edge, 1 / SOUND_RATE)
     if len(times) < 3 or len(query.frame_times) == 1 or len(ref.frame_times) == 1:
@@ -36,7 +39,7 @@ def compare_sound(place: Correspondence, query: FingerprintWindow, ref: Fingerpr
     times = query.sound_start + (np.floor((times - query.sound_start) * SOUND_RATE) + 0.5) / SOUND_RATE
     ref_times, own = place.ref_time(times), _levels(query, times)
     is_heard = min(own.max(), _levels(ref, ref_times).max()) > _SILENT_DECIBELS
-    offset = _offset(own, ref, ref_times) if is_heard else 0.0
+    offset = likely_offset + (_offset(own, ref, ref_times + likely_offset) if is_heard else 0)
     heard = ref.sound_start + edge, ref.sound_start + len(ref.sound) / SOUND_RATE - edge
     kept = (ref_times + offset >= heard[0]) & (ref_times + offset <= heard[1])
     if kept.sum() < 3:
@@ -44,7 +47,7 @@ def compare_sound(place: Correspondence, query: FingerprintWindow, ref: Fingerpr
     own, ref_times = own[kept], ref_times[kept]
     nearby = _levels(ref, np.add.outer(np.array([0, -0.5, 0.5]) / SOUND_RATE + offset, ref_times))
     changes = tuple(_changes(own, nearby, ref_times, place.ref))
-    return SoundFindings(is_heard, round(offset, 2) if abs(offset) >= _MIN_OFFSET_SECONDS else 0, changes)
+    return SoundFindings(is_heard, round(offset, 2) if is_heard and abs(offset) >= _MIN_OFFSET_SECONDS else 0, changes)
 
 
 def _levels(window: FingerprintWindow, times: Levels) -> Levels:
