@@ -14,7 +14,7 @@ from pathlib import Path
 import psutil
 
 SERVICES = ("gateway", "segmentation", "features", "index", "matching")
-CALLS = {"gateway": SERVICES[1:], "matching": ("index",)}
+CALLS = {"gateway": SERVICES[1:], "matching": ("features", "index")}
 
 _TAKEN: set[int] = set()
 

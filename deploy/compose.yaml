@@ -47,7 +47,7 @@ services:
     volumes: [/tmp, "library:/library"]
   matching:
     <<: *service
-    command: [serve, matching, --index=index:50051]
+    command: [serve, matching, --features=features:50051, --index=index:50051]
 
 volumes:
   library:

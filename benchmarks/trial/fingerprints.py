@@ -6,8 +6,11 @@ from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
+import numpy as np
+
 from clipmatch.v1.media_pb2 import Part
 from clipmatch.v1.segmentation_pb2 import SegmentOptions
+from clipmatch_services.common.pictures import Picture
 from clipmatch_services.features import servicer as features
 from clipmatch_services.features.model import weights
 from clipmatch_services.segmentation.fingerprint import fingerprint
@@ -25,6 +28,10 @@ def fingerprint_of(path: Path, as_query: bool, cache_folder: Path) -> list[Part]
 @cache
 def models():
     return features._load(weights.fetch(None))
+
+
+def describe(pictures: Sequence[Picture]) -> np.ndarray:
+    return models()[0].describe(pictures)[0]
 
 
 def _described(path: Path, as_query: bool) -> list[Part]:

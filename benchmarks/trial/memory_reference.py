@@ -24,6 +24,7 @@ class MemoryReference:
                 for view in (view for view in keyframe.views if not view.query_only):
                     self._rows.append(Neighbour(0, content, keyframe.time, keyframe.shot, 0, Box.of(view.region)))
                     vectors.append(np.frombuffer(view.vector, "<f2"))
+                keyframe.ClearField("views")  # as the index leaves them out of the chunks that it reads
         self._vectors = np.array(vectors, np.float32)
 
     def nearest(self, vectors: NDArray[np.float16], count: int, min_cosine: float) -> list[Neighbour]:

@@ -142,7 +142,7 @@ def test_what_a_web_page_can_send_gets_nothing(server):
         (["features"], {"listen": "[::]:1", "tls_cert": "c", "tls_key": "k"}, "--service-token-file"),
         (serve.SERVICES, {"listen": "0.0.0.0:1", "tokens": "t"}, "--tls-cert"),
         (serve.SERVICES, {"listen": "0.0.0.0:1", "tls_cert": "c", "tls_key": "k"}, "--tokens"),
-        (["matching"], {"index": "index.example:1"}, "--service-token-file"),
+        (["matching"], {"features": "localhost:1", "index": "index.example:1"}, "--service-token-file"),
         (["matching"], {}, "--index"),
         (["features"], {"idle_seconds": 0}, "--idle-seconds"),
         (["indexer"], {}, "choose from"),

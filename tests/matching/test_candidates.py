@@ -1,22 +1,23 @@
+"""Retrieval, on a reference that answers from a list."""
+
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
-from clipmatch.v1.media_pb2 import Summary
-from clipmatch.v1.video_pb2 import Video
 from clipmatch_services.common.pictures import Box
-from clipmatch_services.matching.assemble import occurrences
-from clipmatch_services.matching.config import Settings
-from clipmatch_services.matching.fingerprint import FingerprintWindow, Keyframe, View
+from clipmatch_services.matching import messages
+from clipmatch_services.matching.config import SEARCH
+from clipmatch_services.matching.fingerprint import Keyframe, View
 from clipmatch_services.matching.pipeline import Matcher
-from clipmatch_services.matching.reference import Content, Neighbour
+from clipmatch_services.matching.reference import Neighbour
 from clipmatch_services.matching.retrieve import candidates
-from clipmatch_services.matching.spans import Span
+from tests.matching.planted import FILM, window_of
 
-CONTENT = Content("film", [Video(summary=Summary(duration=1e6, shots=10**5))])
-WHOLE = View(Box(), 0)
+FIRST_PASS = replace(SEARCH, second_look=False)
 
 
-class ListedLibrary:
+class ListedReference:
     """Keyframe n of the query is like the listed shots, each of 1 s."""
 
     def __init__(self, shots, cosine=0.9):
@@ -24,29 +25,21 @@ class ListedLibrary:
 
     def nearest(self, vectors, count, min_cosine):
         lists = (self.shots.get(int(vector[0]), [])[:count] for vector in vectors)
-        return [
-            Neighbour(n, CONTENT, float(shot), shot, self.cosine, Box())
-            for n, shots in enumerate(lists)
-            for shot in shots
-        ]
+        return [Neighbour(n, FILM, float(at), at, self.cosine, Box()) for n, shots in enumerate(lists) for at in shots]
 
     def read(self, places, pictures=False):
         self.places += places
         return [lambda: None] * len(places)
 
 
-def query(keyframes):
-    keys = [Keyframe(float(n), n, b"", np.full((1, 256), n, np.float16), (WHOLE,)) for n in range(keyframes)]
-    frames = np.zeros((keyframes, 16, 16), np.int16)
-    times = np.arange(keyframes, dtype=float)
-    return FingerprintWindow(
-        Span(0, keyframes), 0, times, frames, np.ones((16, 16)), times[:0], keys, 0, frames[:0, 0], 1
-    )
+def query(seconds):
+    keys = [Keyframe(float(n), n, b"", np.full((1, 256), n, np.float16), (View(Box()),)) for n in range(seconds)]
+    return replace(window_of(np.zeros((25 * seconds, 16, 16))), keyframes=keys)
 
 
 def split(shots):
-    [whole] = candidates.similar_keyframes(query(max(shots) + 1).keyframes, ListedLibrary(shots), Settings())
-    return [sorted({edge.shot for edge in one.edges}) for one in candidates.split_at_gaps(whole, Settings())]
+    [whole] = candidates.similar_keyframes(query(max(shots) + 1).keyframes, ListedReference(shots), SEARCH.retrieve)
+    return [sorted({edge.shot for edge in one.edges}) for one in candidates.split_at_gaps(whole, SEARCH.retrieve)]
 
 
 @pytest.mark.parametrize(
@@ -67,25 +60,19 @@ def test_lists_widen_until_every_airing_is_in_them():
     assert len(split({0: list(range(0, 200_000, 100))})) == 2000
 
 
-def test_a_pruned_candidate_is_never_read_and_never_reaches_om(monkeypatch):
+@pytest.mark.parametrize(("shots", "kept"), [([100, 101], 0), ([100, 101, 102], 1)])
+def test_only_a_candidate_that_pairs_half_the_query_is_read(shots, kept):
     """Six keyframes that are all like two shots have twelve edges, but only two pairs."""
-    monkeypatch.setattr(occurrences, "clip_similarity", pytest.fail)
-    library = ListedLibrary({n: [100, 101] for n in range(6)})
-    matcher = Matcher(library, Settings())
-    assert matcher.search([query(6)]) == []
-    assert (matcher.tally.entered["mm"], matcher.tally.left["mm"], matcher.tally.entered["om"]) == (1, 0, 0)
-    assert library.places == []
-
-
-def test_a_candidate_that_pairs_half_the_query_goes_on_to_the_proof():
-    library = ListedLibrary({n: [100, 101, 102] for n in range(6)})
-    matcher = Matcher(library, Settings())
+    reference = ListedReference(dict.fromkeys(range(6), shots))
+    matcher = Matcher(reference, FIRST_PASS)
     matcher.search([query(6)])
-    assert (matcher.tally.left["mm"], matcher.tally.entered["proof"], len(library.places)) == (1, 1, 1)
+    counts = matcher.counts
+    assert (counts.entered["mm"], counts.left["mm"], counts.entered["proof"], len(reference.places)) == (1, *[kept] * 3)
 
 
-@pytest.mark.parametrize(("cosine", "tried"), [(0.65, 16), (0.9, 500)])
-def test_a_picture_that_is_fairly_like_hundreds_is_given_up_but_a_close_one_is_not(cosine, tried):
-    matcher = Matcher(ListedLibrary({0: list(range(0, 50_000, 100))}, cosine), Settings())
-    assert matcher.search([query(1)]) == []
-    assert (matcher.tally.left["mm"], matcher.tally.entered["proof"]) == (500, tried)
+@pytest.mark.parametrize(("cosine", "tried", "given_up"), [(0.45, 2, 0), (0.65, 16, 484), (0.9, 500, 0)])
+def test_weak_candidates_are_given_up_and_those_above_chance_make_the_answer_incomplete(cosine, tried, given_up):
+    matcher = Matcher(ListedReference({0: list(range(0, 50_000, 100))}, cosine), FIRST_PASS)
+    matcher.search([query(1)])
+    assert (matcher.counts.entered["proof"], matcher.counts.given_up) == (tried, given_up)
+    assert [cause.split()[0] for cause in messages.incomplete(matcher.counts)] == ([str(given_up)] if given_up else [])

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
 from clipmatch_services.matching import graph
-from clipmatch_services.matching.config import Settings
+from clipmatch_services.matching.config import AssembleSettings
 
 graphs = arrays(float, array_shapes(min_dims=2, max_dims=2, max_side=5), elements=st.just(0.0) | st.floats(0.5, 1))
 seeded = settings(derandomize=True, deadline=None, max_examples=150)
@@ -53,7 +53,7 @@ def test_the_papers_formulas_on_a_worked_example():
             [0.0, 0.0, 0.0, 0.6, 0.9],
         ]
     )
-    similarity = graph.clip_similarity(weights, Settings())
+    similarity = graph.clip_similarity(weights, AssembleSettings())
     assert similarity.pairs == [(0, 1), (1, 0), (3, 4)]
     assert similarity.vision == pytest.approx(2.4 / 4)
     assert similarity.order == pytest.approx(2 / 4)

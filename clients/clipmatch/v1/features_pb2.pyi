@@ -4,8 +4,10 @@ isort:skip_file
 """
 
 from clipmatch.v1 import media_pb2 as _media_pb2
+from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
+from google.protobuf.internal import containers as _containers
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -68,3 +70,49 @@ class DescribeResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___DescribeResponse: _TypeAlias = DescribeResponse  # noqa: Y015
+
+@_typing.final
+class DescribePicturesRequest(_message.Message):
+    """Pictures to describe."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    JPEGS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def jpegs(self) -> _containers.RepeatedScalarFieldContainer[_builtins.bytes]:
+        """One or more small pictures."""
+
+    def __init__(
+        self,
+        *,
+        jpegs: _abc.Iterable[_builtins.bytes] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["jpegs", b"jpegs"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___DescribePicturesRequest: _TypeAlias = DescribePicturesRequest  # noqa: Y015
+
+@_typing.final
+class DescribePicturesResponse(_message.Message):
+    """Their descriptors."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    VECTORS_FIELD_NUMBER: _builtins.int
+    vectors: _builtins.bytes
+    """One for each picture, in order and end to end, as little-endian 16-bit floats."""
+    def __init__(
+        self,
+        *,
+        vectors: _builtins.bytes = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["vectors", b"vectors"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___DescribePicturesResponse: _TypeAlias = DescribePicturesResponse  # noqa: Y015

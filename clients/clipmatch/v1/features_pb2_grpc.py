@@ -40,6 +40,11 @@ class FeaturesServiceStub:
                 request_serializer=clipmatch_dot_v1_dot_features__pb2.DescribeRequest.SerializeToString,
                 response_deserializer=clipmatch_dot_v1_dot_features__pb2.DescribeResponse.FromString,
                 _registered_method=True)
+        self.DescribePictures = channel.unary_unary(
+                '/clipmatch.v1.FeaturesService/DescribePictures',
+                request_serializer=clipmatch_dot_v1_dot_features__pb2.DescribePicturesRequest.SerializeToString,
+                response_deserializer=clipmatch_dot_v1_dot_features__pb2.DescribePicturesResponse.FromString,
+                _registered_method=True)
 
 
 class FeaturesServiceServicer:
@@ -54,6 +59,13 @@ class FeaturesServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def DescribePictures(self, request, context):
+        """Returns the descriptor of each picture as a whole. Fails with INVALID_ARGUMENT if one is not a JPEG.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_FeaturesServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -61,6 +73,11 @@ def add_FeaturesServiceServicer_to_server(servicer, server):
                     servicer.Describe,
                     request_deserializer=clipmatch_dot_v1_dot_features__pb2.DescribeRequest.FromString,
                     response_serializer=clipmatch_dot_v1_dot_features__pb2.DescribeResponse.SerializeToString,
+            ),
+            'DescribePictures': grpc.unary_unary_rpc_method_handler(
+                    servicer.DescribePictures,
+                    request_deserializer=clipmatch_dot_v1_dot_features__pb2.DescribePicturesRequest.FromString,
+                    response_serializer=clipmatch_dot_v1_dot_features__pb2.DescribePicturesResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -91,6 +108,33 @@ class FeaturesService:
             '/clipmatch.v1.FeaturesService/Describe',
             clipmatch_dot_v1_dot_features__pb2.DescribeRequest.SerializeToString,
             clipmatch_dot_v1_dot_features__pb2.DescribeResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def DescribePictures(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/clipmatch.v1.FeaturesService/DescribePictures',
+            clipmatch_dot_v1_dot_features__pb2.DescribePicturesRequest.SerializeToString,
+            clipmatch_dot_v1_dot_features__pb2.DescribePicturesResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -37,6 +37,8 @@ class FeaturesServiceStub:
     """Returns each part of a fingerprint, in order, with the header's descriptor version and each keyframe's views set.
     Fails with INVALID_ARGUMENT if a keyframe is not a small JPEG.
     """
+    DescribePictures: _grpc.UnaryUnaryMultiCallable[_features_pb2.DescribePicturesRequest, _features_pb2.DescribePicturesResponse]
+    """Returns the descriptor of each picture as a whole. Fails with INVALID_ARGUMENT if one is not a JPEG."""
 
 @_typing.type_check_only
 class FeaturesServiceAsyncStub(FeaturesServiceStub):
@@ -47,6 +49,8 @@ class FeaturesServiceAsyncStub(FeaturesServiceStub):
     """Returns each part of a fingerprint, in order, with the header's descriptor version and each keyframe's views set.
     Fails with INVALID_ARGUMENT if a keyframe is not a small JPEG.
     """
+    DescribePictures: _aio.UnaryUnaryMultiCallable[_features_pb2.DescribePicturesRequest, _features_pb2.DescribePicturesResponse]  # type: ignore[assignment]
+    """Returns the descriptor of each picture as a whole. Fails with INVALID_ARGUMENT if one is not a JPEG."""
 
 class FeaturesServiceServicer(metaclass=_abc_1.ABCMeta):
     """Turns keyframes into descriptors. Stateless."""
@@ -60,5 +64,13 @@ class FeaturesServiceServicer(metaclass=_abc_1.ABCMeta):
         """Returns each part of a fingerprint, in order, with the header's descriptor version and each keyframe's views set.
         Fails with INVALID_ARGUMENT if a keyframe is not a small JPEG.
         """
+
+    @_abc_1.abstractmethod
+    def DescribePictures(
+        self,
+        request: _features_pb2.DescribePicturesRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_features_pb2.DescribePicturesResponse, _abc.Awaitable[_features_pb2.DescribePicturesResponse]]:
+        """Returns the descriptor of each picture as a whole. Fails with INVALID_ARGUMENT if one is not a JPEG."""
 
 def add_FeaturesServiceServicer_to_server(servicer: FeaturesServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

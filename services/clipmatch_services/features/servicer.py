@@ -48,6 +48,13 @@ class FeaturesServicer(features_pb2_grpc.FeaturesServiceServicer):
                 part.chunk.silences.extend(silences(part.chunk))
             yield features_pb2.DescribeResponse(part=part)
 
+    def DescribePictures(
+        self, request: features_pb2.DescribePicturesRequest, context: grpc.ServicerContext
+    ) -> features_pb2.DescribePicturesResponse:
+        descriptor, _ = self._models.result()
+        vectors, _ = descriptor.describe(list(map(decode_jpeg, request.jpegs)), hurry=True)
+        return features_pb2.DescribePicturesResponse(vectors=vectors.tobytes())
+
 
 def _load(path: Path) -> tuple[CopyDescriptor, ObjectClassifier]:
     return CopyDescriptor(Network(path)), ObjectClassifier(load_file(path))

@@ -22,7 +22,7 @@ from clipmatch_services.hosting.host import Host, new_server
 from clipmatch_services.hosting.interceptor import Layer, logger
 from clipmatch_services.hosting.stalls import StallWatch
 
-_CALLS = {"gateway": ("segmentation", "features", "index", "matching"), "matching": ("index",)}
+_CALLS = {"gateway": ("segmentation", "features", "index", "matching"), "matching": ("features", "index")}
 _SPARE_THREADS = 64  # so that health checks and refusals never wait
 _LISTENER_OPTIONS = [
     ("grpc.so_reuseport", 0),  # a second server on the port must fail, not take half of the calls

@@ -1,4 +1,4 @@
-"""A stretch of a query or a library video, unpacked for matching."""
+"""A part of a fingerprint, unpacked for matching. It may be the query's or a reference's."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -11,20 +11,38 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clipmatch.v1 import media_pb2
-from clipmatch_services.common import tracks
+from clipmatch_services.common import tracks, vectors
 from clipmatch_services.common.pictures import Box
 from clipmatch_services.common.projection import DIMENSIONS
+from clipmatch_services.matching.config import FINGERPRINT
 from clipmatch_services.matching.spans import Span
-
-_SLOWEST_RATE, _FASTEST_RATE = 23.0, 61.0  # ticks a second
-_SHOT_CHANGE = 12.0  # grey levels
-_FROZEN = 0.4
-_DEFAULT_STEP = 1 / 25
+from clipmatch_services.matching.transform import CORNERS, SpatialTransform, orientation, project
 
 
 class View(NamedTuple):
+    """A part of a keyframe that has a descriptor."""
+
     region: Box
-    quarter_turns: int
+    quarter_turns: int = 0  # by which the region is turned once it is cut out
+    warp: SpatialTransform | None = None  # applied to the whole picture before the region is cut out
+
+    @property
+    def rectification(self) -> SpatialTransform:
+        """From the keyframe to the picture as this view sees it."""
+        return self.warp or _TURNS[self.quarter_turns % 4]
+
+    @property
+    def rectified_region(self) -> Box:
+        return self.region.turned(self.quarter_turns)
+
+    def rectified_aspect(self, aspect: float) -> float:
+        """The shape of the rectified picture, given that of the keyframe."""
+        corners = project(np.linalg.inv(self.rectification.matrix), CORNERS) * (aspect, 1)
+        width, height = np.linalg.norm(corners[[1, 3]] - corners[0], axis=1)
+        return round(float(width / height), 3)
+
+
+_TURNS = [SpatialTransform.of(orientation(turns, mirrored=False)) for turns in range(4)]
 
 
 @dataclass(frozen=True)
@@ -83,7 +101,7 @@ class FingerprintWindow:
         """The frames on show within a span that touches this footage."""
         first = max(0, int(np.searchsorted(self.frame_times, within.start + 1e-4)) - 1)
         stop = max(first + 1, int(np.searchsorted(self.frame_times, within.end - 1e-4)))
-        start, end = np.append(self.frame_times, self.span.end)[[first, stop]].tolist()
+        start, end = self.frame_edges[[first, stop]].tolist()
         return replace(
             self,
             span=Span(start, end),
@@ -93,6 +111,29 @@ class FingerprintWindow:
             cuts=self.cuts[(self.cuts > start) & (self.cuts < end - 1e-4)],
             keyframes=[keyframe for keyframe in self.keyframes if start <= keyframe.time < end],
         )
+
+    def backwards(self) -> Self:
+        """The same span played backwards. Its frame numbers and its sound mean nothing."""
+        turn = self.span.start + self.span.end
+        return replace(
+            self,
+            frame_times=turn - self.frame_edges[:0:-1],
+            frames=self.frames[::-1],
+            cuts=turn - self.cuts[::-1],
+            keyframes=[replace(keyframe, time=turn - keyframe.time - 1e-3) for keyframe in self.keyframes[::-1]],
+        )
+
+    @cached_property
+    def frame_edges(self) -> NDArray[np.float64]:
+        return np.append(self.frame_times, self.span.end)
+
+    @cached_property
+    def tick_times(self) -> NDArray[np.float64]:
+        return self.span.start + np.arange(len(self.track)) * self.step
+
+    @cached_property
+    def cut_ticks(self) -> NDArray[np.intp]:
+        return np.array([self.tick_at(cut) for cut in self.cuts], np.intp)
 
     def shot_at(self, time: float) -> int | None:
         """The number of the shot, if one of its keyframes is here."""
@@ -106,9 +147,10 @@ class FingerprintWindow:
 
     def frozen_around(self, time: float) -> Span:
         """For how long the picture that is on show at this time stays."""
-        changed = np.flatnonzero(np.abs(self.track - self.thumbnails([time])).mean(axis=(1, 2)) > _FROZEN)
-        tick = self.tick_at(time)
-        cuts = np.array([self.tick_at(cut) for cut in self.cuts], np.intp)
+        changed = np.flatnonzero(
+            np.abs(self.track - self.thumbnails([time])).mean(axis=(1, 2)) > 3 * FINGERPRINT.noise_floor
+        )
+        tick, cuts = self.tick_at(time), self.cut_ticks
         changed = np.concatenate([changed, cuts[cuts > tick], cuts[cuts <= tick] - 1])
         first, stop = (
             max(changed[changed < tick], default=-1) + 1,
@@ -120,18 +162,18 @@ class FingerprintWindow:
         return list(map(Span._make, pairwise([self.span.start, *self.cuts.tolist(), self.span.end])))
 
     def blank_shots(self) -> list[Span]:
-        """The shots that have keyframes, but none with a vote."""
-        votes = {shot: [len(key.vectors) for key in self.keyframes if shot.holds(key.time)] for shot in self.shots()}
-        return [shot for shot, counts in votes.items() if counts and not any(counts)]
+        """The shots that have keyframes, but no informative one."""
+        views = {shot: [len(key.vectors) for key in self.keyframes if shot.holds(key.time)] for shot in self.shots()}
+        return [shot for shot, counts in views.items() if counts and not any(counts)]
 
     @cached_property
     def step(self) -> float:
         """Seconds from tick to tick: the usual frame's length, or a whole fraction or multiple of it."""
         if len(lengths := np.diff(self.frame_times)) == 0:
-            return _DEFAULT_STEP
+            return 1 / tracks.SOUND_RATE
         middle = np.sort(lengths)[len(lengths) // 2]
-        usual = max(float(lengths[np.abs(lengths - middle) <= 0.1 * middle].mean()), 1e-3)
-        return usual * ceil(1 / (usual * _FASTEST_RATE)) / ceil(usual * _SLOWEST_RATE)
+        usual = max(float(lengths[np.abs(lengths - middle) <= middle / 10].mean()), 1e-3)
+        return usual * ceil(1 / (usual * FINGERPRINT.max_tick_rate)) / ceil(usual * FINGERPRINT.min_tick_rate)
 
     @cached_property
     def track(self) -> NDArray[np.float32]:
@@ -149,8 +191,7 @@ class FingerprintWindow:
     def time_at(self, tick: float) -> float:
         """The exact start of the frame that begins at a tick, if one does."""
         time = self.span.start + tick * self.step
-        edges = np.append(self.frame_times, self.span.end)
-        nearest = float(edges[np.abs(edges - time).argmin()])
+        nearest = float(self.frame_edges[np.abs(self.frame_edges - time).argmin()])
         return nearest if abs(nearest - time) < 2 * self.step or not self.span.start < time < self.span.end else time
 
     def frames_in(self, span: Span) -> range:
@@ -162,15 +203,16 @@ class FingerprintWindow:
 def _clear_cells(frames: tracks.MotionTrack) -> NDArray[np.float32]:
     """What stays the same while the rest of the picture changes from shot to shot lies over the footage."""
     change = frames[:: 1 + len(frames) // 100].std(axis=0, dtype=np.float32) / tracks.STEPS_PER_GREY
-    changing = np.sort(change[change >= 0.15 * np.sort(change, axis=None)[change.size * 9 // 10]])  # not the borders
-    usual = changing[len(changing) // 2]
-    return np.asarray((change / usual * 3 - 1).clip(0, 1) if usual > _SHOT_CHANGE else np.ones_like(change))
+    usual = np.median(change[change >= np.quantile(change, 7 / 8) / 7])  # of the cells that are no borders
+    if usual <= FINGERPRINT.shot_change:
+        return np.ones(change.shape, np.float32)
+    return np.asarray((change / (usual * FINGERPRINT.overlay_change) - 1).clip(0, 1))
 
 
 def _keyframe(message: media_pb2.Keyframe) -> Keyframe:
-    vectors = np.frombuffer(b"".join(view.vector for view in message.views), "<f2").reshape(-1, DIMENSIONS)
+    descriptors = vectors.view(b"".join(view.vector for view in message.views), DIMENSIONS)
     views = tuple(View(Box.of(view.region), view.quarter_turns) for view in message.views)
-    return Keyframe(message.time, message.shot, message.jpeg, vectors, views)
+    return Keyframe(message.time, message.shot, message.jpeg, descriptors, views)
 
 
 def _sound(chunk: media_pb2.Chunk) -> tracks.SoundTrack:

@@ -3,16 +3,18 @@
 Every function takes the graph as a (query shots, candidate shots) matrix in which 0 means no edge.
 """
 
+import math
 from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import maximum_bipartite_matching, min_weight_full_bipartite_matching
 
-from clipmatch_services.matching.config import Settings
+from clipmatch_services.matching.config import AssembleSettings
 
 Pair = tuple[int, int]
 
@@ -24,6 +26,16 @@ class Similarity:
     order: float
     interference: float
     score: float
+
+
+def gap_rule(
+    shots: Sequence[int], max_shots: int, times: Sequence[float] = (), max_seconds: float = math.inf
+) -> list[slice]:
+    """Divides similar shots, which come in order, wherever two are further apart than either limit."""
+    apart = np.diff(shots) > max_shots
+    if times:
+        apart |= np.diff(times) > max_seconds
+    return [slice(*pair) for pair in pairwise([0, *(np.flatnonzero(apart) + 1).tolist(), len(shots)])]
 
 
 def maximum_matching_size(edges: NDArray[np.bool_]) -> int:
@@ -48,7 +60,7 @@ def longest_in_order(pairs: Sequence[Pair]) -> int:
     return len(lowest_ends)
 
 
-def clip_similarity(weights: NDArray[np.floating], settings: Settings) -> Similarity:
+def clip_similarity(weights: NDArray[np.floating], settings: AssembleSettings) -> Similarity:
     query_shots, candidate_shots = weights.shape
     pairs = optimal_matching(weights)
     vision = sum(float(weights[pair]) for pair in pairs) / query_shots

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from clipmatch.v1 import match_pb2, video_pb2
 from clipmatch_services.matching.assemble.occurrences import Occurrence
 from clipmatch_services.matching.assemble.sources import Source
+from clipmatch_services.matching.counts import STAGES, StageCounts
 from clipmatch_services.matching.differences.messages import of_occurrence, of_segment
-from clipmatch_services.matching.pipeline import STAGES, StageCounts
 from clipmatch_services.matching.segment import MatchedSegment
 from clipmatch_services.matching.spans import Span
 from clipmatch_services.matching.windows import Windows
@@ -20,7 +20,7 @@ def matches(occurrence: Occurrence) -> Iterator[match_pb2.Match]:
         yield match_pb2.Match(
             video=video,
             score=occurrence.score,
-            confidence=max(segment.confidence for segment in occurrence.segments),
+            confidence=occurrence.confidence,
             vision=occurrence.similarity.vision,
             order=occurrence.similarity.order,
             interference=occurrence.similarity.interference,
@@ -41,13 +41,24 @@ def source(chosen: Source) -> match_pb2.Source:
     return best
 
 
-def report(tally: StageCounts, query: Windows) -> match_pb2.MatchReport:
+def report(counts: StageCounts, query: Windows) -> match_pb2.MatchReport:
     return match_pb2.MatchReport(
-        stages=[match_pb2.StageCount(stage=s, entered=tally.entered[s], left=tally.left[s]) for s in STAGES],
-        notice="" if tally.voting_keyframes else query.why_unmatchable(),
+        stages=[match_pb2.StageCount(stage=s, entered=counts.entered[s], left=counts.left[s]) for s in STAGES],
+        notice="" if counts.informative_keyframes else query.why_unmatchable(),
+        incomplete=incomplete(counts),
         query_header=query.header,
         query_summary=query.summary,
     )
+
+
+def incomplete(counts: StageCounts) -> list[str]:
+    """Why the results may lack an occurrence."""
+    causes = {
+        f"{counts.given_up} places that look a little like the query were not checked, as many like them had failed. "
+        "A brief, heavily edited copy could be among them; a filter on the videos leaves fewer.": counts.given_up,
+        "The query has no keyframes, and its motion alone could not settle some places.": counts.unsettled,
+    }
+    return [cause for cause, count in causes.items() if count]
 
 
 def _source(segment: MatchedSegment, video: video_pb2.Video) -> match_pb2.Source:

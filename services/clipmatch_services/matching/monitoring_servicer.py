@@ -13,7 +13,7 @@ from clipmatch.v1.media_pb2 import Part
 from clipmatch_services.common.streams import split
 from clipmatch_services.matching import messages
 from clipmatch_services.matching.assemble.occurrences import Occurrence
-from clipmatch_services.matching.config import Settings
+from clipmatch_services.matching.counts import StageCounts
 from clipmatch_services.matching.duplicates.repeats import repeated_clips, shared_footage
 from clipmatch_services.matching.remote_reference import RemoteReference
 from clipmatch_services.matching.spans import Span
@@ -22,19 +22,19 @@ from clipmatch_services.matching.windows import Windows
 
 
 def register(server: grpc.Server, index: IndexServiceStub) -> None:
-    monitoring_pb2_grpc.add_MonitorMatchingServiceServicer_to_server(MonitorServicer(index, Settings()), server)
+    monitoring_pb2_grpc.add_MonitorMatchingServiceServicer_to_server(MonitorServicer(index), server)
 
 
 class MonitorServicer(monitoring_pb2_grpc.MonitorMatchingServiceServicer):
-    def __init__(self, index: IndexServiceStub, settings: Settings) -> None:
-        self._index, self._settings = index, settings
+    def __init__(self, index: IndexServiceStub) -> None:
+        self._index = index
 
     def FindAirings(
         self, request_iterator: Iterator[pb.FindAiringsRequest], context: grpc.ServicerContext
     ) -> Iterator[pb.WatchResponse]:
         options, parts = split(request_iterator, "part")
         header = next(parts, Part()).header
-        watcher = Watcher(RemoteReference(self._index, options, header.descriptor_version), header, self._settings)
+        watcher = Watcher(RemoteReference(self._index, options, header.descriptor_version), header)
         for part in parts:
             yield from _airings(watcher.add(part.chunk))
             yield pb.WatchResponse(settled=watcher.settled)
@@ -48,9 +48,12 @@ class MonitorServicer(monitoring_pb2_grpc.MonitorMatchingServiceServicer):
         video = Windows(parts, Span(0, math.inf))
         others = MatchOptions(collection=options.collection, filter=options.filter)
         library = RemoteReference(self._index, others, video.header.descriptor_version)
+        counts = StageCounts()
         find = repeated_clips if options.clips else shared_footage
-        for occurrence in find(video, video.header.content_hash, library, self._settings):
+        for occurrence in find(video, video.header.content_hash, library, counts):
             yield pb.FindRepeatsResponse(match=next(messages.matches(occurrence)))
+        if causes := messages.incomplete(counts):
+            yield pb.FindRepeatsResponse(incomplete=causes)
 
 
 def _airings(occurrences: list[Occurrence]) -> Iterator[pb.WatchResponse]:

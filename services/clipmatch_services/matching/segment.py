@@ -1,29 +1,20 @@
-"""The proof's result: footage that plays on, unbroken, in both the query and a video."""
+"""A segment: footage that plays on, unbroken, in both the query and a reference video."""
 
 from dataclasses import dataclass, field, replace
-from enum import Enum
-from typing import NamedTuple, TypeVar
+from functools import cached_property
+from typing import NamedTuple, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from clipmatch_services.matching.config import FINGERPRINT, VERIFY
+from clipmatch_services.matching.evidence import Evidence
 from clipmatch_services.matching.findings import Findings
 from clipmatch_services.matching.reference import Content
-from clipmatch_services.matching.spans import Span
+from clipmatch_services.matching.spans import Span, hull
 from clipmatch_services.matching.transform import SpatialTransform
 
-SLACK = 0.13  # seconds by which two sightings of one edge may differ
-_SAME_SPEED = 0.01
-_CONVINCING = 0.7
-
 Times = TypeVar("Times", float, NDArray[np.float64])
-
-
-class Proof(Enum):
-    MOTION = "it moves alike"
-    PICTURE = "it moves too little or too steadily to tell, and the pictures agree"
-    PLACE = "it looks alike, and adjoins proven footage"
-    NONE = "it looks alike, which counts only beside proven footage"
 
 
 class ShotPair(NamedTuple):
@@ -35,28 +26,28 @@ class ShotPair(NamedTuple):
 @dataclass(frozen=True)
 class MatchedSegment:
     content: Content
-    pairs: list[ShotPair]
-    frames: range  # in the video
-    shot: int | None  # of the video, if it lies within one
-    speed: float  # of the video, beside the query
-    transform: SpatialTransform
-    proof: Proof
-    still: bool
-    agreement_needed: float  # of its keyframes, to make up for what the motion left unproven; above 1 if nothing can
-    nearby_cuts: frozenset[float]  # of the video
-    findings: Findings = field(default_factory=Findings)
-    confidence: float = 1.0  # the probability that it is the same footage
+    pairs: list[ShotPair]  # in the query's order
+    frames: range  # in the reference
+    shot: int | None = None  # of the reference, if the segment lies within one
+    speed: float = 1.0  # of the reference beside the query, on average
     reversed: bool = False  # the reference plays it backwards
+    warp: tuple[tuple[float, float], ...] = ()  # if the speed changes, times in the query and in the reference
+    transform: SpatialTransform = field(default_factory=SpatialTransform)
+    still: bool = False  # too little moves to tell one frame from the next
+    nearby_cuts: frozenset[float] = frozenset()  # of the reference
+    evidence: Evidence = field(default_factory=Evidence)
+    confidence: float = 0.0  # the probability that it is the same footage, once the verifier has seen it
+    findings: Findings = field(default_factory=Findings)
 
-    @property
+    @cached_property
     def query(self) -> Span:
         return Span(self.pairs[0].query.start, self.pairs[-1].query.end)
 
-    @property
+    @cached_property
     def ref(self) -> Span:
-        return Span(self.pairs[0].ref.start, self.pairs[-1].ref.end)
+        return hull([self.pairs[0].ref, self.pairs[-1].ref])
 
-    @property
+    @cached_property
     def weight(self) -> float:
         return sum(pair.similarity * pair.query.duration for pair in self.pairs)
 
@@ -66,53 +57,32 @@ class MatchedSegment:
 
     @property
     def is_verified(self) -> bool:
-        return self.proof != Proof.NONE
-
-    @property
-    def moves_alike(self) -> bool:
-        return self.proof == Proof.MOTION
-
-    @property
-    def is_convincing(self) -> bool:
-        """Whether it can stand for a match though it is a small part of the query."""
-        return self.moves_alike and self.similarity >= _CONVINCING
-
-    @property
-    def is_provable(self) -> bool:
-        """Whether it is proven, or its keyframes could yet prove it."""
-        return self.is_verified or self.agreement_needed <= 1
-
-    @property
-    def is_retimed(self) -> bool:
-        return abs(self.speed - 1) >= _SAME_SPEED
+        return self.confidence >= VERIFY.threshold
 
     def ref_time(self, query_time: Times) -> Times:
-        return self.ref.start + (query_time - self.query.start) * self.ref.duration / self.query.duration
+        if self.warp:
+            return np.interp(query_time, *np.transpose(self.warp))  # type: ignore[no-any-return]
+        first, last = self.ref[::-1] if self.reversed else self.ref
+        return first + (query_time - self.query.start) * (last - first) / self.query.duration
 
-    def part(self, span: Span) -> "MatchedSegment":
+    def part(self, span: Span) -> Self:
         """What lies in a span of the query."""
         pairs = []
         for pair in self.pairs:
             if pair.query.overlap(span) > 0:
                 query = Span(max(pair.query.start, span.start), min(pair.query.end, span.end))
-                ref = Span(*map(self.ref_time, query))
+                ref = Span(*sorted(map(self.ref_time, query)))
                 pairs.append(pair if query == pair.query else ShotPair(query, ref, pair.similarity))
-        frame_rate = len(self.frames) / self.ref.duration
-        first, stop = (round((time - self.ref.start) * frame_rate) for time in (pairs[0].ref.start, pairs[-1].ref.end))
+        frame_rate, kept = len(self.frames) / self.ref.duration, hull([pairs[0].ref, pairs[-1].ref])
+        first, stop = (round((time - self.ref.start) * frame_rate) for time in kept)
         return replace(self, pairs=pairs, frames=self.frames[first : max(stop, first + 1)] or self.frames[-1:])
-
-    def moved_to(self, ref: Span, frames: range) -> "MatchedSegment":
-        """For a stretch of one shot."""
-        return replace(self, pairs=[self.pairs[0]._replace(ref=ref)], frames=frames)
 
     def clashes(self, other: "MatchedSegment") -> bool:
         """Whether the two cannot belong to one occurrence, as they share footage on either side."""
-        sides = (self.query, other.query), (self.ref, other.ref)
-        return any(own.overlap(theirs) > min(1.0, own.duration / 2, theirs.duration / 2) for own, theirs in sides)
+        return self.query.shares(other.query) or self.ref.shares(other.ref)
 
-    def rivals(self, other: "MatchedSegment") -> bool:
-        """Whether the two give one part of the query two places in one part of the video."""
-        return self.content.id == other.content.id and all(
-            own.overlap(theirs) > min(2 * SLACK, own.duration / 2, theirs.duration / 2)
-            for own, theirs in ((self.query, other.query), (self.ref, other.ref))
-        )
+    def duplicates(self, other: "MatchedSegment") -> bool:
+        """Whether the two lay the same part of the query on the same part of one video."""
+        tolerance = 2 * FINGERPRINT.edge_tolerance
+        same_place = self.query.shares(other.query, tolerance) and self.ref.shares(other.ref, tolerance)
+        return same_place and self.content.id == other.content.id

@@ -2,15 +2,16 @@
 
 import math
 from collections.abc import Iterator
+from functools import partial
 
 import grpc
 
-from clipmatch.v1 import index_pb2_grpc, matching_pb2, matching_pb2_grpc
+from clipmatch.v1 import features_pb2_grpc, index_pb2_grpc, matching_pb2, matching_pb2_grpc
 from clipmatch_services.common.streams import split
 from clipmatch_services.common.wiring import Wiring
-from clipmatch_services.matching import messages
+from clipmatch_services.matching import messages, remote_descriptor
 from clipmatch_services.matching import monitoring_servicer as monitoring
-from clipmatch_services.matching.config import Settings
+from clipmatch_services.matching.config import SEARCH, TRACE, Settings
 from clipmatch_services.matching.pipeline import Matcher
 from clipmatch_services.matching.remote_reference import RemoteReference
 from clipmatch_services.matching.similar import peer_feedback
@@ -23,7 +24,8 @@ from clipmatch_services.matching.windows import Windows
 
 def register(server: grpc.Server, wiring: Wiring) -> None:
     index = index_pb2_grpc.IndexServiceStub(wiring.channel("index"))
-    matching_pb2_grpc.add_MatchingServiceServicer_to_server(MatchingServicer(index, Settings()), server)
+    features = features_pb2_grpc.FeaturesServiceStub(wiring.channel("features"))
+    matching_pb2_grpc.add_MatchingServiceServicer_to_server(MatchingServicer(index, features), server)
     looks.register(server, wiring)
     monitoring.register(server, index)
     skim.register(server, index)
@@ -31,25 +33,25 @@ def register(server: grpc.Server, wiring: Wiring) -> None:
 
 
 class MatchingServicer(matching_pb2_grpc.MatchingServiceServicer):
-    def __init__(self, index: index_pb2_grpc.IndexServiceStub, settings: Settings) -> None:
-        self._index, self._settings = index, settings
+    def __init__(self, index: index_pb2_grpc.IndexServiceStub, features: features_pb2_grpc.FeaturesServiceStub) -> None:
+        self._index, self._describe = index, partial(remote_descriptor.describe, features)
 
     def FindMatches(
         self, request_iterator: Iterator[matching_pb2.FindMatchesRequest], context: grpc.ServicerContext
     ) -> Iterator[matching_pb2.FindMatchesResponse]:
-        query, matcher, timelines = self._begin(request_iterator, self._settings)
+        query, matcher, timelines = self._begin(request_iterator, SEARCH)
         for occurrence in matcher.search(query):
             for match in messages.matches(occurrence):
                 yield matching_pb2.FindMatchesResponse(match=timelines.located(match))
-        yield matching_pb2.FindMatchesResponse(report=messages.report(matcher.tally, query))
+        yield matching_pb2.FindMatchesResponse(report=messages.report(matcher.counts, query))
 
     def FindSources(
         self, request_iterator: Iterator[matching_pb2.FindSourcesRequest], context: grpc.ServicerContext
     ) -> Iterator[matching_pb2.FindSourcesResponse]:
-        query, matcher, _ = self._begin(request_iterator, self._settings.for_single_shots())
+        query, matcher, _ = self._begin(request_iterator, TRACE)
         for source in matcher.trace(query):
             yield matching_pb2.FindSourcesResponse(source=messages.source(source))
-        yield matching_pb2.FindSourcesResponse(report=messages.report(matcher.tally, query))
+        yield matching_pb2.FindSourcesResponse(report=messages.report(matcher.counts, query))
 
     def _begin(
         self, requests: Iterator[matching_pb2.FindMatchesRequest | matching_pb2.FindSourcesRequest], settings: Settings
@@ -58,5 +60,5 @@ class MatchingServicer(matching_pb2_grpc.MatchingServiceServicer):
         within = Span(options.query_range.start, options.query_range.end or math.inf)
         query = Windows(parts, within)
         timelines = TimelineIndex(self._index, options)
-        library = RemoteReference(timelines.stub, options, query.header.descriptor_version)
-        return query, Matcher(library, settings, options.query_video), timelines
+        reference = RemoteReference(timelines.stub, options, query.header.descriptor_version)
+        return query, Matcher(reference, settings, options.query_video, self._describe), timelines

@@ -1,9 +1,11 @@
-"""Stretches of time."""
+"""Ranges of time."""
 
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-MIN_GAP = 0.3  # seconds; less than this between two spans is the blur of their edges
+from clipmatch_services.matching.config import FINGERPRINT
+
+MIN_GAP = FINGERPRINT.min_seconds
 
 
 class Span(NamedTuple):
@@ -23,6 +25,10 @@ class Span(NamedTuple):
     def overlap(self, other: "Span") -> float:
         """Seconds in common; less than 0 by the gap between them if there are none."""
         return min(self.end, other.end) - max(self.start, other.start)
+
+    def shares(self, other: "Span", tolerance: float = 1.0) -> bool:
+        """Whether the two overlap by more than the tolerance, or by half of either."""
+        return self.overlap(other) > min(tolerance, self.duration / 2, other.duration / 2)
 
     def holds(self, time: float) -> bool:
         return self.start <= time < self.end

@@ -10,12 +10,12 @@ from clipmatch_services.matching.spans import Span, hull, union
 class QuerySummary:
     span: Span = Span(0, 0)  # noqa: RUF009 (a tuple)
     cuts: set[float] = field(default_factory=set)
-    blank: list[Span] = field(default_factory=list)  # these have no vote, so they count only where they are matched
+    blank: list[Span] = field(default_factory=list)  # these show nothing, so they count only where they are matched
 
     def add(self, window: FingerprintWindow) -> None:
         self.span = hull([self.span, window.span]) if self.span.duration else window.span
         self.cuts.update(window.cuts.tolist())
         self.blank = union([*self.blank, *window.blank_shots()])
 
-    def voting_seconds(self, span: Span) -> float:
+    def informative_seconds(self, span: Span) -> float:
         return span.duration - sum(max(0.0, span.overlap(blank)) for blank in self.blank)

@@ -3,11 +3,9 @@
 from collections.abc import Iterable, Iterator
 
 from clipmatch.v1 import media_pb2
+from clipmatch_services.matching.config import FINGERPRINT
 from clipmatch_services.matching.fingerprint import FingerprintWindow
 from clipmatch_services.matching.spans import Span
-
-_WINDOW_SECONDS = 40.0
-_OVERLAP_SECONDS = 10.0  # footage that a window's edge cuts short is whole, or this long, in the next
 
 
 class Windows:
@@ -21,14 +19,14 @@ class Windows:
             if part.HasField("summary"):
                 self.summary = part.summary
             elif self._within.overlap(Span(part.chunk.start, part.chunk.end)) > 0 or not part.chunk.end:
-                if chunks and chunks[-1].end - chunks[0].start >= _WINDOW_SECONDS:
+                if chunks and chunks[-1].end - chunks[0].start >= FINGERPRINT.window_seconds:
                     yield from self._window(chunks)
-                    chunks = [chunk for chunk in chunks if chunk.end > chunks[-1].end - _OVERLAP_SECONDS]
+                    chunks = [chunk for chunk in chunks if chunk.end > chunks[-1].end - FINGERPRINT.window_overlap]
                 chunks.append(part.chunk)
         yield from self._window(chunks)
 
     def why_unmatchable(self) -> str:
-        """For a query in which no keyframe had a vote."""
+        """For a query with no informative keyframe."""
         if self.header.kind == media_pb2.MEDIA_KIND_SOUND:
             return "it has sound but no picture"
         if self._within.start and self._within.start >= self.summary.duration:
@@ -36,5 +34,5 @@ class Windows:
         return "it shows only black, flat colour or bars, which look the same in every video"
 
     def _window(self, chunks: list[media_pb2.Chunk]) -> Iterator[FingerprintWindow]:
-        if footage := FingerprintWindow.of(chunks, self.header, self._within):
-            yield footage
+        if window := FingerprintWindow.of(chunks, self.header, self._within):
+            yield window

@@ -14,5 +14,5 @@
 {{/* Who calls whom, as YAML. */}}
 {{- define "clipmatch.calls" -}}
 gateway: [segmentation, features, index, matching]
-matching: [index]
+matching: [features, index]
 {{- end -}}

@@ -1,41 +1,46 @@
-"""Looks beside proven footage for the rest of the query, in shots whose keyframes were not found."""
+"""Looks beside footage that agrees for the rest of the query, in shots whose keyframes were not retrieved."""
 
 import numpy as np
 
 from clipmatch_services.matching.align.hypotheses import TemporalAligner
-from clipmatch_services.matching.assemble.nms import non_maximum_suppression
-from clipmatch_services.matching.config import Settings
+from clipmatch_services.matching.align.segments import segments_of
+from clipmatch_services.matching.config import RetrieveSettings
 from clipmatch_services.matching.fingerprint import FingerprintWindow
+from clipmatch_services.matching.model import Model
+from clipmatch_services.matching.retrieve.candidates import Candidate
 from clipmatch_services.matching.segment import MatchedSegment
-from clipmatch_services.matching.spans import Span, gaps
-
-_REACH = 3  # seconds of the video, on each side, for a second of the query that is still unexplained
+from clipmatch_services.matching.spans import MIN_GAP, Span, gaps
 
 
-def surroundings(found: list[MatchedSegment], query: FingerprintWindow, settings: Settings) -> list[Span]:
-    """Where in the video the rest may lie. Nowhere, if all is explained or nothing is proven by its motion."""
-    moving = _moving(found)
-    reach = min(settings.bridge_seconds, _REACH * sum(gap.duration for gap in _unexplained(moving, query)))
-    return [segment.ref.widened(reach) for segment in moving] if reach else []
+def surroundings(anchors: list[MatchedSegment], query: FingerprintWindow) -> list[Span]:
+    """Where in the reference the rest of the query may lie. An edition may have made it a few times as long."""
+    unexplained = sum(gap.duration for gap in gaps(query.span, [anchor.query for anchor in anchors]))
+    reach = min(RetrieveSettings.bridge_seconds, 3 * unexplained)
+    return [anchor.ref.widened(reach) for anchor in anchors] if reach else []
 
 
-def completed(
-    found: list[MatchedSegment], query: FingerprintWindow, ref: FingerprintWindow, settings: Settings, is_wider: bool
+def extensions(
+    anchors: list[MatchedSegment],
+    query: FingerprintWindow,
+    ref: FingerprintWindow,
+    candidate: Candidate,
+    boundaries: Model,
+    is_wider: bool,
 ) -> list[MatchedSegment]:
-    """`is_wider` says that the two sides hold more than was compared so far."""
-    main = _moving(found)[0]
-    overlay = TemporalAligner(query, ref, main.content, main.transform, settings)
-    if is_wider:
-        rates = np.array([1 / main.speed if main.is_retimed else 1.0])
-        found = non_maximum_suppression(found + [hypothesis.segment for hypothesis in overlay.hypotheses(rates)])
-    if moving := _moving(found):
-        found = non_maximum_suppression([*found, *overlay.adjoining(moving, _unexplained(moving, query))])
-    return found
+    """Segments that show more of the query. `is_wider` says that the windows hold more than was compared so far."""
+    main = max(anchors, key=lambda anchor: anchor.weight)
+    if main.reversed:
+        return []
+    aligner = TemporalAligner(query, ref, main.transform, boundaries)
+    found = list(aligner.along_lines(np.array([1 / main.speed]))) if is_wider else []
+    known = [(one.query, one.ref) for one in anchors]
+    found = [
+        one for one in found if not any(_within(one.query, own) and _within(one.ref, place) for own, place in known)
+    ]
+    known += [(one.query, one.ref) for one in found if one.run.is_distinct]
+    found += aligner.adjoining([place for _, place in known], gaps(query.span, [own for own, _ in known]), main.speed)
+    return segments_of(found, candidate, ref)
 
 
-def _moving(found: list[MatchedSegment]) -> list[MatchedSegment]:
-    return sorted((segment for segment in found if segment.moves_alike), key=lambda segment: -segment.weight)
-
-
-def _unexplained(moving: list[MatchedSegment], query: FingerprintWindow) -> list[Span]:
-    return gaps(query.span, [segment.query for segment in moving])
+def _within(part: Span, whole: Span) -> bool:
+    return part.overlap(whole) > max(part.duration - MIN_GAP, 0)

@@ -1,182 +1,196 @@
-"""Follows the lines along which a query and a video agree under one framing."""
+"""Follows the time maps along which a query and a reference agree under one spatial transform."""
 
 import math
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
-from numpy.typing import NDArray
 
-from clipmatch_services.matching.align.runs import AlignedRun, weigh
-from clipmatch_services.matching.align.signals import Signals, on_one_grid
-from clipmatch_services.matching.align.subsegments import FrameMap
-from clipmatch_services.matching.align.temporal import Proposals, TimeMap, sharpen
-from clipmatch_services.matching.config import Settings
+from clipmatch_services.matching.align.offset import best_shift
+from clipmatch_services.matching.align.runs import AlignedRun
+from clipmatch_services.matching.align.signals import registered
+from clipmatch_services.matching.align.subsegments import FrameMap, agreeing_rows
+from clipmatch_services.matching.align.temporal import LineProposals, TimeMap, best_warp, sharpen
+from clipmatch_services.matching.config import ALIGN, FINGERPRINT
 from clipmatch_services.matching.fingerprint import FingerprintWindow
-from clipmatch_services.matching.reference import Content
-from clipmatch_services.matching.segment import SLACK, MatchedSegment, Proof, ShotPair
+from clipmatch_services.matching.model import Model
 from clipmatch_services.matching.spans import Span
-from clipmatch_services.matching.transform import SpatialTransform
-from clipmatch_services.matching.verify import rules as verdict
-
-PLAINLY_THE_SAME = 0.85  # a correlation that no other framing or offset would improve on
-
-_MAX_MISSES = 2  # proposals in a row that come to nothing
-_MAX_LINES = 8  # from one proposal
-_SHORTEST_SECONDS = 0.2
+from clipmatch_services.matching.transform import Doubles, SpatialTransform
 
 
 @dataclass(frozen=True)
 class AlignmentHypothesis:
-    transform: SpatialTransform
-    line: TimeMap
+    aligner: "TemporalAligner"
     run: AlignedRun
-    segment: MatchedSegment
+
+    @cached_property
+    def query(self) -> Span:
+        side = self.aligner.query
+        return Span(*(side.span.start + tick * side.step for tick in (self.run.ticks.start, self.run.ticks.stop)))
+
+    @cached_property
+    def ref(self) -> Span:
+        """Roughly, and on the reference's own clock even if it was aligned backwards."""
+        side, time_map = self.aligner.ref, self.run.frame_map.time_map
+        first, last = (time_map.at(tick) * side.step for tick in (self.run.ticks.start, self.run.ticks.stop))
+        if self.aligner.backwards:
+            return Span(side.span.end - last, side.span.end - first)
+        return Span(side.span.start + first, side.span.start + last)
+
+    @cached_property
+    def merit(self) -> tuple[bool, float]:
+        """Each freedom that it took, in time or in space, must pay for itself."""
+        run = self.run
+        freedoms = run.is_retimed + bool(run.frame_map.time_map.bends) + bool(self.aligner.transform.drift)
+        return run.is_distinct, run.seconds * run.similarity(run.ticks) ** 4 * ALIGN.retime_penalty**freedoms
+
+
+def best_of(hypotheses: Iterable[AlignmentHypothesis]) -> list[AlignmentHypothesis]:
+    """Where several lay the same part of the query on the same part of the reference, the one that fits best."""
+    kept: list[AlignmentHypothesis] = []
+    for one in sorted(hypotheses, key=lambda hypothesis: hypothesis.merit, reverse=True):
+        rivals = [other for other in kept if other.query.shares(one.query) and other.ref.shares(one.ref)]
+        left = one.query.duration - sum(rival.query.overlap(one.query) for rival in rivals)
+        if not rivals or (one.run.is_distinct and left >= 1):
+            kept.append(one)
+    return kept
 
 
 class TemporalAligner:
-    """A query laid over a video."""
+    """A query laid over a reference. With `backwards`, `ref` has been reversed."""
 
     def __init__(
         self,
         query: FingerprintWindow,
         ref: FingerprintWindow,
-        content: Content,
         transform: SpatialTransform,
-        settings: Settings,
+        boundaries: Model,
+        backwards: bool = False,
     ) -> None:
-        self._query, self._ref, self._content, self._transform, self._settings = (
-            query,
-            ref,
-            content,
-            transform,
-            settings,
-        )
-        clear = transform.clear(query.clear, ref.clear)
-        own, theirs = on_one_grid(transform, query.track, ref.track, clear)
-        self._signals = Signals(own, query.step), Signals(theirs, ref.step)
-        self._slowed = [replace(side, pace=0.5) for side in self._signals]
-        self._cuts = [np.array([side.tick_at(cut) for cut in side.cuts], np.intp) for side in (query, ref)]
+        self.query, self.ref, self.transform, self.backwards = query, ref, transform, backwards
+        self._boundaries = boundaries
+        self._signals = registered(transform, query, ref)
+        self._cuts = query.cut_ticks, ref.cut_ticks
 
-    def hypotheses(self, rates: NDArray[np.float64]) -> Iterator[AlignmentHypothesis]:
+    def under(self, transform: SpatialTransform) -> "TemporalAligner":
+        return TemporalAligner(self.query, self.ref, transform, self._boundaries, self.backwards)
+
+    def along_lines(self, rates: Doubles) -> Iterator[AlignmentHypothesis]:
         """Takes the best line, rules it out, and repeats."""
-        proposals, misses = Proposals(*self._signals, rates), 0
-        explained = np.zeros(len(self._query.track), bool)
-        while misses < _MAX_MISSES and (proposal := proposals.best()):
+        proposals, misses = LineProposals(*self._signals, rates), 1
+        explained = np.zeros(len(self.query.track), bool)
+        while misses < ALIGN.max_tries and (proposal := proposals.best()):
             rough, ticks = proposal
             found = self.follow(rough, ticks)
             yield from found
-            verified = [hypothesis for hypothesis in found if hypothesis.segment.moves_alike]
-            if not verified and explained[ticks].mean() > 0.7:
+            distinct = [hypothesis.run for hypothesis in found if hypothesis.run.is_distinct]
+            if not distinct and explained[ticks].mean() > ALIGN.most:
                 proposals.exclude(ticks, rough, math.inf)  # its best other place is no match, so it has none
                 continue
-            proposals.exclude(ticks, rough, 1 / self._ref.step)
-            misses = 0 if verified else misses + 1
-            for run, line in ((hypothesis.run, hypothesis.line) for hypothesis in verified):
-                if run.correlation >= PLAINLY_THE_SAME or run.lead >= 3 * self._settings.least_lead:
+            proposals.exclude(ticks, rough, 1 / self.ref.step)
+            misses = 1 if distinct else misses + 1
+            for run in distinct:
+                if run.correlation >= ALIGN.high_correlation or run.peak_margin >= 3 * ALIGN.distinct_margin:
                     explained[run.ticks] = True
-                    # Another airing cannot begin before this one is over.
-                    proposals.exclude(run.ticks, line, 0.8 * len(run.ticks) * line.slope)
+                    line = run.frame_map.time_map  # another airing cannot begin before this one is nearly over
+                    proposals.exclude(run.ticks, line, ALIGN.most * len(run.ticks) * line.slope)
 
-    def adjoining(self, known: Sequence[MatchedSegment], gaps: Sequence[Span]) -> Iterator[MatchedSegment]:
-        """Shots in the query's gaps that the video shows right before or after known footage.
+    def along_a_warp(self) -> list[AlignmentHypothesis]:
+        """For a speed that changes, or lies beyond those of the lines. A straight line through it is tried too."""
+        if not (proposal := best_warp(*self._signals)):
+            return []
+        warp, ticks = proposal
+        return self._runs(self._frame_map(warp))[0] + self.follow(warp._replace(bends=()), ticks)
 
-        Their place is their proof, so this finds shots too brief or too still to be found alone.
+    def follow(self, rough: TimeMap, ticks: range) -> list[AlignmentHypothesis]:
+        """The runs on the best line near a rough one, and on lines beside it where an edit trimmed a few frames."""
+        found: list[AlignmentHypothesis] = []
+        leads, tried = [(rough, ticks)], set[TimeMap]()
+        while leads and len(tried) < ALIGN.max_tries**2:
+            line = sharpen(*leads.pop(), *self._signals)
+            if line in tried:
+                continue
+            tried.add(line)
+            hypotheses, slipped = self._runs(self._frame_map(line))
+            found += hypotheses
+            leads += slipped
+            promising = [each.run.ticks for each in hypotheses if each.run.correlation > ALIGN.min_correlation]
+            longest = max(promising, key=len, default=ticks)
+            if len(tried) == 1 and not ALIGN.most < len(longest) / len(ticks) < 1 / ALIGN.most:
+                leads.append((line, longest))
+        return found
+
+    def slid(self, hypothesis: AlignmentHypothesis) -> AlignmentHypothesis:
+        """A quiet or steadily moving run, at the offset where it fits best within its shot."""
+        run = hypothesis.run
+        time_map = run.frame_map.time_map
+        if time_map.bends or not (shift := self.best_shift(time_map, run.ticks, ALIGN.max_shift_seconds)):
+            return hypothesis
+        frame_map = self._frame_map(time_map.shifted(shift))
+        parts = [frame_map.subsegment(part.ticks) for part in run.parts]
+        return AlignmentHypothesis(self, AlignedRun(frame_map, parts, run.abrupt_end))
+
+    def best_shift(self, time_map: TimeMap, ticks: range, seconds: float, within: float | None = None) -> int:
+        """The ticks by which to shift a time map, staying in the reference's shot that is on show at `within`."""
+        first, last = (time_map.at(tick) for tick in (ticks.start, ticks.stop))
+        middle = self.ref.span.start + (first + last) / 2 * self.ref.step
+        start, end = map(self.ref.tick_at, self.ref.shot_around(middle if within is None else within))
+        reach = seconds / self.ref.step
+        if end - start < last - first - 2:  # it spans a cut, which holds it in place
+            return 0
+        earliest, latest = sorted(round(min(max(shift, -reach), reach)) for shift in (start - first, end - last))
+        times = self.query.frame_times
+        frames = np.rint((times - self.query.span.start) / self.query.step).astype(np.intp)
+        frames = frames[(frames > ticks.start) & (frames < ticks.stop - 1)]
+        return best_shift(*self._signals, frames, time_map.ref_ticks(frames), range(earliest, latest + 1))
+
+    def adjoining(self, known: Sequence[Span], gaps: Sequence[Span], speed: float) -> Iterator[AlignmentHypothesis]:
+        """Shots in the query's gaps that the reference shows right before or after its known spans.
+
+        This finds shots that are too brief or too still to be proposed alone.
         """
         query, ref = self._signals
-        slope = query.step / ref.step / known[0].speed
+        slope = query.step / ref.step / speed
         breaks = np.union1d(self._cuts[0], query.jumps)
         shots: list[range] = []
-        for start, stop in ([self._query.tick_at(time) for time in gap] for gap in gaps):
+        for start, stop in ([self.query.tick_at(time) for time in gap] for gap in gaps):
             edges = [start, *breaks[(breaks > start) & (breaks < stop)].tolist(), stop]
             shots += (range(*pair) for pair in pairwise(edges) if pair[1] > pair[0])
-        starts, ends = ({self._ref.tick_at(one.ref[edge]) for one in known} for edge in (0, 1))
+        starts, ends = ({self.ref.tick_at(span[edge]) for span in known} for edge in (0, 1))
         openings = [(tick, True) for tick in ends - starts] + [(tick, False) for tick in starts - ends]
         while openings and shots:
             tick, after = openings.pop()
             lines = [TimeMap(tick - slope * (shot.start if after else shot.stop), slope) for shot in shots]
-            appearance, shot, line = max(
-                zip(map(self._appearance, lines, shots), shots, lines, strict=True), key=_first
-            )
-            if appearance < 0.9 * max(segment.similarity for segment in known):
+            appearances = list(map(self._appearance, lines, shots))
+            best = int(np.argmax(appearances))
+            line, shot = lines[best], shots[best]
+            if appearances[best] < ALIGN.min_correlation:
                 continue
-            frame_map = FrameMap(line, query, ref)
-            for run in weigh(frame_map.pieces(*self._cuts), frame_map):
-                if (shot[0] if after else shot[-1]) in run.ticks and verdict.fits_its_place(run):
-                    yield self._segment(line, run, Proof.PLACE)
-                    shots = [other for other in shots if other[len(other) // 2] not in run.ticks]
-                    openings.append((round(line.at(run.ticks.stop if after else run.ticks.start)), after))
+            for hypothesis in self._runs(self._frame_map(line))[0]:
+                ticks = hypothesis.run.ticks
+                if (shot[0] if after else shot[-1]) in ticks:
+                    yield hypothesis
+                    shots = [other for other in shots if other[len(other) // 2] not in ticks and other != shot]
+                    openings.append((round(line.at(ticks.stop if after else ticks.start)), after))
 
     def _appearance(self, line: TimeMap, ticks: range) -> float:
         query, ref = self._signals
         paired = line.ref_ticks(np.asarray(ticks)).clip(0, len(ref) - 1)
-        return float(np.vdot(query.look[ticks], ref.look[paired])) / len(ticks)
+        return float(np.vdot(query.appearance[ticks], ref.appearance[paired])) / len(ticks)
 
-    def follow(self, rough: TimeMap, ticks: range) -> list[AlignmentHypothesis]:
-        """The runs on the best line near a rough one, and on lines beside it where an edit trimmed a few frames."""
-        hypotheses: list[AlignmentHypothesis] = []
-        leads = [(rough, ticks)]
-        tried: list[TimeMap] = []
-        signals = self._signals_at(rough.slope * self._ref.step / self._query.step)
-        while leads and len(tried) < _MAX_LINES:
-            line = sharpen(*leads.pop(), *signals)
-            if line in tried:
-                continue
-            tried.append(line)
-            frame_map = FrameMap(line, *signals)
-            pieces = frame_map.pieces(*self._cuts)
-            runs = weigh(pieces, frame_map)
-            leads += (
-                (line._replace(offset=line.offset + p.slip), p.ticks) for p in pieces if p.slip and p.correlation > 0.5
-            )
-            longest = max((run.ticks for run in runs), key=len, default=ticks)
-            if (
-                len(tried) == 1
-                and any(run.correlation > 0.35 for run in runs)
-                and not 0.8 < len(longest) / len(ticks) < 1.2
-            ):
-                leads.append((line, longest))
-            for run in runs:
-                if run.seconds >= _SHORTEST_SECONDS or len(run.ticks) == len(self._query.track):
-                    proof = Proof.MOTION if verdict.moves_alike(run, self._settings) else Proof.NONE
-                    hypotheses.append(AlignmentHypothesis(self._transform, line, run, self._segment(line, run, proof)))
-        return hypotheses
+    def _frame_map(self, time_map: TimeMap) -> FrameMap:
+        return FrameMap(time_map, *self._signals, self._cuts)
 
-    def _signals_at(self, rate: float) -> tuple[Signals, Signals]:
-        if 0.7 < rate < 1.4:
-            return self._signals
-        return (self._slowed[0], self._signals[1]) if rate < 1 else (self._signals[0], self._slowed[1])
-
-    def _segment(self, line: TimeMap, run: AlignedRun, proof: Proof) -> MatchedSegment:
-        query, ref = self._query, self._ref
-        own, theirs = self._cuts
-        cuts = np.concatenate([own, np.rint((theirs - line.offset) / line.slope).astype(np.intp)])
-        edges, least = [run.ticks.start], SLACK / query.step
-        for cut in np.sort(cuts).tolist():
-            if cut - edges[-1] >= least and run.ticks.stop - cut >= least:
-                edges.append(cut)
-        pairs = [
-            ShotPair(
-                Span(query.time_at(start), query.time_at(end)),
-                Span(ref.time_at(line.at(start)), ref.time_at(max(line.at(end), line.at(start) + 1))),
-                run.similarity(range(start, end)),
-            )
-            for start, end in pairwise([*edges, run.ticks.stop])
-        ]
-        return MatchedSegment(
-            content=self._content,
-            pairs=pairs,
-            frames=ref.frames_in(Span(pairs[0].ref.start, pairs[-1].ref.end)),
-            shot=ref.shot_at(pairs[0].ref.middle) if len(pairs) == 1 else None,
-            speed=query.step / (line.slope * ref.step),
-            transform=self._transform,
-            proof=proof,
-            still=proof != Proof.MOTION and verdict.is_still(run),
-            agreement_needed=verdict.agreement_needed(run, self._settings),
-            nearby_cuts=frozenset(ref.cuts.tolist()),
-        )
-
-
-def _first(choice: tuple[float, range, TimeMap]) -> float:
-    return choice[0]
+    def _runs(self, frame_map: FrameMap) -> tuple[list[AlignmentHypothesis], list[tuple[TimeMap, range]]]:
+        """The runs along a time map, and the lines on which some of its sub-segments would agree better."""
+        parts, found = frame_map.subsegments(), []
+        shortest = min(len(self.query.track), 2 * FINGERPRINT.edge_tolerance // self.query.step)
+        for row in agreeing_rows(parts, self._boundaries):
+            if parts[row.stop - 1].ticks.stop - parts[row.start].ticks.start >= shortest:
+                beside = parts[max(row.start - 1, 0) : row.start] + parts[row.stop : row.stop + 1]
+                abrupt_end = max([0.0, *(part.appearance for part in beside)])
+                found.append(AlignmentHypothesis(self, AlignedRun(frame_map, parts[row], abrupt_end)))
+        line = frame_map.time_map
+        return found, [(line.shifted(part.residual_offset), part.ticks) for part in parts if part.residual_offset]

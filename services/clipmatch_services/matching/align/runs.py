@@ -1,101 +1,176 @@
-"""Weighs a row of agreeing pieces: how surely the two sides show the same footage there."""
+"""A run of agreeing sub-segments, and the measurement of how well its two motion tracks agree."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Iterable
+from functools import cache, cached_property
 
 import numpy as np
 
-from clipmatch_services.matching.align.subsegments import FrameMap, SubSegment, agreeing, cell_sums, ratio
-from clipmatch_services.matching.transform import Floats
+from clipmatch_services.common.tracks import GRID
+from clipmatch_services.matching.align.signals import cell_sums, correlation, normalised, sampled, soften
+from clipmatch_services.matching.align.subsegments import FrameMap, SubSegment
+from clipmatch_services.matching.config import ALIGN, FINGERPRINT
+from clipmatch_services.matching.evidence import Evidence, fisher
+from clipmatch_services.matching.transform import Floats, cell_centres
 
-_RIVAL_SECONDS = (-1.0, -0.5, 0.5, 1.0)
-_FREEDOM_ROWS = 64
 _CELLS_A_PLACE = 12  # neighbouring cells move together
-_BAND_SHARE = 0.25  # of the picture's height: what a ticker may fill
 
 
-@dataclass(frozen=True)
 class AlignedRun:
-    """Pieces in a row that agree, and the evidence of all of them."""
+    """The cheap measurements steer the search. `evidence` adds the rest, for the runs that are kept."""
 
-    pieces: list[SubSegment]
-    correlation: float
-    lead: float  # over the best other offset nearby
-    spread: float  # the correlation without the band of the picture that helps it most
-    appearance: float
-    seconds: float
-    activity: float
-    retimed: bool
-    freedom: float  # about how many independent numbers the correlation rests on
+    def __init__(self, frame_map: FrameMap, parts: list[SubSegment], abrupt_end: float = 0.0) -> None:
+        self.frame_map, self.parts, self.abrupt_end = frame_map, parts, abrupt_end
+        self.ticks = range(parts[0].ticks.start, parts[-1].ticks.stop)
+        self.seconds = len(self.ticks) * frame_map.query.step
+        self._inner = sampled(np.concatenate([part.inner for part in parts]))
+        self._paired = frame_map.paired[self._inner]
+        self._motions = frame_map.query.motion[self._inner], frame_map.ref.motion[self._paired]
+        self._sums = cell_sums(*self._motions)
+        self.correlation = float(self._sums[0].sum() / (self._sums[1].sum() + 1e-6))
+        self.appearance = sum(part.appearance * len(part.ticks) for part in parts) / len(self.ticks)
+        self.activity = sum(p.activity * len(p.inner) for p in parts) / max(1, sum(len(p.inner) for p in parts))
+
+    @cached_property
+    def freedom(self) -> float:
+        """Independent moments times independent places: smooth, steady or local motion agrees by chance more easily."""
+        query, ref = self._motions
+        energy = float(np.vdot(query, query) * np.vdot(ref, ref))
+        if energy < 1e-6:
+            return 0.0
+        moments = energy / max(float(np.vdot(query @ query.T.copy(), ref @ ref.T.copy())), energy / len(query))
+        possible = self._sums[1]
+        return moments * float(possible.sum() ** 2 / (possible @ possible + 1e-12)) / _CELLS_A_PLACE
 
     @property
     def significance(self) -> float:
         """How many standard deviations the correlation lies above chance."""
-        return _fisher(self.correlation) * math.sqrt(self.freedom)
+        return fisher(self.correlation) * math.sqrt(self.freedom)
+
+    @cached_property
+    def peak_margin(self) -> float:
+        return self._margin_over(round(seconds / self.frame_map.ref.step) for seconds in (-1, -0.5, 0.5, 1))
+
+    @cached_property
+    def is_distinct(self) -> bool:
+        """Whether it agrees so well, and at this offset alone, that the search need not look for it elsewhere."""
+        return (
+            self.seconds >= FINGERPRINT.min_seconds
+            and self.correlation >= ALIGN.min_correlation
+            and self.significance + 4 * (self.correlation - ALIGN.most) >= ALIGN.distinct_significance
+            and self.peak_margin >= ALIGN.distinct_margin
+        )
 
     @property
-    def ticks(self) -> range:
-        return range(self.pieces[0].ticks.start, self.pieces[-1].ticks.stop)
+    def is_retimed(self) -> bool:
+        return abs(self.frame_map.rate - 1) * len(self.ticks) > 1 or bool(self.frame_map.time_map.bends)
 
     def similarity(self, ticks: range) -> float:
-        """The correlation of the motion there; to the extent that there is none, the likeness of the pictures."""
+        """The correlation of the motion there; to the extent that there is none, that of the pictures."""
         total = 0.0
-        for piece in self.pieces:
-            if (shared := min(ticks.stop, piece.ticks.stop) - max(ticks.start, piece.ticks.start)) > 0:
-                look = max(piece.appearance, piece.correlation, piece.plain)
-                total += shared * (piece.activity * piece.correlation + (1 - piece.activity) * look)
-        return min(1.0, max(0.01, total / len(ticks)))
+        for part in self.parts:
+            if (shared := min(ticks.stop, part.ticks.stop) - max(ticks.start, part.ticks.start)) > 0:
+                look = max(part.appearance, part.correlation, part.plain)
+                total += shared * (part.activity * part.correlation + (1 - part.activity) * look)
+        return min(1.0, max(1e-3, total / len(ticks)))
+
+    def evidence(self) -> Evidence:
+        query = self.frame_map.query
+        evidence = Evidence(
+            appearance=fisher(self.appearance),
+            abrupt_end=fisher(self.abrupt_end),
+            duration=math.log(len(self.ticks)),
+            is_image=len(query) == 1,
+            cells=math.log(query.cells[0].size / GRID**2),
+            retimed=self.is_retimed,
+            warped=bool(self.frame_map.time_map.bends),
+        )
+        if len(self._inner) < 2:
+            return evidence
+        reach = 2 * self.frame_map.ref.reach
+        frames = np.vecdot(*self._motions) / np.sqrt(np.prod([np.vecdot(m, m) for m in self._motions], axis=0) + 1e-6)
+        return evidence._replace(
+            motion=fisher(self.correlation),
+            freedom=math.log1p(self.freedom),
+            significance=math.log1p(max(self.significance, 0)),
+            peak_margin=self.peak_margin,
+            peak_sharpness=self._margin_over((-reach, reach)),
+            spatial_support=fisher(self._without_the_best_band()),
+            worst_frames=fisher(float(np.sort(frames)[len(frames) // 4])),
+            activity=self.activity,
+            change_ratio=sum(part.change_ratio * len(part.ticks) for part in self.parts) / len(self.ticks),
+            **self._local_evidence(),
+        )
+
+    def _margin_over(self, shifts: Iterable[int]) -> float:
+        ref, best = self.frame_map.ref, 0.0
+        for shift in shifts:
+            kept = (self._paired + shift >= 0) & (self._paired + shift < len(ref))
+            best = max(best, correlation(self._motions[0][kept], ref.motion[self._paired[kept] + shift]))
+        return fisher(self.correlation) - fisher(best)
+
+    def _without_the_best_band(self) -> float:
+        rows = self.frame_map.query.cells.shape[1]
+        band = np.ones(max(1, round(rows / 4)))
+        together, possible = (s.sum() - np.convolve(s.reshape(rows, -1).sum(axis=1), band) for s in self._sums)
+        return float((together / (possible + self._sums[1].sum() / 10 + 1e-6)).min())
+
+    def _local_evidence(self) -> dict[str, float]:
+        """A repeated camera move correlates although what it shows differs, so this compares what the move leaves."""
+        query, ref = self.frame_map.query, self.frame_map.ref
+        sides = query.cells[self._inner], ref.cells[self._paired]
+        changes = np.stack([query.change[self._inner], ref.change[self._paired]], axis=1)
+        departures = np.stack([self._departures(side) for side in sides], axis=1)
+        local = _without_global_motion(np.concatenate([changes, departures], axis=1), *sides)
+        local_change = np.sqrt(np.square(local[:, :2]).mean(axis=(0, 2))).min()
+        motions = [normalised(soften(local[:, side]), FINGERPRINT.noise_floor) for side in (0, 1)]
+
+        together, possible = cell_sums(*soften(departures).swapaxes(0, 1))
+        lively = possible >= np.median(possible)
+        cells = np.sort(together[lively] / (possible[lively] + 1e-6))
+        own, theirs = departures.swapaxes(0, 1)
+        gain = np.vdot(own, theirs) / (np.vdot(theirs, theirs) + 1e-6)
+        residual = np.median(np.sqrt(np.square(own - gain * theirs).mean(axis=0)))
+        return {
+            "local_motion": fisher(correlation(*motions)),
+            "local_change": math.log(local_change + FINGERPRINT.noise_floor),
+            "mean_removed": fisher(float(together.sum() / (possible.sum() + 1e-6))),
+            "local_mean_removed": fisher(correlation(soften(local[:, 2]), soften(local[:, 3]))),
+            "best_cells": fisher(float(cells[len(cells) * 3 // 4])),
+            "worst_cells": fisher(float(cells[len(cells) // 4])),
+            "residual": math.log(residual + FINGERPRINT.noise_floor),
+        }
+
+    def _departures(self, cells: Floats) -> Floats:
+        """Each frame less its own mean shade, and each cell less its mean over its sub-segment."""
+        rows = cells.reshape(len(cells), -1)
+        rows = rows - rows.mean(axis=1, keepdims=True)
+        part = np.searchsorted([part.ticks.stop for part in self.parts], self._inner, "right")
+        same_part = (part[:, None] == part).astype(np.float32)
+        return np.asarray(rows - same_part @ rows / same_part.sum(axis=1, keepdims=True))
 
 
-def weigh(pieces: list[SubSegment], frame_map: FrameMap) -> list[AlignedRun]:
-    return [_run(row, frame_map) for row in agreeing(pieces)]
+def _without_global_motion(signals: Floats, query: Floats, ref: Floats) -> Floats:
+    """Removes from (frames, signals, cells) what a small affine move or a change of contrast would do to each frame."""
+    pictures = query + ref
+    pictures -= pictures.mean(axis=(1, 2), keepdims=True)
+    gradients = _derivative(pictures.shape[1]) @ pictures, pictures @ _derivative(pictures.shape[2]).T
+    down, across = (gradient.reshape(len(pictures), 1, -1) for gradient in gradients)
+    fields = _affine_fields(pictures.shape[1:])
+    basis = np.concatenate([across * fields, down * fields, pictures.reshape(len(pictures), 1, -1)], axis=1)
+    gram = basis @ basis.mT + np.eye(basis.shape[1], dtype=np.float32)
+    return np.asarray(signals - np.linalg.solve(gram, basis @ signals.mT).mT @ basis)
 
 
-def _run(pieces: list[SubSegment], frame_map: FrameMap) -> AlignedRun:
-    query, ref = frame_map.query, frame_map.ref
-    appearance = float(
-        np.average([piece.appearance for piece in pieces], weights=[len(piece.ticks) for piece in pieces])
-    )
-    inner = np.concatenate([piece.inner for piece in pieces])
-    columns = frame_map.paired[inner]
-    own, theirs = query.motion[inner], ref.motion[columns]
-    together, possible = cell_sums(own, theirs)
-    correlation = ratio(together, possible)
-    rivals = []
-    for seconds in _RIVAL_SECONDS:
-        shifted = columns + round(seconds / ref.step)
-        kept = (shifted >= 0) & (shifted < len(ref))
-        rivals.append(ratio(*cell_sums(own[kept], ref.motion[shifted[kept]])))
-    rows = query.cells.shape[1]
-    band = np.ones(max(1, round(_BAND_SHARE * rows)))
-    outside = [sums.sum() - np.convolve(sums.reshape(rows, -1).sum(axis=1), band) for sums in (together, possible)]
-    spread = float((outside[0] / (outside[1] + 0.1 * possible.sum() + 1e-6)).min())
-    return AlignedRun(
-        pieces=pieces,
-        correlation=correlation,
-        lead=_fisher(correlation) - _fisher(max(rivals)),
-        spread=spread,
-        appearance=appearance,
-        seconds=sum(len(piece.ticks) for piece in pieces) * query.step,
-        activity=sum(piece.activity * len(piece.inner) for piece in pieces) / max(1, len(inner)),
-        retimed=abs(frame_map.line.slope * ref.step / query.step - 1) > 0.01,
-        freedom=_freedom(own, theirs),
-    )
+@cache
+def _derivative(cells: int) -> Floats:
+    """Differentiates a line of cells through its cosine series. Differences of neighbours are too crude for cells."""
+    frequencies = np.pi * np.arange(cells) / cells
+    phases = np.outer(np.arange(cells) + 0.5, frequencies)
+    return np.asarray(-frequencies * np.sin(phases) @ np.linalg.inv(np.cos(phases)), np.float32)
 
 
-def _freedom(query: Floats, ref: Floats) -> float:
-    """Independent moments times independent places: smooth, steady or local motion agrees by chance more easily."""
-    stride = -(-len(query) // _FREEDOM_ROWS) or 1
-    query, ref = query[::stride], ref[::stride]
-    energy = float(np.vdot(query, query) * np.vdot(ref, ref))
-    if energy < 1e-6:
-        return 0.0
-    moments = energy / max(float(np.vdot(query @ query.T.copy(), ref @ ref.T.copy())), energy / len(query))
-    cells = np.einsum("tc,tc->c", query, query) * np.einsum("tc,tc->c", ref, ref)
-    places = float(np.sqrt(cells).sum() ** 2 / cells.sum()) / _CELLS_A_PLACE
-    return moments * places
-
-
-def _fisher(correlation: float) -> float:
-    """A scale on which 0.99 is as far above 0.97 as 0.6 is above 0.3."""
-    return math.atanh(0.98 * correlation)
+@cache
+def _affine_fields(shape: tuple[int, int]) -> Floats:
+    centres = cell_centres(shape) - 0.5
+    return np.vstack([np.ones(len(centres)), centres.T]).astype(np.float32)

@@ -1,146 +1,212 @@
-"""Proves a candidate: looks for a framing under which the query and the video change alike."""
+"""Aligns a candidate: searches for spatial transforms and time maps under which the two sides change alike."""
 
+from collections import defaultdict
 from collections.abc import Sequence
+from enum import Enum
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
-from clipmatch_services.matching.align.hypotheses import PLAINLY_THE_SAME, AlignmentHypothesis, TemporalAligner
-from clipmatch_services.matching.align.refine import refine_offset
-from clipmatch_services.matching.align.registration import RegistrationPrior, register
-from clipmatch_services.matching.align.signals import Signals, uncovered
+from clipmatch_services.common.tracks import GRID
+from clipmatch_services.matching.align.gauss_newton import refined
+from clipmatch_services.matching.align.hypotheses import AlignmentHypothesis, TemporalAligner
+from clipmatch_services.matching.align.registration import Registration, RegistrationPrior, register
+from clipmatch_services.matching.align.segments import segments_of
+from clipmatch_services.matching.align.signals import Signals, Ticks, sampled, uncovered
 from clipmatch_services.matching.align.temporal import ANY_RATE, SAME_RATE
-from clipmatch_services.matching.assemble.nms import non_maximum_suppression
-from clipmatch_services.matching.config import Settings
+from clipmatch_services.matching.config import ALIGN, RetrieveSettings
 from clipmatch_services.matching.fingerprint import FingerprintWindow
+from clipmatch_services.matching.model import Model
 from clipmatch_services.matching.retrieve.candidates import Candidate, Edge
 from clipmatch_services.matching.segment import MatchedSegment
-from clipmatch_services.matching.transform import Floats, SpatialTransform
-
-_MAX_FRAMINGS = 3  # in one candidate
-_SETTLING = (PLAINLY_THE_SAME, 0.8), (0.96, 0.4)  # a correlation, and the share of the keyframes that reach it
-_FEW_KEYFRAMES = 3
-_CLUES = 3
-_MIN_RESEMBLANCE = 0.35  # of keyframes' thumbnails under their best framing
-_MIN_PROMISE = 2.0  # the significance of a run that a better framing might make a match
-_REFITTING_TICKS = 40
+from clipmatch_services.matching.transform import Doubles, Floats, Sampler, SpatialTransform
 
 
-class CandidateAligner:
-    """Compares some of a query with some of one video."""
+class Effort(Enum):
+    QUICK = "only the likely transform, at the query's own speed"
+    USUAL = "any fixed transform, from half to double speed"
+    THOROUGH = "also a transform that drifts, a time warp and reversed play"
 
-    def __init__(self, query: FingerprintWindow, ref: FingerprintWindow, settings: Settings) -> None:
-        self._query, self._ref, self._settings = query, ref, settings
 
-    def prove(self, candidate: Candidate, likely: SpatialTransform | None, required: int) -> list[MatchedSegment]:
-        """`likely` is tried first; other framings are tried while `required` keyframes remain unexplained."""
-        segments: list[MatchedSegment] = []
-        for _ in range(_MAX_FRAMINGS):
-            found = [hypothesis.segment for hypothesis in self._explain(candidate, likely)]
-            segments += found
-            spans = [segment.ref for segment in found if segment.moves_alike]
-            left = [edge for edge in candidate.edges if not any(span.holds(edge.time) for span in spans)]
-            candidate = Candidate(candidate.content, left)
-            if not spans or not candidate.pairs_at_least(required):
-                break
-        return [
-            refine_offset(segment, self._query, self._ref, self._settings)
-            for segment in non_maximum_suppression(segments)
+def align(
+    query: FingerprintWindow,
+    ref: FingerprintWindow,
+    candidate: Candidate,
+    likely: SpatialTransform | None,
+    boundaries: Model,
+    effort: Effort,
+) -> list[MatchedSegment]:
+    """`likely` is the transform to try first."""
+    hypotheses: list[AlignmentHypothesis] = []
+    left = candidate
+    for _ in range(ALIGN.max_tries):  # one candidate may hold several copies, each under a transform of its own
+        search = _Search(query, ref, left.best_edges, boundaries)
+        search.run(likely, effort)
+        hypotheses += search.found
+        spans = [hypothesis.ref for hypothesis in search.found if hypothesis.run.is_distinct]
+        left = left.without(spans)
+        if not spans or not left.passes_mm():
+            break
+    return segments_of(hypotheses, candidate, ref)
+
+
+class _Search:
+    """Tries the cheapest explanation first, and stops as soon as the candidate's edges are plainly explained."""
+
+    def __init__(self, query: FingerprintWindow, ref: FingerprintWindow, edges: list[Edge], boundaries: Model) -> None:
+        self._query, self._ref, self._boundaries = query, ref, boundaries
+        votes: defaultdict[SpatialTransform, float] = defaultdict(float)
+        for edge in edges:
+            votes[edge.query_view.rectification] += edge.similarity**16  # nearly the best edge alone
+        self._rectification = max(votes, key=votes.__getitem__)
+        self._edges = [edge for edge in edges if edge.query_view.rectification == self._rectification]
+        self._priors = [
+            RegistrationPrior(e.query_view.rectified_region, e.region) for e in self._edges[: ALIGN.max_tries]
         ]
+        self._aspects = self._edges[0].query_view.rectified_aspect(query.aspect) / ref.aspect
+        self._aligners: dict[SpatialTransform, TemporalAligner] = {}
+        self._tried: list[SpatialTransform] = []
+        self.found: list[AlignmentHypothesis] = []
 
-    def _explain(self, candidate: Candidate, likely: SpatialTransform | None) -> list[AlignmentHypothesis]:
-        def hypotheses(transform: SpatialTransform, rates: NDArray[np.float64]) -> list[AlignmentHypothesis]:
-            return list(
-                TemporalAligner(self._query, self._ref, candidate.content, transform, self._settings).hypotheses(rates)
-            )
+    def run(self, likely: SpatialTransform | None, effort: Effort) -> None:
+        thorough = effort is Effort.THOROUGH
+        is_weak = self._edges[0].similarity < RetrieveSettings.chance_similarity and not thorough
+        first = self._rectification
+        if likely and likely.quarter_turns == first.quarter_turns:
+            first = likely
+        if (first is likely or not is_weak) and not thorough:
+            self._try(self._aligner(first), SAME_RATE)
+        if effort is Effort.QUICK:
+            return
+        for mirrored in () if is_weak or thorough else (False, True):
+            implied = self._unrectified(self._priors[0].matrix(mirrored))
+            if implied.is_usable and not implied.resembles(first) and not self._is_settled():
+                self._try(self._aligner(implied), SAME_RATE)
+        if self._is_settled():
+            return
+        fit = self._fit_to_keyframes()
+        fitted = self._unrectified(fit.matrix)
+        if not fitted.is_usable or (is_weak and fit.correlation < ALIGN.min_correlation):
+            return
+        aligner = self._aligner(fitted)
+        self._try(aligner, SAME_RATE if is_weak else ANY_RATE)
+        self._tried.append(fitted)
+        if best := self._worth_refining():
+            self._try_new(best.aligner, self._fit_to_frames(best))
+        if best := self._worth_refining():
+            self._try_new(best.aligner, self._refined(best, drifting=False))
+        if thorough and not self._is_settled():
+            self._look_harder(aligner)
 
-        edges = candidate.best_edges
-        votes = np.bincount([edge.query_view.quarter_turns for edge in edges], [edge.similarity**4 for edge in edges])
-        turns = int(votes.argmax())
-        edges = [edge for edge in edges if edge.query_view.quarter_turns == turns]
-        priors = [RegistrationPrior(edge.query_view.region.turned(turns), edge.region) for edge in edges[:_CLUES]]
-        first = likely if likely and likely.quarter_turns == turns else SpatialTransform(turns)
-        faint = edges[0].similarity < self._settings.faint_similarity
-        rates = SAME_RATE if faint else ANY_RATE
-        found = [] if faint and first is not likely else hypotheses(first, SAME_RATE)
-        for mirrored in () if faint else (False, True):
-            implied = priors[0].transform(turns, mirrored)
-            if implied.is_usable and not implied.resembles(first, 0.6) and not _settled(found, edges):
-                found += hypotheses(implied, SAME_RATE)
-        if _settled(found, edges):
-            return found
-        transform, resemblance = self._fit_to_keyframes(edges, turns, priors)
-        tried = [transform] if resemblance >= _MIN_RESEMBLANCE or not faint else []
-        found += hypotheses(transform, rates) if tried else []
-        for _ in range(2):
-            best = max(found, key=lambda hypothesis: hypothesis.run.significance, default=None)
-            if not best or best.run.significance < _MIN_PROMISE or _settled(found, edges):
-                break
-            transform = self._fit_to_frames(best, priors)
-            if any(transform.resembles(other, 0.35) for other in tried):
-                break
-            tried.append(transform)
-            found += hypotheses(transform, ANY_RATE)
-        return found
+    def _look_harder(self, fitted: TemporalAligner) -> None:
+        best = self._best()
+        aligner = best.aligner if best and best.run.significance >= ALIGN.min_significance else fitted
+        self.found += aligner.along_a_warp()
+        if not self._is_settled():
+            backwards = TemporalAligner(self._query, self._ref.backwards(), aligner.transform, self._boundaries, True)
+            self._try(backwards, SAME_RATE)
+        for drifting in (False, True, True):
+            if (best := self._best()) and not self._is_settled():
+                closer = self._try_new(best.aligner, self._refined(best, drifting))
+                if closer and best.run.is_retimed:
+                    self.found += closer.along_a_warp()
 
-    def _fit_to_keyframes(
-        self, edges: list[Edge], turns: int, priors: list[RegistrationPrior]
-    ) -> tuple[SpatialTransform, float]:
+    def _aligner(self, transform: SpatialTransform) -> TemporalAligner:
+        if transform not in self._aligners:
+            self._aligners[transform] = TemporalAligner(self._query, self._ref, transform, self._boundaries)
+        return self._aligners[transform]
+
+    def _try(self, aligner: TemporalAligner, rates: Doubles) -> None:
+        self.found += aligner.along_lines(rates)
+
+    def _try_new(self, before: TemporalAligner, transform: SpatialTransform) -> TemporalAligner | None:
+        if not transform.is_usable:
+            return None
+        if not transform.drift and any(transform.resembles(other, ALIGN.same_cells / 2) for other in self._tried):
+            return None
+        self._tried.append(transform)
+        self._try(aligner := before.under(transform), ANY_RATE)
+        return aligner
+
+    def _best(self) -> AlignmentHypothesis | None:
+        return max(self.found, key=lambda hypothesis: hypothesis.run.significance, default=None)
+
+    def _worth_refining(self) -> AlignmentHypothesis | None:
+        best = self._best()
+        return best if best and best.run.significance >= ALIGN.min_significance and not self._is_settled() else None
+
+    def _is_settled(self) -> bool:
+        """Most edges lie in runs that correlate highly, or half as many in runs that could hardly do better."""
+        nearly_perfect = 1 - (1 - ALIGN.high_correlation) / 4
+        for correlation, share in ((ALIGN.high_correlation, ALIGN.most), (nearly_perfect, ALIGN.most / 2)):
+            spans = [one.query for one in self.found if one.run.correlation >= correlation and one.run.is_distinct]
+            if sum(any(s.holds(edge.query_time) for s in spans) for edge in self._edges) >= share * len(self._edges):
+                return True
+        return False
+
+    def _unrectified(self, matrix: Doubles) -> SpatialTransform:
+        return SpatialTransform.of(matrix @ self._rectification.matrix)
+
+    def _register(self, query: Floats, ref: Floats) -> Registration:
+        if self._rectification != SpatialTransform():
+            query = Sampler(np.linalg.inv(self._rectification.matrix), (GRID, GRID)).sample(query)
+        return register(query, ref, self._priors, self._aspects)
+
+    def _fit_to_keyframes(self) -> Registration:
+        edges = self._edges
         weights = np.array([edge.similarity**4 for edge in edges], np.float32)[:, None, None]
         query = _equalised(self._query, [edge.query_time for edge in edges]) * weights
-
-        def fit(times: list[float]) -> tuple[SpatialTransform, float]:
-            return register(query, _equalised(self._ref, times) * weights, turns, priors, self._aspects(turns))
-
-        best = fit([edge.time for edge in edges])
-        if len(edges) <= _FEW_KEYFRAMES and edges[0].similarity >= self._settings.faint_similarity:
+        best = self._register(query, _equalised(self._ref, [edge.time for edge in edges]) * weights)
+        if len(edges) <= ALIGN.max_tries and edges[0].similarity >= RetrieveSettings.chance_similarity:
             # Two keyframes of one shot may be a second apart, which among so few does not average out.
-            for transform in (priors[0].transform(turns, best[0].mirrored), best[0]):
-                if transform.is_usable:
-                    best = max(best, fit(self._likest_times(edges, transform)), key=lambda fitted: fitted[1])
+            transforms = map(self._unrectified, (self._priors[0].matrix(best.mirrored), best.matrix))
+            for times in {self._likest_times(transform) for transform in transforms if transform.is_usable}:
+                fit = self._register(query, _equalised(self._ref, times) * weights)
+                best = max(best, fit, key=lambda registration: registration.correlation)
         return best
 
-    def _likest_times(self, edges: list[Edge], transform: SpatialTransform) -> list[float]:
-        """For each edge, the moment near its keyframe at which the video looks most like the query's."""
+    def _likest_times(self, transform: SpatialTransform) -> tuple[float, ...]:
+        """For each edge, the moment within a second of its keyframe at which the reference is most like the query."""
         times = []
-        for edge in edges:
-            near = edge.time + np.arange(-1, 1.01, 0.08)
+        for edge in self._edges:
+            near = edge.time + np.arange(-1, 1 + 1e-3, ALIGN.change_seconds)
             cells = transform.shared(self._query.thumbnails([edge.query_time]), self._ref.thumbnails(near.tolist()))
-            query, ref = (Signals(side, self._ref.step).look for side in cells)
+            query, ref = (Signals(side, self._ref.step).appearance for side in cells)
             times.append(float(near[(ref @ query[0]).argmax()]))
-        return times
+        return tuple(times)
 
-    def _fit_to_frames(self, hypothesis: AlignmentHypothesis, priors: list[RegistrationPrior]) -> SpatialTransform:
-        """Frames that are paired exactly, and their motion, fix the framing far better than keyframes do."""
-        span, turns = hypothesis.run.ticks, hypothesis.transform.quarter_turns
-        ticks = np.unique(np.linspace(span.start, span.stop - 1, _REFITTING_TICKS).astype(np.intp))
-        paired = hypothesis.line.ref_ticks(ticks).clip(0, len(self._ref.track) - 1)
-        query, ref = _motion_and_looks(self._query, ticks), _motion_and_looks(self._ref, paired)
-        return register(query, ref, turns, priors, self._aspects(turns))[0]
+    def _fit_to_frames(self, hypothesis: AlignmentHypothesis) -> SpatialTransform:
+        """Frames that are paired exactly, and their motion, fix the transform far better than keyframes do."""
+        ticks, paired = _paired(hypothesis, sampled(np.asarray(hypothesis.run.ticks)))
+        query, ref = _motion_and_appearance(self._query, ticks), _motion_and_appearance(self._ref, paired)
+        return self._unrectified(self._register(query, ref).matrix)
 
-    def _aspects(self, turns: int) -> float:
-        return (1 / self._query.aspect if turns % 2 else self._query.aspect) / self._ref.aspect
+    def _refined(self, hypothesis: AlignmentHypothesis, drifting: bool) -> SpatialTransform:
+        aligner, ticks = hypothesis.aligner, sampled(np.asarray(hypothesis.run.ticks))
+        if drifting:  # the run may be only the moment at which a fixed transform happened to fit
+            reach, stride = (
+                round(s / aligner.query.step) for s in (RetrieveSettings.margin_seconds, ALIGN.row_seconds)
+            )
+            around = hypothesis.run.frame_map.inside
+            ticks = around[(around >= ticks[0] - reach) & (around <= ticks[-1] + reach)][:: max(1, stride)]
+        drifting &= len(ticks) > 1
+        return refined(aligner.transform, aligner.query, aligner.ref, _paired(hypothesis, ticks), drifting)
 
 
-def _settled(hypotheses: list[AlignmentHypothesis], edges: list[Edge]) -> bool:
-    """Whether so much is so plainly explained that no other framing or speed needs trying."""
-    for correlation, share in _SETTLING:
-        verified = (hypothesis for hypothesis in hypotheses if hypothesis.segment.moves_alike)
-        spans = [hypothesis.segment.query for hypothesis in verified if hypothesis.run.correlation >= correlation]
-        if sum(any(span.holds(edge.query_time) for span in spans) for edge in edges) >= share * len(edges):
-            return True
-    return False
+def _paired(hypothesis: AlignmentHypothesis, ticks: Ticks) -> tuple[Ticks, Ticks]:
+    return ticks, hypothesis.run.frame_map.time_map.ref_ticks(ticks).clip(0, len(hypothesis.aligner.ref.track) - 1)
 
 
 def _equalised(side: FingerprintWindow, times: Sequence[float]) -> Floats:
-    """Each cell's rank in its frame, which no change of tone alters, at about unit variance."""
+    """Each cell's rank in its frame, which no change of tone alters, at a mean of 0 and a variance of 1."""
     frames = uncovered(side.thumbnails(times), side.clear).astype(np.uint8)
-    return np.asarray(np.stack([cv2.equalizeHist(frame) for frame in frames]) / np.float32(74) - 1.7, np.float32)
+    ranks = np.stack([cv2.equalizeHist(frame) for frame in frames]) / np.float32(255)
+    return np.asarray((ranks - 0.5) * 12**0.5, np.float32)
 
 
-def _motion_and_looks(side: FingerprintWindow, ticks: NDArray[np.intp]) -> Floats:
-    first, stop = max(0, ticks[0] - 5), ticks[-1] + 6
+def _motion_and_appearance(side: FingerprintWindow, ticks: Ticks) -> Floats:
+    reach = round(ALIGN.change_seconds / side.step) + 1
+    first, stop = max(0, ticks[0] - reach), ticks[-1] + reach + 1
     motion = Signals(uncovered(side.track[first:stop], side.clear), side.step).motion[ticks - first]
-    looks = _equalised(side, (side.span.start + ticks[::4] * side.step).tolist())
-    return np.concatenate([motion.reshape(-1, *looks.shape[1:]) * looks.shape[1], looks])
+    appearance = _equalised(side, side.tick_times[ticks[::4]].tolist())
+    return np.concatenate([motion.reshape(-1, GRID, GRID) * GRID, appearance])

@@ -1,32 +1,32 @@
-"""What the proof compares: how each frame changes, and what it looks like."""
+"""What alignment compares: how each frame changes, and what it looks like."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from clipmatch_services.matching.transform import MIN_CELLS, Floats, SpatialTransform, detail_filter, resample
+from clipmatch_services.matching.config import ALIGN, FINGERPRINT
+from clipmatch_services.matching.fingerprint import FingerprintWindow
+from clipmatch_services.matching.transform import Floats, SpatialTransform
 
-_REACH_SECONDS = 0.08  # change is measured from this long before a frame to this long after it
-_MOTION_FLOOR = 0.15  # grey levels: about what a codec does to a picture that stands still
-_DETAIL_FLOOR = 0.3
-_PLAIN_SPREAD = 4.0
+Ticks = NDArray[np.intp]
 
 
 @dataclass(frozen=True)
 class Signals:
     cells: Floats  # (ticks, rows, columns), in grey levels
-    step: float
-    pace: float = 1.0  # for slowed footage, whose change has to be measured over as much longer
+    step: float  # seconds a tick
+    pace: float = 1.0  # below 1 for slowed footage, whose change has to be measured over as much longer
 
     def __len__(self) -> int:
         return len(self.cells)
 
     @cached_property
     def reach(self) -> int:
-        return max(1, round(_REACH_SECONDS / self.pace / self.step))
+        """The ticks on each side of a frame over which its change is measured."""
+        return max(1, round(ALIGN.change_seconds / self.pace / self.step))
 
     @cached_property
     def change(self) -> Floats:
@@ -36,51 +36,56 @@ class Signals:
         padded = rows.take(np.arange(-self.reach, len(rows) + self.reach), axis=0, mode="clip")
         before, after = padded[: -2 * self.reach], padded[2 * self.reach :]
         change, picture = after - before, after + before
-        gain = np.einsum("tc,tc->t", change, picture) / (np.einsum("tc,tc->t", picture, picture) + rows.shape[1])
+        gain = np.vecdot(change, picture) / (np.vecdot(picture, picture) + rows.shape[1])
         picture *= gain[:, None]
         change -= picture
-        return soften(change).reshape(self.cells.shape)
+        return np.asarray(change)
 
     @cached_property
     def motion(self) -> Floats:
         """A row a tick: of nearly unit length where anything moves, and short where nothing does."""
-        return _normalised(self.change, _MOTION_FLOOR)
+        return normalised(soften(self.change), FINGERPRINT.noise_floor)
 
     @cached_property
     def activity(self) -> Floats:
         """From 0 for a frozen picture to 1 for a clearly moving one."""
-        return np.asarray(np.einsum("tc,tc->t", self.motion, self.motion))
+        return np.asarray(np.vecdot(self.motion, self.motion))
 
     @cached_property
-    def look(self) -> Floats:
+    def appearance(self) -> Floats:
         """A row a tick: the picture's pattern of light and dark, whatever its brightness and contrast."""
-        _, rows, columns = self.cells.shape
-        return _normalised(soften(resample(self.cells, detail_filter(rows), detail_filter(columns))), _DETAIL_FLOOR)
+        return normalised(soften(detail(self.cells)), 2 * FINGERPRINT.noise_floor)
 
     @cached_property
-    def jumps(self) -> NDArray[np.intp]:
+    def jumps(self) -> Ticks:
         """Ticks that differ from the one before far more than their neighbours do: cuts, however slight."""
-        steps = np.abs(np.diff(self.cells, axis=0, prepend=self.cells[:1])).mean(axis=(1, 2))
+        rows = self.cells.reshape(len(self), -1)
+        steps = np.zeros(len(self), np.float32)
+        steps[1:] = np.abs(rows[1:] - rows[:-1]).mean(axis=1)
         beside = cv2.dilate(steps, np.array([1, 1, 1, 0, 1, 1, 1], np.uint8), borderValue=0).ravel()
-        return np.flatnonzero(steps > 2 * beside + 0.3)
+        return np.flatnonzero(steps > 2 * (beside + FINGERPRINT.noise_floor))
 
     def is_plain(self, tick: int) -> bool:
         """Whether half of the frame is one shade, as when it is black under a logo."""
         shades = np.sort(self.cells[tick], axis=None)
         half = len(shades) // 2
-        return bool((shades[half : 2 * half] - shades[:half]).min() < _PLAIN_SPREAD)
+        return bool((shades[half : 2 * half] - shades[:half]).min() < ALIGN.plain_spread)
 
 
-def on_one_grid(transform: SpatialTransform, query: Floats, ref: Floats, clear: Floats) -> tuple[Floats, Floats]:
-    """The cells that two tracks share, without what lies over or around the footage on either side."""
-    own, theirs = (uncovered(*_trimmed(side, clear)) for side in transform.shared(query, ref))
-    return own, theirs
+def registered(
+    transform: SpatialTransform, query: FingerprintWindow, ref: FingerprintWindow
+) -> tuple[Signals, Signals]:
+    """Both tracks on their shared grid, without what lies over or around the footage on either side."""
+    clear = transform.clear(query.clear, ref.clear)
+    sides = transform.shared(query.track, ref.track, (query.tick_times, ref.tick_times))
+    query_cells, ref_cells = (uncovered(*_trimmed(side, clear)) for side in sides)
+    return Signals(query_cells, query.step), Signals(ref_cells, ref.step)
 
 
 def _trimmed(frames: Floats, clear: Floats) -> tuple[Floats, Floats]:
     """The frames and their clear cells, without the borders of either side."""
     rows, columns = (np.flatnonzero(clear.max(axis=axis) > 0.5) for axis in (1, 0))
-    if min(len(rows), len(columns)) < MIN_CELLS:
+    if min(len(rows), len(columns)) < ALIGN.min_cells:
         return frames, clear
     down, across = slice(rows[0], rows[-1] + 1), slice(columns[0], columns[-1] + 1)
     return np.ascontiguousarray(frames[:, down, across]), clear[down, across]
@@ -88,10 +93,24 @@ def _trimmed(frames: Floats, clear: Floats) -> tuple[Floats, Floats]:
 
 def uncovered(frames: Floats, clear: Floats) -> Floats:
     """The frames with what is not clear painted in their own mean shade."""
-    if clear.min() > 0.99 or clear.mean() < 0.25:
+    if clear.min() > 1 - 1e-3 or clear.sum() < clear.size / 4:
         return frames
     means = (frames.reshape(len(frames), -1) @ (clear / clear.sum()).ravel())[:, None, None]
     return np.asarray((frames - means) * clear + means)
+
+
+@cache
+def detail_filter(cells: int) -> Floats:
+    """Takes the broad shading out of a line of cells."""
+    blur = np.exp(-0.5 * (np.subtract.outer(np.arange(cells), np.arange(cells)) / ALIGN.detail_cells) ** 2)
+    return np.asarray(np.eye(cells) - blur / blur.sum(axis=1, keepdims=True), np.float32)
+
+
+def detail(cells: Floats) -> Floats:
+    """A row for each frame of (..., rows, columns), without its broad shading."""
+    rows, columns = cells.shape[-2:]
+    across = (cells.reshape(-1, columns) @ detail_filter(columns).T).reshape(cells.shape)
+    return np.asarray(detail_filter(rows) @ across).reshape(*cells.shape[:-2], -1)
 
 
 def soften(values: Floats) -> Floats:
@@ -101,6 +120,26 @@ def soften(values: Floats) -> Floats:
     return np.divide(values, np.sqrt(scale, out=scale), out=scale)
 
 
-def _normalised(frames: Floats, floor: float) -> Floats:
-    rows = frames.reshape(len(frames), -1)
-    return np.asarray(rows / np.sqrt(np.einsum("tc,tc->t", rows, rows) + rows.shape[1] * floor**2)[:, None])
+def normalised(rows: Floats, floor: float) -> Floats:
+    """Scales each row, in place, to nearly unit length if it stands well above the floor."""
+    rows /= np.sqrt(np.vecdot(rows, rows) + rows.shape[1] * floor**2)[:, None]
+    return rows
+
+
+def cell_sums(query: Floats, ref: Floats) -> tuple[Floats, Floats]:
+    """For each cell, how far the two moved together and how far they could have.
+
+    A cell under a caption or a logo does not move on one side, so it counts neither for nor against.
+    """
+    energies = np.einsum("tc,tc->c", query, query) * np.einsum("tc,tc->c", ref, ref)
+    return np.einsum("tc,tc->c", query, ref), np.sqrt(energies)
+
+
+def correlation(query: Floats, ref: Floats) -> float:
+    together, possible = cell_sums(query, ref)
+    return float(together.sum() / (possible.sum() + 1e-6))
+
+
+def sampled(ticks: Ticks) -> Ticks:
+    """A few dozen of the ticks, evenly spread."""
+    return ticks[:: 1 + (len(ticks) - 1) // ALIGN.max_frames] if len(ticks) else ticks

@@ -1,20 +1,21 @@
-"""Divides a line at every cut of either side, and says which of the pieces show the same footage."""
+"""Divides an alignment at every cut of either side, and finds the runs of sub-segments that agree."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import groupby, pairwise
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from clipmatch_services.matching.align.signals import Signals
+from clipmatch_services.matching.align.signals import Signals, Ticks, correlation
 from clipmatch_services.matching.align.temporal import TimeMap
+from clipmatch_services.matching.config import ALIGN, FINGERPRINT
+from clipmatch_services.matching.evidence import fisher
+from clipmatch_services.matching.model import Model
 from clipmatch_services.matching.transform import Floats
 
-_MIN_LIKENESS = 0.2  # captions and crops take a true copy down to about twice this
 _SLIPS = np.array([0, -1, 1, -3, 3])  # ticks
-
-Ticks = NDArray[np.intp]
 
 
 @dataclass(frozen=True)
@@ -22,117 +23,132 @@ class SubSegment:
     """Ticks of the query with no cut between them on either side."""
 
     ticks: range
-    inner: Ticks  # those whose motion is measured within the piece
+    inner: Ticks  # those whose motion is measured within the sub-segment
     appearance: float
-    plain: bool
+    plain: bool  # both sides are mostly one shade
     correlation: float = 0.0
     activity: float = 0.0  # of the quieter side
-    one_sided: bool = False  # one side moves and the other does not
-    slip: int = 0  # it agrees clearly better this many ticks further on in the video
+    change_ratio: float = 0.0  # the log of the livelier side's change over the quieter side's
+    residual_offset: int = 0  # it agrees clearly better this many ticks further on in the reference
+
+
+class BoundaryEvidence(NamedTuple):
+    """The boundary model's inputs: a sub-segment, and the standard that the best ones on its line set."""
+
+    motion: float
+    appearance: float
+    activity: float
+    change_ratio: float
+    duration: float
+    plain: float
+    is_between: float  # the lesser appearance of its two neighbours
+    line_motion: float
+    line_appearance: float
+    line_duration: float
 
 
 class FrameMap:
-    """Each tick of the query, and the video's tick that a line gives it."""
+    """Each tick of the query, and the reference's tick that a time map gives it."""
 
-    def __init__(self, line: TimeMap, query: Signals, ref: Signals) -> None:
-        self.line, self.query, self.ref = line, query, ref
-        self.paired = line.ref_ticks(np.arange(len(query))).clip(0, len(ref) - 1)
-        self._appearance = np.einsum("tc,tc->t", query.look, ref.look[self.paired])
+    def __init__(self, time_map: TimeMap, query: Signals, ref: Signals, cuts: tuple[Ticks, Ticks]) -> None:
+        self.time_map, self.rate = time_map, time_map.slope * ref.step / query.step
+        ticks = time_map.ref_ticks(np.arange(len(query)))
+        self.inside = np.flatnonzero((ticks >= 0) & (ticks < len(ref)))
+        self.paired = ticks.clip(0, len(ref) - 1)
+        # Each side's cuts are laid on the other, so the two need not agree about them.
+        self.cuts = np.concatenate([cuts[0], np.searchsorted(self.paired, cuts[1])])
+        self._breaks = np.concatenate([self.cuts, query.jumps, np.searchsorted(self.paired, ref.jumps)])
+        if time_map.bends or abs(math.log2(self.rate)) > 0.5:
+            # At another pace the two sides change alike only once the reference is played as the query is.
+            pace = min(1.0, max(self.rate, 1 / ALIGN.max_rate))
+            query, ref = (Signals(cells, query.step, pace) for cells in (query.cells, ref.cells[self.paired]))
+            self.paired = np.arange(len(query))
+        self.query, self.ref = query, ref
+        self._appearance = np.vecdot(query.appearance, ref.appearance[self.paired])
 
-    def pieces(self, query_cuts: Ticks, ref_cuts: Ticks) -> list[SubSegment]:
-        """Each side's cuts are laid on the other, so the two need not agree about them."""
-        inside = self.line.inside(len(self.query), len(self.ref))
-        if not len(inside):
+    def subsegments(self) -> list[SubSegment]:
+        if not len(self.inside):
             return []
-        laid = np.searchsorted(self.paired, np.concatenate([ref_cuts, self.ref.jumps]))
-        edges = np.concatenate([query_cuts, self.query.jumps, laid, [0, len(self.query)]])
-        spans = pairwise(np.unique(edges.clip(inside[0], inside[-1] + 1)).tolist())
-        return [half for span in spans for half in self._at_a_missed_cut(self._piece(range(*span)))]
+        edges = np.unique(np.append(self._breaks, [0, len(self.query)]).clip(self.inside[0], self.inside[-1] + 1))
+        wholes = (self.subsegment(range(*span)) for span in pairwise(edges.tolist()))
+        return [half for whole in wholes for half in self._split_at_a_missed_cut(whole)]
 
-    def _piece(self, ticks: range) -> SubSegment:
+    def subsegment(self, ticks: range) -> SubSegment:
         query, ref = self.query, self.ref
         inner = np.arange(ticks.start + query.reach, ticks.stop - query.reach)
         appearance, middle = float(self._appearance[ticks.start : ticks.stop].mean()), ticks[len(ticks) // 2]
-        plain = appearance < 0.8 and query.is_plain(middle) and ref.is_plain(int(self.paired[middle]))
-        if len(inner) < 2 or (appearance < _MIN_LIKENESS and not plain):
+        plain = appearance < ALIGN.high_correlation and query.is_plain(middle) and ref.is_plain(self.paired[middle])
+        if len(inner) < 2 or (appearance < ALIGN.min_correlation / 4 and not plain):
             return SubSegment(ticks, inner[:0], appearance, plain)
-        paired, own = self.paired[inner], query.motion[inner]
-        correlation = ratio(*cell_sums(own, ref.motion[paired]))
+        paired, motion = self.paired[inner], query.motion[inner[0] : inner[-1] + 1]
+        agreement = correlation(motion, ref.motion[paired])
         activity = float(np.minimum(query.activity[inner], ref.activity[paired]).mean())
         some = slice(None, None, 1 + len(inner) // 8)
         least, most = sorted(map(_usual_change, (query.change[inner[some]], ref.change[paired[some]])))
-        slip = 0
-        if 0.4 < correlation < 0.95 and activity > 0.7 and len(inner) >= 4 * query.reach:
-            fits = [float(np.vdot(own, ref.motion[(paired + by).clip(0, len(ref) - 1)])) for by in _SLIPS]
-            slip = int(_SLIPS[np.argmax(fits)]) if max(fits) - fits[0] > 0.12 * len(inner) else 0
-        return SubSegment(ticks, inner, appearance, plain, correlation, activity, most > 5 * least + 0.5, slip)
+        offset = 0
+        is_imperfect = ALIGN.min_correlation < agreement < 1 - ALIGN.min_gain / 3
+        if is_imperfect and activity > ALIGN.most and len(inner) >= 4 * query.reach:
+            fits = [float(np.vdot(motion, ref.motion.take(paired + by, axis=0, mode="clip"))) for by in _SLIPS]
+            offset = int(_SLIPS[np.argmax(fits)]) if max(fits) - fits[0] > ALIGN.min_gain * len(inner) else 0
+        return SubSegment(ticks, inner, appearance, plain, agreement, activity, math.log(most / least), offset)
 
-    def _at_a_missed_cut(self, piece: SubSegment) -> list[SubSegment]:
-        """Divides a piece that agrees plainly up to a point and not beyond: in fast motion, cuts go unseen."""
-        reach = self.query.reach
-        if not 0.3 < piece.correlation < 0.9 or piece.activity < 0.8 or len(piece.inner) < 7 * reach:
-            return [piece]
-        own, theirs = self.query.motion[piece.inner], self.ref.motion[self.paired[piece.inner]]
-        totals = np.cumsum(np.einsum("tc,tc->t", own, theirs))
+    def _split_at_a_missed_cut(self, whole: SubSegment) -> list[SubSegment]:
+        """Divides a sub-segment that agrees plainly up to a point and not beyond: in fast motion, cuts go unseen."""
+        reach, inner = self.query.reach, whole.inner
+        is_mixed = ALIGN.row_cost < whole.correlation < ALIGN.high_correlation
+        if not is_mixed or whole.activity < ALIGN.most or len(inner) < 7 * reach:
+            return [whole]
+        totals = np.cumsum(np.vecdot(self.query.motion[inner], self.ref.motion[self.paired[inner]]))
         counts = np.arange(2 * reach + 1, len(totals) - 2 * reach)
         before, after = totals[counts - 1] / counts, (totals[-1] - totals[counts - 1]) / (len(totals) - counts)
         best = int((np.abs(before - after) * np.sqrt(counts * (len(totals) - counts))).argmax())
-        if max(before[best], after[best]) < 0.88 or abs(before[best] - after[best]) < 0.35:
-            return [piece]
+        worse, better = sorted((before[best], after[best]))
+        if better < ALIGN.high_correlation or better - worse < ALIGN.cut_contrast:
+            return [whole]
         # Motion is spoilt for `reach` ticks on the good side of the cut.
-        cut = int(piece.inner[counts[best]]) + (reach if before[best] > after[best] else -reach)
-        return [self._piece(range(piece.ticks.start, cut)), self._piece(range(cut, piece.ticks.stop))]
+        cut = int(inner[counts[best]]) + (reach if before[best] > after[best] else -reach)
+        return [self.subsegment(range(whole.ticks.start, cut)), self.subsegment(range(cut, whole.ticks.stop))]
 
 
-def agreeing(pieces: list[SubSegment]) -> Iterator[list[SubSegment]]:
-    """Rows of pieces that show the same footage, each judged by the standard that the best of them set."""
-
-    def moves_alike(piece: SubSegment) -> bool:
-        return piece.correlation >= 0.25 + 0.3 / (1 + len(piece.inner) / 8) and piece.appearance >= _MIN_LIKENESS
-
-    sure = [piece for piece in pieces if moves_alike(piece)]
-    weights = [len(piece.inner) * piece.correlation**8 for piece in sure]
-    appearance = float(np.average([piece.appearance for piece in sure], weights=weights)) if sure else 0.9
-    correlation = float(np.average([piece.correlation for piece in sure], weights=weights)) if sure else 0.0
-
-    def agrees(piece: SubSegment) -> bool:
-        if piece.slip:
-            return False
-        if moves_alike(piece) and (piece.appearance >= 0.6 * appearance or piece.correlation >= 0.8 * correlation):
-            return True
-        # What moves clearly on both sides has to move alike; what does not is judged by its look.
-        expected = 0.5 * correlation * max(0.0, 2 * piece.activity - 1) * min(1.0, len(piece.inner) / 8)
-        contradicts = piece.one_sided or (expected > 0.1 and piece.correlation < expected)
-        return not contradicts and (piece.plain or piece.appearance >= max(0.35, 0.7 * appearance))
-
-    def holds_up(piece: SubSegment) -> bool:
-        """Slowly changing footage agrees a little at any offset, but less well than the true pieces do."""
-        if piece.plain or piece.appearance >= 0.95 * appearance:
-            return True
-        if piece.activity < 0.3 and piece.appearance >= 0.8 * appearance:
-            return True
-        return piece.correlation >= max(0.4, 0.75 * correlation * min(1.0, piece.activity + 0.15))
-
-    for agreed, group in groupby(pieces, agrees):
-        row = list(group)
-        if agreed and (firm := [index for index, piece in enumerate(row) if holds_up(piece)]):
-            yield row[firm[0] : firm[-1] + 1]
+def boundary_evidence(parts: list[SubSegment]) -> list[BoundaryEvidence]:
+    weights = np.array(
+        [len(part.ticks) * (max(part.correlation, 0) ** 8 + 1e-4 * part.appearance**8) for part in parts]
+    )
+    weights += 1e-12
+    motion, appearance = weights @ [(part.correlation, part.appearance) for part in parts] / weights.sum()
+    line = (
+        fisher(motion),
+        fisher(appearance),
+        math.log1p(weights.sum() / weights.max() * len(parts[weights.argmax()].ticks)),
+    )
+    beside = [0.0, *(part.appearance for part in parts), 0.0]
+    return [
+        BoundaryEvidence(
+            fisher(part.correlation),
+            fisher(part.appearance),
+            part.activity,
+            part.change_ratio,
+            math.log(len(part.ticks)),
+            part.plain,
+            fisher(min(beside[index], beside[index + 2])),
+            *line,
+        )
+        for index, part in enumerate(parts)
+    ]
 
 
-def cell_sums(query: Floats, ref: Floats) -> tuple[Floats, Floats]:
-    """For each cell, how far the two moved together and how far they could have.
-
-    A cell under a caption or a logo does not move on one side, so it counts neither for nor against.
-    """
-    energies = np.einsum("tc,tc->c", query, query) * np.einsum("tc,tc->c", ref, ref)
-    return np.einsum("tc,tc->c", query, ref), np.sqrt(energies)
-
-
-def ratio(together: Floats, possible: Floats) -> float:
-    return float(together.sum() / (possible.sum() + 1e-6))
+def agreeing_rows(parts: list[SubSegment], model: Model) -> Iterator[slice]:
+    """Each row of consecutive sub-segments that more likely than not show the same footage, if any on the line do."""
+    if not parts:
+        return
+    odds = model.log_odds(boundary_evidence(parts))
+    for agrees, group in groupby(range(len(parts)), lambda index: odds[index] > 0 and not parts[index].residual_offset):
+        if agrees:
+            row = list(group)
+            yield slice(row[0], row[-1] + 1)
 
 
 def _usual_change(changes: Floats) -> float:
     """Of the median cell at the median moment, which neither a ticker nor a dissolve at one end decides."""
-    cells = np.sort(np.abs(changes.reshape(len(changes), -1)), axis=1)
-    return float(np.sort(cells[:, cells.shape[1] // 2])[len(cells) // 2])
+    cells = np.sort(np.abs(changes), axis=1)
+    return float(np.sort(cells[:, cells.shape[1] // 2])[len(cells) // 2]) + FINGERPRINT.noise_floor

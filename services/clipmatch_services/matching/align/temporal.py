@@ -1,62 +1,65 @@
-"""Proposes how the query's clock runs against a video's: an offset and a rate."""
+"""Proposes how the query's clock runs against a reference's: along a straight line, or along a time warp."""
 
 import math
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from numpy.typing import NDArray
 
-from clipmatch_services.matching.align.signals import Signals
-from clipmatch_services.matching.transform import Floats
+from clipmatch_services.matching.align.signals import Signals, Ticks
+from clipmatch_services.matching.config import ALIGN
+from clipmatch_services.matching.transform import Doubles, Floats
 
-ANY_RATE = 2.0 ** (np.arange(-14, 15) / 14)  # 0.5 to 2, close enough that one of them holds for a few seconds
+ANY_RATE = 2.0 ** (np.arange(-ALIGN.rate_steps, ALIGN.rate_steps + 1) / ALIGN.rate_steps)  # from a half to double
 SAME_RATE = np.ones(1)
 
-_ROW_SECONDS = 0.12
-_ROWS_A_BLOCK = 4
-_TOLL = 0.3  # what a row must score to be worth having in a run
-_MAX_STEPS = 4
-_WORTH_IMPROVING, _BEYOND_IMPROVING = 0.7, 1.85  # of agreement, which runs from 0 to 2
-_MIN_GAIN = 0.6
-_OTHER_RATE_HANDICAP = 0.85
-
-Doubles = NDArray[np.float64]
+_ROWS_A_BLOCK = 4  # rows are summed in blocks, which keeps the table of all offsets and rates small
 
 
 class TimeMap(NamedTuple):
-    """Position in the video = offset + slope * position in the query, in ticks from each side's start."""
+    """Position in the reference = offset + slope * position in the query, in ticks from each side's start."""
 
     offset: float
     slope: float
+    bends: tuple[tuple[float, float], ...] = ()  # for a warp: positions in the query, and the departure from the line
 
-    def ref_ticks(self, query_ticks: NDArray[np.intp]) -> NDArray[np.intp]:
-        return np.floor(self.offset + self.slope * (query_ticks + 0.5)).astype(np.intp)
+    def at(self, position: float) -> float:
+        return float(self.positions(np.array(position)))
 
-    def at(self, query_position: float) -> float:
-        return self.offset + self.slope * query_position
+    def positions(self, positions: Doubles) -> Doubles:
+        straight = self.offset + self.slope * positions
+        return straight + np.interp(positions, *np.transpose(self.bends)) if self.bends else straight
 
-    def inside(self, query_length: int, video_length: int) -> NDArray[np.intp]:
-        """The query's ticks that fall in the video."""
-        ticks = self.ref_ticks(np.arange(query_length))
-        return np.flatnonzero((ticks >= 0) & (ticks < video_length))
+    def ref_ticks(self, query_ticks: Ticks) -> Ticks:
+        return np.floor(self.positions(query_ticks + 0.5)).astype(np.intp)
+
+    def shifted(self, ticks: float) -> "TimeMap":
+        return self._replace(offset=self.offset + ticks)
 
 
-class Proposals:
+def coarse_gains(query: Signals, ref: Signals) -> tuple[Ticks, Floats]:
+    """Some of the query's ticks, and what pairing each with each tick of the reference adds to a run."""
+    stride = max(1, round(ALIGN.row_seconds / query.step))
+    ticks = np.arange(min(stride // 2, len(query) - 1), len(query), stride)
+    # Where the query stands still, only its appearance can say where it belongs.
+    weight = np.float32(ALIGN.appearance_weight) + 0.5 * (1 - query.activity[ticks, None]) ** 2
+    agreement = query.motion[ticks] @ ref.motion.T + (weight * query.appearance[ticks]) @ ref.appearance.T
+    return ticks, np.asarray(agreement - ALIGN.row_cost, np.float32)
+
+
+class LineProposals:
     """Runs along which the two sides agree, best first, from a coarse search of every offset at each rate."""
 
     def __init__(self, query: Signals, ref: Signals, rates: Doubles) -> None:
-        self._stride = max(1, round(_ROW_SECONDS / query.step))
-        self._ticks = np.arange(min(self._stride // 2, len(query) - 1), len(query), self._stride)
+        self._ticks, gains = coarse_gains(query, ref)
+        self._block = max(1, round(ALIGN.row_seconds / query.step)) * _ROWS_A_BLOCK  # ticks
         self._slopes = rates * query.step / ref.step
-        self._handicap = np.where(rates == 1, 1, _OTHER_RATE_HANDICAP).astype(np.float32)[:, None]
-        self._lead = int(self._slopes.max() * len(query)) + 1  # offsets start this far before the video does
+        self._preference = np.where(rates == 1, 1, ALIGN.retime_penalty).astype(np.float32)[:, None]
+        self._lead = int(self._slopes.max() * len(query)) + 1  # offsets start this far before the reference does
         self._length = len(query)
-        # Where the query stands still, only its look can say where it belongs.
-        trust = np.float32(0.2) + 0.5 * (1 - query.activity[self._ticks, None]) ** 2
-        agreement = query.motion[self._ticks] @ ref.motion.T + (trust * query.look[self._ticks]) @ ref.look.T
         boost = max(1, _ROWS_A_BLOCK // len(self._ticks)) ** 2  # an image has one row in which to make a run
-        self._gains = self._along_lines(np.asarray((agreement - _TOLL) * boost, np.float32))
+        self._gains = self._along_lines(gains * boost)
 
     def best(self) -> tuple[TimeMap, range] | None:
         """The line with the best run that is left, and the query's ticks in that run."""
@@ -64,25 +67,24 @@ class Proposals:
         for block in self._gains:
             np.maximum(np.add(run, block, out=run), 0, out=run)
             np.maximum(most, run, out=most)
-        rate, offset = np.unravel_index((most * self._handicap).argmax(), most.shape)
-        if most[rate, offset] < _MIN_GAIN:
+        rate, offset = np.unravel_index((most * self._preference).argmax(), most.shape)
+        if most[rate, offset] < 2 * ALIGN.row_cost:
             return None
         totals = np.concatenate([[0], np.cumsum(self._gains[:, rate, offset])])
         last = int((totals - np.minimum.accumulate(totals)).argmax())
-        first, size = int(totals[:last].argmin()), self._stride * _ROWS_A_BLOCK
-        line = TimeMap(float(offset - self._lead), float(self._slopes[rate]))
-        return line, range(first * size, min(last * size, self._length))
+        ticks = range(int(totals[:last].argmin()) * self._block, min(last * self._block, self._length))
+        return TimeMap(float(offset - self._lead), float(self._slopes[rate])), ticks
 
     def exclude(self, ticks: range, line: TimeMap, reach: float) -> None:
-        """Leaves out, from now on, every pairing of these ticks with the video within `reach` ticks of the line."""
-        size = self._stride * _ROWS_A_BLOCK
+        """Leaves out, from now on, every pairing of these ticks with the reference within `reach` ticks of the line."""
+        size = self._block
         first = ticks.start // size + (ticks.start % size > size / 2)
         first = min(first, (ticks.stop - 1) // size, len(self._gains) - 1)
-        gains = self._gains[first : max(first + 1, round(ticks.stop / size) if ticks.stop < self._length else 10**9)]
-        middles = np.minimum((first + np.arange(len(gains)) + 0.5) * size, self._length)[:, None]
+        gains = self._gains[first : max(first + 1, round(ticks.stop / size)) if ticks.stop < self._length else None]
         if math.isinf(reach):
             gains[:] = -_ROWS_A_BLOCK
             return
+        middles = np.minimum((first + np.arange(len(gains)) + 0.5) * size, self._length)[:, None]
         centres = np.rint(line.offset + self._lead + middles * (line.slope - self._slopes)).astype(np.intp)
         offsets = (centres[:, :, None] + np.arange(-round(reach), round(reach) + 1)).clip(0, gains.shape[2] - 1)
         np.put_along_axis(gains, offsets, -_ROWS_A_BLOCK, axis=2)
@@ -91,32 +93,65 @@ class Proposals:
         """Sums of `gains` over blocks of rows, as (blocks, rates, offsets)."""
         spare_rows = -len(gains) % _ROWS_A_BLOCK
         padded = np.zeros((len(gains) + spare_rows, gains.shape[1] + 2 * self._lead + 1), np.float32)
-        padded[: len(gains)] = -_TOLL
+        padded[: len(gains)] = -ALIGN.row_cost
         padded[: len(gains), self._lead : -self._lead - 1] = gains
         shifted = sliding_window_view(padded, self._lead + gains.shape[1], axis=1)
         rows = np.arange(len(shifted))
-        ticks = self._ticks.take(rows, mode="clip")
+        shears = np.floor(np.outer(self._slopes, self._ticks.take(rows, mode="clip") + 0.5)).astype(np.intp)
         sums = np.empty((len(rows) // _ROWS_A_BLOCK, len(self._slopes), shifted.shape[2]), np.float32)
-        for index, slope in enumerate(self._slopes):
-            sheared = shifted[rows, TimeMap(0, slope).ref_ticks(ticks)]
-            sheared.reshape(len(sums), _ROWS_A_BLOCK, -1).sum(axis=1, out=sums[:, index])
+        for index, shear in enumerate(shears):
+            shifted[rows, shear].reshape(len(sums), _ROWS_A_BLOCK, -1).sum(axis=1, out=sums[:, index])
         return sums
+
+
+def best_warp(query: Signals, ref: Signals) -> tuple[TimeMap, range] | None:
+    """Dynamic time warping with free ends: the best path at any speed from a freeze to the fastest, and its ticks."""
+    ticks, gains = coarse_gains(query, ref)
+    if len(ticks) < 2 * _ROWS_A_BLOCK:
+        return None
+    usual_step = (ticks[1] - ticks[0]) * query.step / ref.step
+    longest = math.ceil(ALIGN.max_rate * usual_step) + 1
+    # A path gains nothing by resting on one frame of the reference while the query moves on.
+    rests = ALIGN.row_cost * query.activity[ticks]
+    totals, kernel = np.zeros_like(gains), np.ones((1, longest), np.uint8)
+    totals[0] = gains[0]
+    for row in range(1, len(ticks)):
+        before = totals[row - 1] - rests[row]
+        moved = cv2.dilate(totals[row - 1 : row], kernel, anchor=(longest - 1, 0))[0]
+        np.maximum(before[1:], moved[:-1], out=before[1:])
+        totals[row] = gains[row] + before.clip(0)
+    row, column = map(int, np.unravel_index(totals.argmax(), totals.shape))
+    path = [column]
+    while row and totals[row, path[-1]] > gains[row, path[-1]]:
+        first = max(0, path[-1] - longest)
+        choices = totals[row - 1, first : path[-1] + 1].copy()
+        choices[-1] -= rests[row]
+        path.append(first + int(choices.argmax()))
+        row -= 1
+    if len(path) < 2 * _ROWS_A_BLOCK:
+        return None
+    positions, places = ticks[row : row + len(path)] + 0.5, np.array(path[::-1]) + 0.5
+    slope, offset = np.polyfit(positions, places, 1).tolist()
+    if slope * ref.step / query.step < 0.5 / ALIGN.max_rate:
+        return None
+    bends = tuple(zip(positions.tolist(), (places - offset - slope * positions).tolist(), strict=True))
+    return TimeMap(offset, slope, bends), range(int(positions[0]), int(positions[-1]) + 1)
 
 
 def sharpen(line: TimeMap, ticks: range, query: Signals, ref: Signals) -> TimeMap:
     """Climbs from a rough line to the one that fits those ticks best."""
-    for _ in range(_MAX_STEPS):
-        line, before = _step(line, ticks, query, ref), line
+    for _ in range(ALIGN.max_tries + 1):
+        line, before = _climb(line, ticks, query, ref), line
         if all(abs(line.at(end) - before.at(end)) < 2 * ref.reach for end in (ticks.start, ticks.stop)):
             break
     return line
 
 
-def _step(line: TimeMap, ticks: range, query: Signals, ref: Signals) -> TimeMap:
+def _climb(line: TimeMap, ticks: range, query: Signals, ref: Signals) -> TimeMap:
     """The best line near this one. It keeps the query's speed unless another is clearly better."""
     rows = np.arange(ticks.start, ticks.stop)
     centres = line.ref_ticks(rows)
-    band = np.pad(_band(query, ref, rows, centres), ((0, 0), (1, 1)))  # nothing agrees beyond the band
+    band = _band(query, ref, rows, centres)
     reach, plain_slope = band.shape[1] // 2, query.step / ref.step
 
     def fits(offsets: Doubles, slopes: Doubles, every: int = 1) -> Floats:
@@ -129,31 +164,36 @@ def _step(line: TimeMap, ticks: range, query: Signals, ref: Signals) -> TimeMap:
     offsets = round(line.at(middle) - plain_slope * middle) + shifts
     plain_fits = fits(offsets, np.full(len(offsets), plain_slope))
     plain, plain_fit = TimeMap(float(offsets[plain_fits.argmax()]), plain_slope), float(plain_fits.max())
-    if len(rows) * query.step < 0.5 or plain_fit > _BEYOND_IMPROVING or band.max(axis=1).mean() < _WORTH_IMPROVING:
-        return plain if line.slope == plain_slope or plain_fit >= band[:, reach].mean() - 0.1 else line
+    best_possible = float(band.max(axis=1).mean())
+    is_hopeless = len(rows) * query.step < 0.5 or best_possible < ALIGN.min_correlation
+    if is_hopeless or best_possible < plain_fit + ALIGN.retime_gain / 2:
+        is_as_good = plain_fit >= band[:, reach].mean() - 2 * ALIGN.retime_gain
+        return plain if line.slope == plain_slope or is_as_good else line
 
     ends = np.arange(2 - reach, reach - 1, 0.5)
     early = np.repeat(line.at(ticks.start) + ends, len(ends))
     slopes = (np.tile(line.at(ticks.stop) + ends, len(ends)) - early) / len(rows)
-    slopes = slopes.clip(0.45 * plain_slope, 2.2 * plain_slope)
+    slopes = slopes.clip(line.slope / 2, line.slope * 2)
     offsets = early - slopes * ticks.start
-    free_fits = fits(offsets, slopes, 1 + len(rows) // 64)
+    free_fits = fits(offsets, slopes, 1 + len(rows) // ALIGN.max_frames)
     tied = free_fits >= free_fits.max() - 1e-6  # lines less than a tick apart choose the same frames: take their middle
     offset, slope = offsets[tied].mean(keepdims=True), slopes[tied].mean(keepdims=True)
     free_fit = float(fits(offset, slope)[0])
-    clearly_better = free_fit - plain_fit > 0.03 + 0.25 / len(rows) ** 0.5 * (2 - free_fit)
-    return TimeMap(offset.item(), slope.item()) if clearly_better else plain
+    chance_gain = (1 - free_fit) / (4 * len(rows) ** 0.5)
+    is_better = free_fit - plain_fit > ALIGN.retime_gain / 2 + chance_gain
+    return TimeMap(offset.item(), slope.item()) if is_better else plain
 
 
-def _band(query: Signals, ref: Signals, rows: NDArray[np.intp], centres: NDArray[np.intp]) -> Floats:
-    """Agreement, 0 to 2, of each row with the video's ticks around its centre."""
-    reach = 2 * ref.reach + 1
-    own = np.hstack([query.motion[rows], query.look[rows]])
-    band = np.zeros((len(rows), 2 * reach + 1), np.float32)
-    for first in range(0, len(rows), 32):
-        columns = centres[first : first + 32, None] + np.arange(-reach, reach + 1)
+def _band(query: Signals, ref: Signals, rows: Ticks, centres: Ticks) -> Floats:
+    """Agreement, up to 1, of each row with the reference's ticks around its centre. Its outer columns are 0."""
+    reach, batch = 2 * ref.reach + 1, 32
+    band = np.zeros((len(rows), 2 * reach + 3), np.float32)
+    for first in range(0, len(rows), batch):
+        columns = centres[first : first + batch, None] + np.arange(-reach, reach + 1)
         near = columns.clip(0, len(ref) - 1)
-        low, high = near[0, 0], near[-1, -1] + 1
-        products = own[first : first + 32] @ np.hstack([ref.motion[low:high], ref.look[low:high]]).T
-        band[first : first + 32] = np.take_along_axis(products, near - low, axis=1) * (near == columns)
-    return band
+        own, theirs = slice(rows[first], rows[first] + len(near)), slice(near[0, 0], near[-1, -1] + 1)
+        products = query.motion[own] @ ref.motion[theirs].T + query.appearance[own] @ ref.appearance[theirs].T
+        band[first : first + batch, 1:-1] = products[np.arange(len(near))[:, None], near - near[0, 0]] * (
+            near == columns
+        )
+    return band / np.float32(2)

@@ -1,4 +1,4 @@
-"""Scores an occurrence of the query by OM, DP and interference, and says how it differs."""
+"""An occurrence of the query, with the paper's score: vision by OM, order by DP, and interference."""
 
 from bisect import bisect_right
 from collections.abc import Iterable, Sequence
@@ -7,10 +7,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from clipmatch_services.matching.config import Settings
+from clipmatch_services.matching.config import FINGERPRINT, AssembleSettings
 from clipmatch_services.matching.findings import Findings, merged
 from clipmatch_services.matching.graph import Similarity, clip_similarity
-from clipmatch_services.matching.segment import SLACK, MatchedSegment, ShotPair
+from clipmatch_services.matching.segment import MatchedSegment, ShotPair
 from clipmatch_services.matching.spans import MIN_GAP, Span, gaps, hull
 from clipmatch_services.matching.summary import QuerySummary
 
@@ -35,11 +35,17 @@ class Occurrence:
         return hull([pair.ref for pair in self.pairs])
 
     @property
+    def confidence(self) -> float:
+        """That of its surest segment, since one is enough for it to be the same footage."""
+        return max(segment.confidence for segment in self.segments)
+
+    @property
     def reordered(self) -> bool:
-        return any(later.ref.start < earlier.ref.start for earlier, later in pairwise(self.pairs))
+        direction = -1 if all(segment.reversed for segment in self.segments) else 1
+        return any(direction * (later.ref.start - earlier.ref.start) < 0 for earlier, later in pairwise(self.pairs))
 
 
-def score(members: list[MatchedSegment], summary: QuerySummary, settings: Settings) -> Occurrence:
+def scored(members: list[MatchedSegment], summary: QuerySummary, settings: AssembleSettings) -> Occurrence:
     verified = [pair for member in members for pair in member.pairs]
     query_shots = _shots(summary.span, summary.cuts, [pair.query for pair in verified])
     ref_span = hull([member.ref for member in members])
@@ -50,15 +56,17 @@ def score(members: list[MatchedSegment], summary: QuerySummary, settings: Settin
     for pair in sorted(verified, key=lambda pair: pair.query.duration):
         edge = _shot_at(query_shots, pair.query.middle), _shot_at(ref_shots, pair.ref.middle)
         weights[edge], edges[edge] = pair.similarity, pair
-    voting = [
+    counted = [
         row
         for row, shot in enumerate(query_shots)
-        if weights[row].any() or summary.voting_seconds(shot) > shot.duration / 2
+        if weights[row].any() or summary.informative_seconds(shot) > shot.duration / 2
     ]
-    similarity = clip_similarity(weights[voting], settings)
-    pairs = [edges[voting[row], column] for row, column in similarity.pairs]
+    similarity = clip_similarity(weights[counted], settings)
+    pairs = [edges[counted[row], column] for row, column in similarity.pairs]
 
-    missing = [gap for gap in gaps(summary.span, [p.query for p in pairs]) if summary.voting_seconds(gap) >= MIN_GAP]
+    missing = [
+        gap for gap in gaps(summary.span, [p.query for p in pairs]) if summary.informative_seconds(gap) >= MIN_GAP
+    ]
     findings = merged(member.findings for member in members)
     return Occurrence(
         segments=members,
@@ -76,7 +84,9 @@ def _shots(whole: Span, cuts: Iterable[float], matched: Sequence[Span]) -> list[
     """One side's shots: each matched one, and between them the rest, divided at its own cuts."""
     shots = list(matched)
     for gap in gaps(whole, matched):
-        inner = sorted(cut for cut in cuts if gap.start + SLACK < cut < gap.end - SLACK)
+        inner = sorted(
+            cut for cut in cuts if gap.start + FINGERPRINT.edge_tolerance < cut < gap.end - FINGERPRINT.edge_tolerance
+        )
         shots += (Span(start, end) for start, end in pairwise([gap.start, *inner, gap.end]))
     return sorted(shots)
 

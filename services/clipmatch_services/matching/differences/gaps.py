@@ -7,9 +7,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from clipmatch_services.matching.config import FINGERPRINT
 from clipmatch_services.matching.differences.overlay import Overlay
 from clipmatch_services.matching.differences.residuals import Residuals
-from clipmatch_services.matching.segment import SLACK, MatchedSegment
+from clipmatch_services.matching.segment import MatchedSegment
 from clipmatch_services.matching.spans import Span
 
 _MIN_SECONDS = 0.1
@@ -24,7 +25,11 @@ def shared_gaps(overlay: Overlay, residuals: Residuals, others: list[MatchedSegm
     ref_span = overlay.ref.window.span
     start = max(overlay.query.window.span.start, own.query_time(ref_span.start))
     end = min(overlay.query.window.span.end, own.query_time(ref_span.end))
-    in_step = [other.query for other in others if abs(own.ref_time(other.query.middle) - other.ref.middle) <= 2 * SLACK]
+    in_step = [
+        other.query
+        for other in others
+        if abs(own.ref_time(other.query.middle) - other.ref.middle) <= 2 * FINGERPRINT.edge_tolerance
+    ]
     start = max([start, *(span.end for span in in_step if span.middle < own.query.start)])
     following = min((span.start for span in in_step if span.middle > own.query.end), default=None)
     if following is not None and following - own.query.end >= _MIN_SECONDS:

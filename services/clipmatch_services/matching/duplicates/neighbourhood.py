@@ -1,19 +1,16 @@
 """The library as one window of one of its own videos sees it: without itself, and in bounded work."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
-from clipmatch_services.matching.config import Settings
+from clipmatch_services.matching.config import DUPLICATES, RetrieveSettings
 from clipmatch_services.matching.fingerprint import FingerprintWindow
 from clipmatch_services.matching.reference import Content, Neighbour, Reading, Reference
+from clipmatch_services.matching.retrieve.neighbours import cosine_of, neighbour_lists
 from clipmatch_services.matching.spans import Span
-
-_COUNTS = (64, 512, 4096)  # a list is asked for again while the video's own keyframes crowd the others out
-_MAX_PARTNERS = 48  # for one view: an intro of n episodes costs n times this, not n squared
 
 
 @dataclass(frozen=True)
@@ -34,22 +31,31 @@ class _Chosen:
 
 
 class Neighbourhood:
-    def __init__(self, library: Reference, window: FingerprintWindow, own: str, settings: Settings) -> None:
+    def __init__(self, library: Reference, window: FingerprintWindow, own: str) -> None:
         self._library, self._window = library, window
         self._others: dict[bytes, list[Neighbour]] = {}
         self._later: dict[bytes, list[Neighbour]] = {}
         self._returns: list[tuple[float, float]] = []  # a keyframe's time, and when its picture comes again
         views = [(keyframe, vector) for keyframe in window.keyframes for vector in keyframe.vectors]
-        clear = settings.cosine_at_half + settings.clear_margin
-        for row, hits in _lists(library, np.array([vector for _, vector in views]), own, settings):
+        settings, vectors = RetrieveSettings(), np.array([vector for _, vector in views])
+        clear = cosine_of(settings.chance_similarity)
+
+        def is_crowded_by_itself(hits: list[Neighbour]) -> bool:
+            others = sum(hit.content.id != own for hit in hits)
+            return others < settings.neighbours and len(hits) < DUPLICATES.max_partners**2
+
+        wide = replace(settings, neighbours=DUPLICATES.max_partners * 4 // 3)
+        for row, hits in neighbour_lists(vectors, library, wide, is_crowded_by_itself):
             keyframe, vector = views[row]
             others = [hit for hit in hits if hit.content.id != own]
             kept = [hit for rank, hit in enumerate(others) if rank < settings.neighbours or hit.cosine >= clear]
-            # Each pair is proven from one side, unless this video may be missing from the other's crowded list.
-            is_crowded = len(kept) >= _MAX_PARTNERS
-            self._others[vector.tobytes()] = [h for h in kept[:_MAX_PARTNERS] if is_crowded or h.content.id > own]
+            # Each pair is verified from one side, unless this video may be missing from the other's crowded list.
+            is_crowded = len(kept) >= DUPLICATES.max_partners
+            self._others[vector.tobytes()] = [
+                h for h in kept[: DUPLICATES.max_partners] if is_crowded or h.content.id > own
+            ]
             later = [h for h in hits if h.content.id == own and h.shot > keyframe.shot and h.cosine >= clear]
-            self._later.setdefault(vector.tobytes(), []).extend(later[:_MAX_PARTNERS])
+            self._later.setdefault(vector.tobytes(), []).extend(later[: DUPLICATES.max_partners])
             self._returns += [(keyframe.time, hit.time) for hit in later]
 
     def elsewhere(self) -> Reference:
@@ -68,21 +74,3 @@ class Neighbourhood:
                 yield Span(start, self._window.span.end)
                 return
             yield Span(start, start := float(before[-1]))
-
-
-def _lists(
-    library: Reference, vectors: NDArray[np.float16], own: str, settings: Settings
-) -> Iterator[tuple[int, list[Neighbour]]]:
-    """The hits of each vector, best first."""
-    pending = list(range(len(vectors)))
-    for count in _COUNTS:
-        lists = defaultdict(list)
-        for hit in library.nearest(vectors[pending], count, settings.cosine_at_half) if pending else ():
-            lists[pending[hit.vector]].append(hit)
-        pending = []
-        for row, hits in lists.items():
-            others = sum(hit.content.id != own for hit in hits)
-            if len(hits) == count < _COUNTS[-1] and others < settings.neighbours:
-                pending.append(row)
-            else:
-                yield row, sorted(hits, key=lambda hit: -hit.cosine)

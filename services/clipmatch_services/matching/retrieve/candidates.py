@@ -1,42 +1,42 @@
-"""From similar keyframes to the candidates worth proving: the paper's gap rule, and its pruning by MM."""
+"""From similar keyframes to the candidates worth aligning: the paper's gap rule, and its pruning by MM."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from math import ceil
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from clipmatch_services.common.pictures import Box
-from clipmatch_services.matching.config import Settings
+from clipmatch_services.common.tracks import MAX_KEYFRAME_GAP_SECONDS
+from clipmatch_services.matching import graph
+from clipmatch_services.matching.config import RetrieveSettings
+from clipmatch_services.matching.counts import StageCounts
 from clipmatch_services.matching.fingerprint import Keyframe, View
-from clipmatch_services.matching.graph import maximum_matching_size
-from clipmatch_services.matching.reference import Content, Neighbour, Reference
+from clipmatch_services.matching.reference import Content, Reference
+from clipmatch_services.matching.retrieve.neighbours import neighbour_lists, similarity_of
 from clipmatch_services.matching.spans import Span
-
-_CHANCE_SIMILARITY = 0.45
-_WIDENING = 8
-_LONGEST_SECONDS = 60.0  # a longer candidate, such as airings back to back, is proved in parts
-_SAME_OFFSET_SECONDS = 2.0
 
 
 class Edge(NamedTuple):
-    """A keyframe of the query, and a similar one in the library."""
+    """A keyframe of the query, and a similar one in the reference."""
 
     query_time: float
     time: float
     shot: int
     similarity: float
     query_view: View
-    region: Box  # of the view in the library
+    region: Box  # of the reference's view
 
 
 @dataclass(frozen=True)
 class Candidate:
     content: Content
-    edges: list[Edge]  # by time in the video
+    edges: list[Edge]  # by time in the reference
+    required: int = 1  # the size of matching that MM asks of it
 
     @property
     def span(self) -> Span:
@@ -47,6 +47,11 @@ class Candidate:
         return Span(min(edge.query_time for edge in self.edges), max(edge.query_time for edge in self.edges))
 
     @cached_property
+    def edge_table(self) -> NDArray[np.float64]:
+        """Three rows: the edges' times in the query, their times in the reference, and their similarities."""
+        return np.array([(edge.query_time, edge.time, edge.similarity) for edge in self.edges]).T
+
+    @cached_property
     def best_edges(self) -> list[Edge]:
         """The strongest edge of each query keyframe, strongest first."""
         best = {edge.query_time: edge for edge in sorted(self.edges, key=lambda edge: edge.similarity)}
@@ -54,95 +59,95 @@ class Candidate:
 
     @property
     def strength(self) -> float:
-        """By how much its keyframes are more alike than chance makes them."""
-        return sum((edge.similarity - _CHANCE_SIMILARITY) ** 2 for edge in self.best_edges)
+        """By how much its keyframes are more alike than an edge needs them to be."""
+        return sum((edge.similarity - RetrieveSettings.edge_threshold) ** 2 + 1e-3 for edge in self.best_edges)
 
-    def pairs_at_least(self, required: int) -> bool:
-        """MM's test. Counting the edges first spares most candidates the graph."""
-        return len(self.edges) >= required and (required <= 1 or self.matching_size() >= required)
+    def passes_mm(self) -> bool:
+        """Counting the edges first spares most candidates the graph."""
+        if len(self.edges) < self.required or self.required <= 1:
+            return len(self.edges) >= self.required
+        rows, columns = (np.unique(times, return_inverse=True)[1] for times in self.edge_table[:2])
+        adjacency = np.zeros((rows.max() + 1, columns.max() + 1), bool)
+        adjacency[rows, columns] = True
+        return graph.maximum_matching_size(adjacency) >= self.required
 
-    def matching_size(self) -> int:
-        rows = np.unique([edge.query_time for edge in self.edges], return_inverse=True)[1]
-        columns = np.unique([edge.time for edge in self.edges], return_inverse=True)[1]
-        graph = np.zeros((rows.max() + 1, columns.max() + 1), bool)
-        graph[rows, columns] = True
-        return maximum_matching_size(graph)
+    def overlaps(self, other: "Candidate") -> bool:
+        sides = (self.span, other.span), (self.query_span, other.query_span)
+        return self.content.id == other.content.id and all(own.overlap(theirs) >= 0 for own, theirs in sides)
+
+    def without(self, spans: Sequence[Span]) -> Self:
+        """Less the edges that end in these spans of the reference."""
+        return replace(self, edges=[edge for edge in self.edges if not any(span.holds(edge.time) for span in spans)])
 
 
-def similar_keyframes(keyframes: Sequence[Keyframe], library: Reference, settings: Settings) -> list[Candidate]:
+def retrieve(
+    keyframes: Sequence[Keyframe], reference: Reference, settings: RetrieveSettings, counts: StageCounts
+) -> list[Candidate]:
+    """The candidates that MM keeps, the most promising first."""
+    informative = [keyframe for keyframe in keyframes if keyframe.views]
+    survivors = []
+    for whole in similar_keyframes(informative, reference, settings):
+        split = [part for one in split_at_gaps(whole, settings) for part in _in_parts(one, settings)]
+        kept = [candidate for candidate in split if candidate.passes_mm()]
+        counts.count("gap_rule", len(whole.edges), len(split))
+        counts.count("mm", len(split), len(kept))
+        survivors += kept
+    return sorted(survivors, key=lambda candidate: -candidate.strength)
+
+
+def similar_keyframes(
+    keyframes: Sequence[Keyframe], reference: Reference, settings: RetrieveSettings
+) -> list[Candidate]:
     """Every edge above the threshold, as one candidate for each content."""
     views = [(keyframe.time, view) for keyframe in keyframes for view in keyframe.views]
     if not views:
         return []
-    scale = 0.5 / (1 - settings.cosine_at_half)
-    floor = 1 - (1 - settings.edge_threshold) / scale
+    lists = neighbour_lists(np.concatenate([keyframe.vectors for keyframe in keyframes]), reference, settings)
     contents: dict[str, Content] = {}
     edges: defaultdict[str, dict[tuple[float, float], Edge]] = defaultdict(dict)
-    for vector, hit in sorted(_widened(keyframes, library, floor, settings), key=lambda pair: pair[1].cosine):
-        query_time, view = views[vector]
-        similarity = min(1.0, 1 - (1 - hit.cosine) * scale)
-        contents[hit.content.id] = hit.content
-        edges[hit.content.id][hit.time, query_time] = Edge(query_time, hit.time, hit.shot, similarity, view, hit.region)
-    return [Candidate(contents[key], [found[pair] for pair in sorted(found)]) for key, found in edges.items()]
+    for row, found in sorted(((row, one) for row, each in lists for one in each), key=lambda pair: pair[1].cosine):
+        query_time, view = views[row]
+        edge = Edge(query_time, found.time, found.shot, similarity_of(found.cosine), view, found.region)
+        contents[found.content.id] = found.content
+        edges[found.content.id][found.time, query_time] = edge
+    return [
+        Candidate(content, [edges[key][pair] for pair in sorted(edges[key])], _required(keyframes, content, settings))
+        for key, content in contents.items()
+    ]
 
 
-def _widened(
-    keyframes: Sequence[Keyframe], library: Reference, floor: float, settings: Settings
-) -> Iterator[tuple[int, Neighbour]]:
-    """Asks again for longer lists until the similarity falls off: a spot may have aired thousands of times."""
-    vectors = np.concatenate([keyframe.vectors for keyframe in keyframes])
-    pending, count = list(range(len(vectors))), settings.neighbours
-    while pending:
-        lists: defaultdict[int, list[Neighbour]] = defaultdict(list)
-        for hit in library.nearest(vectors[pending], count, floor):
-            lists[pending[hit.vector]].append(hit)
-        pending = []
-        for vector, hits in lists.items():
-            weakest = min(hit.cosine for hit in hits)
-            if count <= len(hits) and count < settings.most_neighbours and weakest > floor + settings.clear_margin:
-                pending.append(vector)
-            else:
-                yield from ((vector, hit) for hit in hits)
-        count = min(count * _WIDENING, settings.most_neighbours)
-
-
-def split_at_gaps(whole: Candidate, settings: Settings) -> Iterator[Candidate]:
+def split_at_gaps(whole: Candidate, settings: RetrieveSettings) -> Iterator[Candidate]:
     """The gap rule, with bridges over what an edit or a missed keyframe leaves out."""
-    groups = [[whole.edges[0]]]
-    for edge in whole.edges[1:]:
-        last = groups[-1][-1]
-        if edge.shot - last.shot > settings.shot_gap or edge.time - last.time > settings.gap_seconds:
-            groups.append([])
-        groups[-1].append(edge)
-    bridged = groups[:1]
-    for group in groups[1:]:
-        if _belong_together(bridged[-1], group, settings):
-            bridged[-1] = bridged[-1] + group
+    shots = [edge.shot for edge in whole.edges]
+    bridged: list[list[Edge]] = []
+    for group in graph.gap_rule(shots, settings.shot_gap, [edge.time for edge in whole.edges], settings.gap_seconds):
+        if bridged and _belong_together(bridged[-1], whole.edges[group], settings):
+            bridged[-1] += whole.edges[group]
         else:
-            bridged.append(group)
-    return (Candidate(whole.content, edges) for edges in bridged)
+            bridged.append(whole.edges[group])
+    return (replace(whole, edges=edges) for edges in bridged)
 
 
-def _belong_together(before: list[Edge], after: list[Edge], settings: Settings) -> bool:
+def _belong_together(before: list[Edge], after: list[Edge], settings: RetrieveSettings) -> bool:
     """Whether two groups are near, and share a time offset or show different parts of the query."""
     if after[0].time - before[-1].time > settings.bridge_seconds:
         return False
-    offsets = [edge.time - edge.query_time for edge in (before[-1], after[0])]
+    earlier, later = (edge.time - edge.query_time for edge in (before[-1], after[0]))
     seen, new = ({edge.query_time for edge in edges} for edges in (before, after))
-    return abs(offsets[0] - offsets[1]) <= _SAME_OFFSET_SECONDS or len(seen & new) <= min(len(seen), len(new)) / 2
+    return abs(earlier - later) < MAX_KEYFRAME_GAP_SECONDS or len(seen & new) <= min(len(seen), len(new)) / 2
 
 
-def required_matches(query_keyframes: int, candidate: Candidate, settings: Settings) -> int:
-    """The paper's ceil(n / 2), where n counts only keyframes that can vote, on the shorter side."""
-    summary = candidate.content.videos[0].summary
-    surely_in_video = max(summary.shots, ceil(summary.duration / 3))
-    return max(1, ceil(settings.matched_share * min(query_keyframes, surely_in_video, settings.counted_keyframes)))
+def _required(keyframes: Sequence[Keyframe], content: Content, settings: RetrieveSettings) -> int:
+    """The paper's ceil(n / 2), where n counts the informative keyframes of the shorter side."""
+    summary = content.videos[0].summary
+    surely_in_ref = max(summary.shots, ceil(summary.duration / MAX_KEYFRAME_GAP_SECONDS))
+    return max(1, ceil(settings.matched_share * min(len(keyframes), surely_in_ref, settings.counted_keyframes)))
 
 
-def in_parts(candidate: Candidate) -> Iterator[Candidate]:
-    parts = ceil((candidate.span.duration + 1e-3) / _LONGEST_SECONDS)
-    groups: defaultdict[int, list[Edge]] = defaultdict(list)
+def _in_parts(candidate: Candidate, settings: RetrieveSettings) -> Iterator[Candidate]:
     start, duration = candidate.span.start, candidate.span.duration + 1e-3
+    parts = ceil(duration / settings.max_candidate_seconds)
+    groups: defaultdict[int, list[Edge]] = defaultdict(list)
     for edge in candidate.edges:
         groups[int((edge.time - start) / duration * parts)].append(edge)
-    return (Candidate(candidate.content, edges) for edges in groups.values())
+    return (replace(candidate, edges=edges) for edges in groups.values())

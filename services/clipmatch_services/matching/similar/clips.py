@@ -3,23 +3,16 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from clipmatch_services.common.pictures import Box
 from clipmatch_services.matching import graph
-from clipmatch_services.matching.config import Settings
-from clipmatch_services.matching.fingerprint import View
-from clipmatch_services.matching.reference import Content
-from clipmatch_services.matching.retrieve.candidates import Candidate, Edge, split_at_gaps
+from clipmatch_services.matching.config import AssembleSettings, RetrieveSettings
 from clipmatch_services.matching.similar.rbf import Scores
 from clipmatch_services.matching.similar.remote_embeddings import Embeddings, Excerpt
 
-RULES = replace(Settings(), gap_seconds=math.inf, bridge_seconds=-math.inf)  # the paper's own: only shots count
 _WINDOW = 1.5  # of the query's shots: the most that one result may span
-_WHOLE_PICTURE = View(Box(), 0), Box()
 
 
 class Clip(NamedTuple):
@@ -30,16 +23,14 @@ class Clip(NamedTuple):
 
 def similar_clips(similarities: Scores, embeddings: Embeddings) -> Iterator[Clip]:
     """Clips that do not overlap, given the similarity of each query shot (a row) to each look (a column)."""
-    weights = np.where(similarities > RULES.edge_threshold, similarities, 0)
+    weights = np.where(similarities > RetrieveSettings.edge_threshold, similarities, 0)
     by_content: defaultdict[str, dict[int, int]] = defaultdict(dict)
     for column in np.flatnonzero(weights.any(axis=0)).tolist():
         by_content[embeddings.excerpts[column].content][embeddings.numbers[column]] = column
     for content, columns in by_content.items():
-        edges = [
-            Edge(0, embeddings.excerpts[columns[shot]].start, shot, 1, *_WHOLE_PICTURE) for shot in sorted(columns)
-        ]
-        for candidate in split_at_gaps(Candidate(Content(content, ()), edges), RULES):
-            first, last = candidate.edges[0].shot, candidate.edges[-1].shot
+        numbers = sorted(columns)
+        for candidate in graph.gap_rule(numbers, RetrieveSettings.shot_gap):
+            first, last = numbers[candidate][0], numbers[candidate][-1]
             shots = [columns.get(shot, -1) for shot in range(first, last + 1)]
             for start, similarity in _best_windows(weights[:, shots] * (np.array(shots) >= 0)):
                 pairs = [(row, shots[start + column]) for row, column in similarity.pairs]
@@ -50,7 +41,7 @@ def similar_clips(similarities: Scores, embeddings: Embeddings) -> Iterator[Clip
 def _best_windows(weights: Scores) -> Iterator[tuple[int, graph.Similarity]]:
     """A scene can be one long candidate. This takes its best window, removes that, and repeats."""
     query_shots, shots = weights.shape
-    needed, longest = math.ceil(RULES.matched_share * query_shots), int(_WINDOW * query_shots)
+    needed, longest = math.ceil(RetrieveSettings.matched_share * query_shots), int(_WINDOW * query_shots)
     starts = range(0, shots - needed + 1, max(query_shots // 8, 1))
     spans = {(start, min(start + length, shots)) for start in starts for length in (query_shots, longest)}
     windows = dict(filter(None, (_matched(weights, *span, needed) for span in spans)))
@@ -71,4 +62,4 @@ def _matched(weights: Scores, start: int, end: int, needed: int) -> tuple[tuple[
         return None
     paired = [start + column for _, column in graph.optimal_matching(window)]
     start, end = min(paired), max(paired) + 1
-    return (start, end), graph.clip_similarity(weights[:, start:end], RULES)
+    return (start, end), graph.clip_similarity(weights[:, start:end], AssembleSettings())

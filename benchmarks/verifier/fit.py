@@ -1,0 +1,143 @@
+"""Fits the matcher's two models to what `record` wrote: python -m benchmarks.verifier.fit WORK
+
+It writes the models that are fitted on everything into the package, and into WORK one pair for each fold of films that
+has not seen those films. The search depends a little on the models, so record and fit twice after a large change.
+"""
+
+import argparse
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import expit
+
+from benchmarks.verifier.record import KEYFRAME_FIELDS
+from benchmarks.verifier.trials import FOLDS, fold_of
+from clipmatch_services import matching
+from clipmatch_services.matching.align.subsegments import BoundaryEvidence
+from clipmatch_services.matching.evidence import Evidence
+from clipmatch_services.matching.model import Model
+
+PACKAGE = Path(matching.__file__).parent
+
+
+@dataclass(frozen=True)
+class Design:
+    inputs: tuple[str, ...]
+    path: Path
+    units: int  # in each network
+    networks: int  # from different starts; their log odds are averaged
+    decay: float
+    max_rows: int
+
+
+DESIGNS = {
+    "boundaries": Design(BoundaryEvidence._fields, PACKAGE / "align/boundaries.json", 6, 1, 1.0, 30_000),
+    "verifier": Design(Evidence._fields, PACKAGE / "verify/verifier.json", 6, 3, 8.0, 60_000),
+}
+
+
+@dataclass(frozen=True)
+class Table:
+    rows: np.ndarray
+    labels: np.ndarray
+    weights: np.ndarray
+    folds: np.ndarray  # of the query's film and of the reference's
+
+    def __getitem__(self, chosen: np.ndarray) -> "Table":
+        return Table(*(column[chosen] for column in vars(self).values()))
+
+    def __add__(self, other: "Table") -> "Table":
+        return Table(*map(np.concatenate, zip(vars(self).values(), vars(other).values(), strict=True)))
+
+
+def load(records: list[dict], name: str) -> Table:
+    labels, weights, films, others, rows, _ = zip(
+        *(row for each in records for row in each["tables"][name]), strict=True
+    )
+    folds = np.array([list(map(fold_of, side)) for side in (films, others)]).T
+    return Table(np.array(rows), np.array(labels, float), np.array(weights, float), folds)
+
+
+def augmented(table: Table, rng: np.random.Generator) -> Table:
+    """Adds what the trials lack: each segment before its keyframes are compared, and true ones among many copies."""
+    column = Evidence._fields.index
+    bare = table[table.rows[:, column("has_keyframes")] > 0]
+    bare.rows[:, list(map(column, KEYFRAME_FIELDS))] = 0
+    table += bare
+    # An advert airs many times, and some airings are better copies than others.
+    repeated = table[(table.labels > 0) & (rng.random(len(table.labels)) < 0.15)]
+    repeated.rows[:, column("rivals")] = np.log1p(rng.integers(1, 30, len(repeated.rows)))
+    repeated.rows[:, column("rival_margin")] = rng.exponential(0.15, len(repeated.rows))
+    return table + repeated
+
+
+def fit(table: Table, design: Design) -> str:
+    """Minimises the log loss under weight decay, and returns the model as JSON."""
+    table = table[np.random.default_rng(0).permutation(len(table.rows))[: design.max_rows]]
+    low, high = np.quantile(table.rows, [0.001, 0.999], axis=0)
+    values = table.rows.clip(low, high)
+    mean, scale = values.mean(axis=0), np.maximum(values.std(axis=0), 0.25)
+    inputs = np.column_stack([(values - mean) / scale, np.ones(len(values))]).astype(np.float32)
+    labels, weights, width = table.labels.astype(np.float32), table.weights.astype(np.float32), inputs.shape[1]
+
+    def split(parameters: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The first layer, whose last column is the linear part, and the weights of the hidden units."""
+        return parameters[design.units :].reshape(width, -1), parameters[: design.units]
+
+    def loss(parameters: np.ndarray) -> tuple[float, np.ndarray]:
+        first, output = split(parameters.astype(np.float32))
+        sums = inputs @ first
+        units = np.tanh(sums[:, :-1])
+        odds = units @ output + sums[:, -1]
+        errors = weights * (expit(odds) - labels)
+        slopes = np.column_stack([(1 - units * units) * output, np.ones(len(odds), np.float32)]) * errors[:, None]
+        gradient = np.concatenate([errors @ units, (inputs.T @ slopes).ravel()])
+        total = float(weights.astype(float) @ (np.logaddexp(0, odds) - labels * odds))
+        return total + design.decay * parameters @ parameters / 2, gradient + design.decay * parameters
+
+    networks = []
+    for seed in range(design.networks):
+        start = np.random.default_rng(seed).normal(0, 0.2, design.units + width * (design.units + 1))
+        networks.append(split(minimize(loss, start, jac=True, method="L-BFGS-B", options={"maxiter": 150}).x))
+    linear = np.mean([first[:, -1:] for first, _ in networks], axis=0)
+    first = np.hstack([*(first[:, :-1] for first, _ in networks), linear])
+    slopes, biases = first[:-1] / scale[:, None], first[-1] - (mean / scale) @ first[:-1]
+    output = np.concatenate([output for _, output in networks]) / design.networks
+    arrays = {"low": low, "high": high, "linear": slopes[:, -1], "hidden": slopes[:, :-1], "hidden_bias": biases[:-1]}
+    fields = {name: array.round(5).tolist() for name, array in (arrays | {"output": output}).items()}
+    return json.dumps({"inputs": design.inputs, "bias": round(biases[-1], 5), **fields}) + "\n"
+
+
+def summary(table: Table, odds: np.ndarray) -> str:
+    losses = np.logaddexp(0, odds) - table.labels * odds
+    missed, false = (np.count_nonzero(((odds > 0) != label) & (table.labels == label)) for label in (1, 0))
+    counts = f"{len(odds)} rows, {table.labels.sum():.0f} true; at even odds {missed} missed and {false} false"
+    return f"{counts}; log loss {np.average(losses, weights=table.weights):.4f}"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("work", type=Path)
+    parser.add_argument("--only", choices=DESIGNS)
+    args = parser.parse_args()
+    records = [json.loads(path.read_text()) for path in sorted(args.work.glob("*.fit.json"))]
+    for name, design in DESIGNS.items():
+        if args.only not in (None, name):
+            continue
+        table = load(records, name)
+        training = augmented(table, np.random.default_rng(0)) if name == "verifier" else table
+        odds = np.zeros(len(table.rows))
+        for fold in range(len(FOLDS)):
+            text = fit(training[(training.folds != fold).all(axis=1)], design)
+            (args.work / f"{name}-{fold}.json").write_text(text)
+            held_out = table.folds[:, 0] == fold
+            odds[held_out] = Model.parse(text).log_odds(table.rows[held_out])
+        print(f"{name}, on films left out: {summary(table, odds)}")
+        design.path.write_text(fit(training, design))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,45 @@
+"""The one decision: from a segment's evidence to the probability that it is the same footage."""
+
+from dataclasses import replace
+
+from clipmatch_services.matching.config import VERIFY
+from clipmatch_services.matching.evidence import Evidence
+from clipmatch_services.matching.fingerprint import FingerprintWindow
+from clipmatch_services.matching.model import Model
+from clipmatch_services.matching.segment import MatchedSegment
+from clipmatch_services.matching.verify.context import with_rivals, with_support
+from clipmatch_services.matching.verify.keyframes import with_keyframes
+
+_REMEMBERED = 64  # segments; candidates come strongest first, so the first ones are the rivals that matter
+
+
+class Verifier:
+    """Verifies the candidates of one window of a query."""
+
+    def __init__(self, model: Model) -> None:
+        self._model = model
+        self._earlier: list[MatchedSegment] = []
+
+    def screen(self, segments: list[MatchedSegment]) -> list[MatchedSegment]:
+        """Each segment's confidence from its motion and its rivals, with no picture decoded."""
+        return self._judged(segments, with_rivals(segments, self._earlier))
+
+    def verify(
+        self, segments: list[MatchedSegment], query: FingerprintWindow, ref: FingerprintWindow
+    ) -> list[MatchedSegment]:
+        """The final confidence of one candidate's segments. Keyframes are compared for those that are in doubt."""
+        segments = self.screen(segments)
+        segments = self._judged(segments, with_support(segments))
+        segments = self._judged(
+            segments, [with_keyframes(one, query, ref) if self.doubts(one) else one.evidence for one in segments]
+        )
+        self._earlier += segments[: _REMEMBERED - len(self._earlier)]
+        return segments
+
+    @staticmethod
+    def doubts(segment: MatchedSegment) -> bool:
+        return VERIFY.doubt < segment.confidence < 1 - VERIFY.doubt
+
+    def _judged(self, segments: list[MatchedSegment], evidence: list[Evidence]) -> list[MatchedSegment]:
+        judged = zip(segments, evidence, self._model.probabilities(evidence), strict=True)
+        return [replace(segment, evidence=facts, confidence=probability) for segment, facts, probability in judged]

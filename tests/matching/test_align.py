@@ -1,0 +1,110 @@
+"""Alignment, on copies that are planted in seeded noise."""
+
+import cv2
+import numpy as np
+import pytest
+
+from clipmatch_services.common.tracks import STEPS_PER_GREY, motion_track
+from clipmatch_services.matching.align.offset import best_shift
+from clipmatch_services.matching.align.search import Effort, align
+from clipmatch_services.matching.align.signals import Signals
+from clipmatch_services.matching.model import stored_models
+from clipmatch_services.matching.transform import CORNERS, SpatialTransform, from_pixels, onto, orientation, project
+from tests.matching.planted import candidate_of, scene, window_of
+
+FILM = scene(1, 300)
+
+
+def tracked(frames, cuts=()):
+    return window_of(motion_track(frames.clip(0, 255).astype(np.uint8)) / STEPS_PER_GREY, cuts)
+
+
+def filmed(frames, corners):
+    """The part of each frame within the corners, which may be given for each frame."""
+    pixels, outlines = from_pixels(64, 64), np.broadcast_to(corners, (len(frames), 4, 2))
+    warps = (np.linalg.inv(pixels) @ onto(outline) @ pixels for outline in outlines)
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    return np.stack([cv2.warpPerspective(f, w, (64, 64), flags=flags) for f, w in zip(frames, warps, strict=True)])
+
+
+def aligned(query, shown, effort=Effort.USUAL, film=FILM, cuts=()):
+    """The heaviest segment. `shown` has the film's frame for each of the query's; the edges are a few frames off."""
+    edges = [(number / 25, (shown[number] + 3) / 25) for number in range(5, len(shown), 25)]
+    candidate = candidate_of(*sorted(edges, key=lambda edge: edge[1]))
+    found = align(tracked(query, cuts), tracked(film), candidate, None, stored_models().boundaries, effort)
+    return max(found, key=lambda one: one.weight * one.similarity**4)
+
+
+def test_a_copy_is_placed_to_the_frame_and_ends_where_other_footage_begins():
+    found = aligned(np.concatenate([FILM[100:175], scene(2, 50)]), np.arange(100, 175), cuts=[3.0])
+    assert (found.frames, found.query, found.speed) == (range(100, 175), (0, 3), 1)
+    assert found.transform == SpatialTransform()
+
+
+@pytest.mark.parametrize(
+    "corners",
+    [
+        [(0.2, 0.1), (0.9, 0.1), (0.9, 0.8), (0.2, 0.8)],
+        [(0.85, 0.1), (0.1, 0.1), (0.1, 0.85), (0.85, 0.85)],
+        [(0.22, 0.06), (0.94, 0.2), (0.82, 0.92), (0.06, 0.78)],
+    ],
+    ids=["cropped", "mirrored", "in perspective"],
+)
+def test_the_spatial_transform_is_recovered(corners):
+    found = aligned(filmed(FILM[100:200], np.array(corners)), np.arange(100, 200))
+    assert found.frames == range(100, 200)
+    assert project(found.transform.matrix, CORNERS) == pytest.approx(np.array(corners), abs=0.02)
+
+
+def test_a_crop_that_pans_is_followed():
+    lefts = np.linspace(0.05, 0.3, 125)[:, None, None] * np.array([1, 0])
+    found = aligned(filmed(FILM[100:225], lefts + CORNERS * 0.65 + (0, 0.2)), np.arange(100, 225), Effort.THOROUGH)
+    first, last = found.transform.matrices_at(np.array([0, 5.0]))[:, 0, 2]
+    assert (found.frames, first, last) == (range(100, 225), pytest.approx(0.05, abs=0.02), pytest.approx(0.3, abs=0.02))
+
+
+@pytest.mark.parametrize(
+    "shown",
+    [
+        np.arange(50, 250, 4),
+        np.arange(100, 140, 0.25),
+        np.arange(199, 99, -1),
+        60 + np.cumsum(np.linspace(0.5, 2, 120)),
+        np.r_[100:150, [150] * 30, 151:200],
+    ],
+    ids=["four times as fast", "a quarter as fast", "backwards", "a speed ramp", "a freeze"],
+)
+def test_a_closer_look_follows_any_play_of_time(shown):
+    shown = shown.astype(int)
+    found = aligned(FILM[shown], shown, Effort.THOROUGH)
+    assert found.query == pytest.approx((0, len(shown) / 25), abs=0.2)
+    assert found.ref_time((np.arange(len(shown)) + 0.5) / 25) == pytest.approx((shown + 0.5) / 25, abs=0.2)
+    assert found.reversed == (shown[0] > shown[-1])
+
+
+def test_a_repeated_camera_move_correlates_but_what_it_leaves_does_not():
+    shake = 0.04 * np.sin(np.outer(np.arange(100), [0.31, 0.23]))[:, None] + CORNERS * 0.8 + 0.1
+    first, second = (filmed(0.7 * scene(1, 1) + 0.3 * scene(seed, 100, set_seed=1), shake) for seed in (3, 4))
+    other, same = (aligned(query, np.arange(100), film=first).evidence for query in (second, first))
+    assert other.motion > 0.8
+    assert other.local_motion < other.motion / 2
+    assert same.local_motion > 2
+
+
+def test_a_ripple_on_a_steady_drift_tells_the_place():
+    random = np.random.default_rng(0)
+    picture, drift = random.uniform(80, 160, (16, 16)), random.normal(0, 0.1, (16, 16))
+    film = np.float32(picture + drift * np.arange(200)[:, None, None] + random.normal(0, 0.4, (200, 16, 16)))
+    query = film[75:125] + np.float32(25 * drift)  # as under a slightly wrong transform, it looks a second later
+    ticks = np.arange(50)
+    assert best_shift(Signals(query, 0.04), Signals(film, 0.04), ticks, ticks + 100, range(-50, 51)) == -25
+
+
+@pytest.mark.parametrize("mirrored", [False, True])
+@pytest.mark.parametrize("turns", range(4))
+def test_a_transform_names_its_turns_and_its_mirror(turns, mirrored):
+    transform = SpatialTransform.of(orientation(turns, mirrored))
+    assert (transform.quarter_turns, transform.mirrored, transform.is_reframed) == (turns, mirrored, False)
+    cells = FILM[:1, :16, :16]
+    turned = np.rot90(cells, turns, (1, 2))[..., :: -1 if mirrored else 1]
+    assert np.allclose(*transform.shared(cells, np.ascontiguousarray(turned)), atol=0.05)
