@@ -24,7 +24,7 @@ def main() -> None:
             library.add(broadcast)
         with serving(library) as site, chromium() as browser:
             page = browser.new_page(
-                viewport={"width": 1400, "height": 950}, device_scale_factor=1.5, color_scheme="dark"
+                viewport={"width": 1400, "height": 1060}, device_scale_factor=1.5, color_scheme="dark"
             )
             page.goto(site.url)
             page.set_input_files("#file", Path(name, "advert.mp4"))
