@@ -22,6 +22,7 @@ class Segment:
     ref: Span
     transform: SimpleNamespace
     reversed: bool = False
+    warp: tuple = ()
     findings: object = None
 
 
@@ -41,7 +42,7 @@ def window(tmp_path_factory):
 def account():
     def findings(query, ref, matrix=None, spans=None):
         """`spans` are the verified stretches, at the same times on both sides."""
-        transform = SimpleNamespace(matrix=np.eye(3) if matrix is None else np.array(matrix, float))
+        transform = SimpleNamespace(matrix=np.eye(3) if matrix is None else np.array(matrix, float), drift=())
         segments = [Segment(Span(*span), Span(*span), transform) for span in spans or [query.span]]
         return merged(segment.findings for segment in with_findings(segments, query, ref))
 

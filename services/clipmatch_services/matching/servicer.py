@@ -7,11 +7,13 @@ from functools import partial
 import grpc
 
 from clipmatch.v1 import features_pb2_grpc, index_pb2_grpc, matching_pb2, matching_pb2_grpc
+from clipmatch.v1.match_pb2 import MatchOptions
 from clipmatch_services.common.streams import split
 from clipmatch_services.common.wiring import Wiring
 from clipmatch_services.matching import messages, remote_descriptor
 from clipmatch_services.matching import monitoring_servicer as monitoring
-from clipmatch_services.matching.config import SEARCH, TRACE, Settings
+from clipmatch_services.matching.config import SEARCH, TRACE
+from clipmatch_services.matching.conform.tracer import Tracer
 from clipmatch_services.matching.pipeline import Matcher
 from clipmatch_services.matching.remote_reference import RemoteReference
 from clipmatch_services.matching.similar import peer_feedback
@@ -39,7 +41,8 @@ class MatchingServicer(matching_pb2_grpc.MatchingServiceServicer):
     def FindMatches(
         self, request_iterator: Iterator[matching_pb2.FindMatchesRequest], context: grpc.ServicerContext
     ) -> Iterator[matching_pb2.FindMatchesResponse]:
-        query, matcher, timelines = self._begin(request_iterator, SEARCH)
+        options, query, reference, timelines = self._begin(request_iterator)
+        matcher = Matcher(reference, SEARCH, options.query_video, self._describe)
         for occurrence in matcher.search(query):
             for match in messages.matches(occurrence):
                 yield matching_pb2.FindMatchesResponse(match=timelines.located(match))
@@ -48,17 +51,19 @@ class MatchingServicer(matching_pb2_grpc.MatchingServiceServicer):
     def FindSources(
         self, request_iterator: Iterator[matching_pb2.FindSourcesRequest], context: grpc.ServicerContext
     ) -> Iterator[matching_pb2.FindSourcesResponse]:
-        query, matcher, _ = self._begin(request_iterator, TRACE)
-        for source in matcher.trace(query):
+        options, query, reference, _ = self._begin(request_iterator)
+        new_matcher = partial(Matcher, settings=TRACE, own_name=options.query_video, describe=self._describe)
+        tracer = Tracer(reference, query.header, options.prefer, new_matcher)
+        for source in tracer.trace(query):
             yield matching_pb2.FindSourcesResponse(source=messages.source(source))
-        yield matching_pb2.FindSourcesResponse(report=messages.report(matcher.counts, query))
+        yield matching_pb2.FindSourcesResponse(report=messages.report(tracer.counts, query))
 
     def _begin(
-        self, requests: Iterator[matching_pb2.FindMatchesRequest | matching_pb2.FindSourcesRequest], settings: Settings
-    ) -> tuple[Windows, Matcher, TimelineIndex]:
+        self, requests: Iterator[matching_pb2.FindMatchesRequest | matching_pb2.FindSourcesRequest]
+    ) -> tuple[MatchOptions, Windows, RemoteReference, TimelineIndex]:
         options, parts = split(requests, "part")
         within = Span(options.query_range.start, options.query_range.end or math.inf)
         query = Windows(parts, within)
         timelines = TimelineIndex(self._index, options)
         reference = RemoteReference(timelines.stub, options, query.header.descriptor_version)
-        return query, Matcher(reference, settings, options.query_video, self._describe), timelines
+        return options, query, reference, timelines

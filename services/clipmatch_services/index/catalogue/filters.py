@@ -1,17 +1,17 @@
 """Which videos a filter lets through."""
 
-from fnmatch import fnmatchcase
 from functools import lru_cache
 
 from clipmatch._util.replaced_names import former_name
 from clipmatch.v1.video_pb2 import VideoFilter
+from clipmatch_services.common.names import fits
 from clipmatch_services.index.catalogue.catalogue import CatalogueSnapshot, Record
 
 
 def passes(record: Record, wanted: VideoFilter) -> bool:
     if record.replaced != wanted.replaced:
         return False
-    if wanted.names and not any(_fits(name, pattern) for name in _names(record) for pattern in wanted.names):
+    if wanted.names and not any(fits(name, pattern) for name in _names(record) for pattern in wanted.names):
         return False
     if any(record.video.entry.labels.get(key) != value for key, value in wanted.labels.items()):
         return False
@@ -45,7 +45,3 @@ def _selection(snapshot: CatalogueSnapshot, packed: bytes) -> dict[int, tuple[Re
 
 def _names(record: Record) -> list[str]:
     return [record.name, former_name(record.name)] if record.replaced else [record.name]
-
-
-def _fits(name: str, pattern: str) -> bool:
-    return any(text == pattern or fnmatchcase(text, pattern) for text in (name, name.rpartition("/")[2]))

@@ -20,8 +20,10 @@ class Source:
     alternatives: list[MatchedSegment]
 
 
-def choose_sources(segments: Iterable[MatchedSegment], settings: AssembleSettings) -> list[Source]:
-    """In the query's order, with no two over the same moment."""
+def choose_sources(
+    segments: Iterable[MatchedSegment], settings: AssembleSettings, spare: Iterable[MatchedSegment] = ()
+) -> list[Source]:
+    """In the query's order, with no two over the same moment. The `spare` segments serve only as alternatives."""
 
     def value(segment: MatchedSegment) -> float:
         return sum(worth(segment, pair, settings) for pair in segment.pairs)
@@ -34,6 +36,7 @@ def choose_sources(segments: Iterable[MatchedSegment], settings: AssembleSetting
         overlap = min(FINGERPRINT.edge_tolerance, choice.query.duration / 2)
         total, chosen = best[bisect_right(ends, choice.query.start + overlap, hi=index)]
         best.append(max(best[-1], (total + value(choice), (*chosen, choice)), key=lambda plan: plan[0]))
+    ranked += spare
     return [Source(segment, _alternatives(segment, ranked, settings)) for segment in _abutting(list(best[-1][1]))]
 
 

@@ -71,9 +71,13 @@ def colour(overlay: Overlay, pairs: list[KeyframePair]) -> Colour:
     """One side must be grey in every pair of keyframes, and the other must have colour in the shared picture."""
     chosen = pairs[:: 1 + len(pairs) // _SAMPLED_KEYFRAMES]
     shared = mapped(np.linalg.inv(overlay.warp.middle), Box()), mapped(overlay.warp.middle, Box())
-    fixed = max((_chroma(pair.fixed.jpeg, shared[0]) for pair in chosen), default=0)
-    moving = max((_chroma(pair.moving.jpeg, shared[1]) for pair in chosen), default=0)
-    if min(fixed, moving) > _MAX_GREY_CHROMA or max(fixed, moving) < _MIN_COLOUR_CHROMA:
+    fixed = moving = 0.0
+    for pair in chosen:
+        fixed = max(fixed, _chroma(pair.fixed.jpeg, shared[0]))
+        moving = max(moving, _chroma(pair.moving.jpeg, shared[1]))
+        if min(fixed, moving) > _MAX_GREY_CHROMA:
+            return Colour.SAME
+    if max(fixed, moving) < _MIN_COLOUR_CHROMA:
         return Colour.SAME
     return Colour.LOST if (fixed < moving) == overlay.ref_is_fixed else Colour.ADDED
 

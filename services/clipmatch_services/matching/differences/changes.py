@@ -191,7 +191,7 @@ class ChangeFinder:
     def _shows(self, change: PictureChange, number: int) -> bool:
         comparison = self._comparison(number)
         unlike = (comparison.errors > _MIN_SUPPORTED_SCORE) & comparison.steady
-        return np.count_nonzero(self._in_fixed(change.region, comparison.pair).cut(unlike)) >= _MIN_PIXELS
+        return bool(np.count_nonzero(self._in_fixed(change.region, comparison.pair).cut(unlike)) >= _MIN_PIXELS)
 
     def _is_caption(self, change: PictureChange) -> bool:
         """A low, wide and centred change near the top or the bottom, where one side has the strokes of writing."""

@@ -15,6 +15,8 @@ from clipmatch_services.matching.fingerprint import FingerprintWindow
 from clipmatch_services.matching.segment import MatchedSegment
 from clipmatch_services.matching.spans import hull
 
+_MIN_EQUAL = 0.9  # of the cells
+
 
 def with_findings(
     segments: list[MatchedSegment], query: FingerprintWindow, ref: FingerprintWindow
@@ -26,26 +28,30 @@ def with_findings(
     ref_logos = Logos(ref, hull([segment.ref for segment in segments]))
 
     def findings(segment: MatchedSegment, sound_offset: float) -> Findings:
-        overlay = Overlay(
-            Correspondence(segment.query, segment.ref, segment.reversed), query, ref, segment.transform.matrix
-        )
+        place = Correspondence(segment.query, segment.ref, segment.reversed, segment.warp)
+        overlay = Overlay(place, query, ref, segment.transform.matrix)
         overlay.register()
         pairs = keyframe_pairs(overlay)
         overlay.adopt(polished_warp(overlay, pairs))
         logos = (ref_logos, query_logos) if overlay.ref_is_fixed else (query_logos, ref_logos)
         residuals = Residuals(overlay)
-        changes = ChangeFinder(overlay, residuals, pairs, logos).changes()
+        # The warp follows a steady zoom, but not the shake of a camera that films a screen.
+        is_shaky = bool(segment.transform.drift) and (
+            residuals.is_noisy or residuals.equal_shares().mean() < _MIN_EQUAL
+        )
+        changes = [] if is_shaky else ChangeFinder(overlay, residuals, pairs, logos).changes()
         own = Findings(
             seconds=segment.query.duration,
             framing=framing(overlay),
             colour=colour(overlay, pairs),
             changes=tuple(changes),
-            is_uncertain=residuals.is_noisy,
+            is_uncertain=residuals.is_noisy or is_shaky,
             is_motionless=is_motionless(overlay),
             sound=compare_sound(overlay.place, query, ref, sound_offset),
         )
         others = [other for other in segments if other is not segment]
-        gaps = [] if segment.reversed or len(query.frame_times) == 1 else shared_gaps(overlay, residuals, others)
+        is_straight = not (segment.reversed or segment.warp or is_shaky) and len(query.frame_times) > 1
+        gaps = shared_gaps(overlay, residuals, others) if is_straight else []
         return merged([own, *(_of_gap(gap, residuals, logos, own.sound.offset) for gap in gaps)])
 
     longest = max(segments, key=lambda segment: segment.query.duration)

@@ -28,6 +28,7 @@ Indices = NDArray[np.intp]
 SAMPLES_PER_SECOND = 25
 _REGISTERED_FRAMES = 16
 _SAME_WARP_CELLS = 0.06
+_PLAIN_ERROR = 0.35  # grey levels; tracks that agree so well need no fit
 _MIN_TURN_CELLS = 0.1
 _MIN_GAIN = 1.3  # by which a turn, a tilt or a zoom must lessen the error
 _NEARBY_FRAMES = np.array([0, -1, 1, -2, 2])  # changes of frame rate and of speed drop and repeat frames
@@ -67,6 +68,11 @@ class Overlay:
         """Better pairs of frames give a better warp, and that gives better pairs."""
         for _ in range(2):
             fixed, moving = self.pairs(_REGISTERED_FRAMES)
+            if (
+                self.warp.is_identity
+                and np.abs(self.fixed.frames[fixed] - self.moving.frames[moving]).mean() < _PLAIN_ERROR
+            ):
+                return
             phases, before = self.phases(self.moving)[moving], self.warp
             warp, self.tone = register(self.fixed.frames[fixed], self.moving.frames[moving], phases, before, self.tone)
             self.adopt(warp)

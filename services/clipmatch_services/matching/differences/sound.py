@@ -31,6 +31,8 @@ def compare_sound(
     place: Correspondence, query: FingerprintWindow, ref: FingerprintWindow, likely_offset: float = 0
 ) -> SoundFindings:
     """A brief or quiet stretch cannot tell its own offset, and takes the likely one."""
+    if not (query.sound.any() or ref.sound.any()):
+        return SoundFindings()
     edge = min(_EDGE_SECONDS, place.query.duration / 4)
     times = np.arange(place.query.start + edge, place.query.end - edge, 1 / SOUND_RATE)
     if len(times) < 3 or len(query.frame_times) == 1 or len(ref.frame_times) == 1:
@@ -63,6 +65,8 @@ def _offset(own: Levels, ref: FingerprintWindow, times: Levels) -> float:
     around = times[0] + np.arange(-_MAX_OFFSET_ROWS, len(times) + _MAX_OFFSET_ROWS) * step
     pattern = _fluctuation(_above_floor(own))
     shifted = sliding_window_view(_fluctuation(_above_floor(_levels(ref, around))), len(times), axis=0)
+    if _correlation(pattern, shifted[_MAX_OFFSET_ROWS].T) > _MIN_SAME_CORRELATION:
+        return 0.0
     energies = np.einsum("obt,obt->o", shifted, shifted) * (pattern**2).sum()
     correlations = np.einsum("obt,tb->o", shifted, pattern) / np.sqrt(energies + 1e-9)
     # Music repeats itself, so of two offsets that fit alike the smaller is taken.

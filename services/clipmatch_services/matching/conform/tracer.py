@@ -1,0 +1,96 @@
+"""Finds the sources of an edit, window by window."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clipmatch.v1.media_pb2 import Header
+from clipmatch_services.matching.assemble.nms import non_maximum_suppression
+from clipmatch_services.matching.assemble.sources import Source, choose_sources
+from clipmatch_services.matching.config import FINGERPRINT, TRACE
+from clipmatch_services.matching.conform.cadence import at_their_cadence
+from clipmatch_services.matching.conform.edges import fitted_to_shots
+from clipmatch_services.matching.conform.preference import Preference
+from clipmatch_services.matching.fingerprint import FingerprintWindow
+from clipmatch_services.matching.pipeline import Matcher
+from clipmatch_services.matching.reference import Content, Neighbour, Reading, Reference
+from clipmatch_services.matching.segment import MatchedSegment
+from clipmatch_services.matching.spans import MIN_GAP, Span, union
+
+
+@dataclass
+class _Only:
+    """Some of a library's videos."""
+
+    library: Reference
+    admits: Callable[[Content], bool]
+    has_hidden_any: bool = False
+
+    def nearest(self, vectors: NDArray[np.float16], count: int, min_cosine: float) -> list[Neighbour]:
+        found = self.library.nearest(vectors, count, min_cosine)
+        admitted = [neighbour for neighbour in found if self.admits(neighbour.content)]
+        self.has_hidden_any |= len(admitted) < len(found)
+        return admitted
+
+    def read(self, places: Sequence[tuple[Content, Span]], pictures: bool = False) -> Iterator[Reading]:
+        return self.library.read(places, pictures)
+
+
+class Tracer:
+    """The library may hold the edit itself, which would explain every shot and so hide their sources.
+
+    Videos of the edit's length are therefore searched apart from the rest.
+    """
+
+    def __init__(
+        self, library: Reference, edit: Header, prefer: Sequence[str], new_matcher: Callable[[Reference], Matcher]
+    ) -> None:
+        self._library, self._edit, self._preference = library, edit, Preference(prefer)
+        self._others = _Only(library, lambda content: not self._is_as_long(content))
+        self._matcher, self._as_long_matcher = new_matcher(self._others), new_matcher(_Only(library, self._is_as_long))
+        self.counts = self._matcher.counts
+
+    def trace(self, windows: Iterable[FingerprintWindow]) -> Iterator[Source]:
+        """The source of each part of the edit, in order, each as soon as no later window can change it."""
+        pending: list[MatchedSegment] = []
+        reported = 0.0
+        for window in windows:
+            for source in self._sources(pending):
+                if reported <= source.segment.query.middle and source.segment.query.end <= window.span.start:
+                    reported = source.segment.query.end
+                    yield source
+            pending = non_maximum_suppression(
+                [*(s for s in pending if s.query.end > reported), *self._segments(window)]
+            )
+        yield from (source for source in self._sources(pending) if reported <= source.segment.query.middle)
+
+    def _sources(self, segments: list[MatchedSegment]) -> list[Source]:
+        eligible = self._preference.eligible(segments)
+        return choose_sources(eligible, TRACE.assemble, [s for s in segments if all(s is not e for e in eligible)])
+
+    def _segments(self, window: FingerprintWindow) -> list[MatchedSegment]:
+        found = self._matcher.segments(window)
+        if self._others.has_hidden_any:
+            as_long = self._as_long_matcher.segments(window)
+            found += [segment for segment in as_long if not _is_in_step(segment)]
+            # An untouched copy of one whole video has no other source, and is no edit.
+            if sum(span.duration for span in union(segment.query for segment in found)) < window.span.duration / 2:
+                found += [
+                    segment for segment in as_long if _is_in_step(segment) and not self._is_the_file(segment.content)
+                ]
+        played = at_their_cadence(found, window, self._library)
+        return [self._preference.named(fitted_to_shots(segment, window)) for segment in played]
+
+    def _is_as_long(self, content: Content) -> bool:
+        return self._is_the_file(content) or (
+            content.duration > 0 and abs(content.duration - self._edit.claimed_duration) <= MIN_GAP
+        )
+
+    def _is_the_file(self, content: Content) -> bool:
+        return 0 < content.videos[0].header.size_bytes == self._edit.size_bytes
+
+
+def _is_in_step(segment: MatchedSegment) -> bool:
+    return abs(segment.ref.middle - segment.query.middle) <= FINGERPRINT.edge_tolerance
