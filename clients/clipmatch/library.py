@@ -30,7 +30,7 @@ from clipmatch.duplicates.records import Duplicates
 from clipmatch.looks import DEFAULT_TOP, Profile
 from clipmatch.monitoring.records import WAIT_SECONDS, Airing, LoggedAiring, Missed, NotRecorded
 from clipmatch.peers.records import DEFAULT_HOPS, HeldLookAlike, HeldMatch
-from clipmatch.records import Added, Filter, InLibrary, Match, Media, Shot, Source, Status, Video
+from clipmatch.records import Added, Filter, InLibrary, Match, MatchBy, Media, Shot, Source, Status, Video
 from clipmatch.storyboard import Storyboard
 
 
@@ -145,21 +145,25 @@ class Library:
         self,
         clip: Query,
         *,
+        by: MatchBy | None = None,
         start: float = 0,
         end: float | None = None,
         where: Filter | None = None,
         on_progress: OnProgress | None = None,
         timeout: float | None = None,
     ) -> Results[Match]:
-        """Every occurrence of a clip or a still image, best first. `start` and `end` choose a part of the clip."""
-        return queries.search(
-            self._session.existing().within(timeout), clip, start=start, end=end, where=where, on_progress=on_progress
-        )
+        """Every occurrence of a clip or a still image, best first. `start` and `end` choose a part of the clip.
+
+        `by="sound"` matches by sound alone, which is the default for a clip that has no picture.
+        """
+        session = self._session.existing().within(timeout)
+        return queries.search(session, clip, by=by, start=start, end=end, where=where, on_progress=on_progress)
 
     def trace(
         self,
         edit: Query,
         *,
+        by: MatchBy | None = None,
         start: float = 0,
         end: float | None = None,
         where: Filter | None = None,
@@ -172,7 +176,9 @@ class Library:
         Of several videos with the same footage it takes the best, or the first whose name fits a pattern of `prefer`.
         """
         session = self._session.existing().within(timeout)
-        return queries.trace(session, edit, start=start, end=end, where=where, prefer=prefer, on_progress=on_progress)
+        return queries.trace(
+            session, edit, by=by, start=start, end=end, where=where, prefer=prefer, on_progress=on_progress
+        )
 
     def shots(
         self,
@@ -276,6 +282,7 @@ class Library:
         self,
         source: str | os.PathLike[str],
         *,
+        by: MatchBy | None = None,
         where: Filter | None = None,
         recorded_at: datetime | None = None,
         wait: float = WAIT_SECONDS,
@@ -288,16 +295,25 @@ class Library:
         `source` is a URL, a file that may still be growing, or "-". A live URL is opened again after a drop, of which
         `on_drop` is told at once. A file is finished once it has not grown for `wait` seconds. `on_notice` is told
         what is left out, such as a sound track, and why a live source ended. The library's own timeout does not apply.
+        With `by="sound"`, only the sound is watched, and the stream needs no picture.
         """
         session = replace(self._session.existing(), timeout=timeout)
         return monitoring.watch(
-            session, source, where=where, recorded_at=recorded_at, wait=wait, on_drop=on_drop, on_notice=on_notice
+            session,
+            source,
+            by=by,
+            where=where,
+            recorded_at=recorded_at,
+            wait=wait,
+            on_drop=on_drop,
+            on_notice=on_notice,
         )
 
     def airings(
         self,
         clip: File | InLibrary,
         *,
+        by: MatchBy | None = None,
         where: Filter | None = None,
         on_progress: OnProgress | None = None,
         timeout: float | None = None,
@@ -306,7 +322,9 @@ class Library:
 
         The report's `incomplete` names the videos without a recording time in which the clip occurs too.
         """
-        return airings.airings(self._session.existing().within(timeout), clip, where=where, on_progress=on_progress)
+        return airings.airings(
+            self._session.existing().within(timeout), clip, by=by, where=where, on_progress=on_progress
+        )
 
     def not_recorded(self, where: Filter | None = None, *, timeout: float | None = None) -> list[NotRecorded]:
         """The gaps in each channel's recordings: between the filter's times, or else between its first and last."""

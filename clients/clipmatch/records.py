@@ -5,7 +5,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, is_dataclass
 from datetime import datetime, timedelta
 from fractions import Fraction
-from typing import IO, Any, NamedTuple
+from typing import IO, Any, Literal, NamedTuple
+
+MatchBy = Literal["picture", "sound"]  # what must be the same in a query and its results
 
 
 class Record:
@@ -219,6 +221,7 @@ class Differences(Record):
     sound_changes: tuple[SoundChange, ...] = ()
     uncertain: tuple[str, ...] = ()  # picture, sound: it could not be compared closely enough to rule a change out
     reversed: bool = False  # the video plays the footage backwards
+    by_sound: bool = False  # it was matched by its sound alone, so nothing is known of the pictures
 
 
 @dataclass(frozen=True)

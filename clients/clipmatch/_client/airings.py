@@ -12,7 +12,7 @@ from clipmatch._util.formatting import clock
 from clipmatch._util.likeness import is_complete
 from clipmatch.monitoring.recordings import start_of
 from clipmatch.monitoring.records import CHANNEL, LoggedAiring
-from clipmatch.records import Filter, InLibrary, Match, Media, Report
+from clipmatch.records import Filter, InLibrary, Match, MatchBy, Media, Report
 from clipmatch.v1 import match_pb2
 from clipmatch.v1.gateway_pb2 import SearchRequest
 
@@ -20,22 +20,29 @@ _MAX_NAMED = 5
 
 
 def airings(
-    session: Session, clip: File | InLibrary, *, where: Filter | None = None, on_progress: OnProgress | None = None
+    session: Session,
+    clip: File | InLibrary,
+    *,
+    by: MatchBy | None = None,
+    where: Filter | None = None,
+    on_progress: OnProgress | None = None,
 ) -> Results[LoggedAiring]:
     query = clip.read() if hasattr(clip, "read") else clip  # it may be needed twice
-    return Results(_airings(session, query, where or Filter(), on_progress))
+    return Results(_airings(session, query, by, where or Filter(), on_progress))
 
 
 def _airings(
-    session: Session, clip: File | InLibrary, where: Filter, on_progress: OnProgress | None
+    session: Session, clip: File | InLibrary, by: MatchBy | None, where: Filter, on_progress: OnProgress | None
 ) -> Generator[LoggedAiring | Report]:
-    options = match_pb2.MatchOptions(filter=convert.filter_message(where), join_recordings=True)
+    options = match_pb2.MatchOptions(
+        filter=convert.filter_message(where), join_recordings=True, by=convert.by_message(by)
+    )
     responses = queries.ask(session, lambda gateway: gateway.Search, SearchRequest, options, clip)
     found: Results[Match] = Results(records_of(responses, on_progress, {**convert.FROM_GATEWAY, "match": _dated}))
     logged = (match for match in found if isinstance(match, LoggedAiring) and _is_within(match, where))
     yield from sorted(logged, key=lambda airing: start_of(airing.video_info, airing.start))
     # A filter by time leaves out every video that has none.
-    others = _search_undated(session, clip, where) if where.recorded_after or where.recorded_before else found
+    others = _search_undated(session, clip, by, where) if where.recorded_after or where.recorded_before else found
     undated = [
         match for match in others if not match.aired_at and not _is_same_file(match.video_info, found.report.query)
     ]
@@ -62,10 +69,10 @@ def _is_within(airing: LoggedAiring, period: Filter) -> bool:
     return not is_over and not (until and start_of(airing.video_info, airing.start) >= until.astimezone())
 
 
-def _search_undated(session: Session, clip: File | InLibrary, where: Filter) -> Iterable[Match]:
+def _search_undated(session: Session, clip: File | InLibrary, by: MatchBy | None, where: Filter) -> Iterable[Match]:
     at_any_time = replace(where, recorded_after=None, recorded_before=None)
     names = [glob.escape(video.name) for video in entries.videos(session, at_any_time) if not video.recorded_at]
-    return queries.search(session, clip, where=replace(at_any_time, names=names)) if names else ()
+    return queries.search(session, clip, by=by, where=replace(at_any_time, names=names)) if names else ()
 
 
 def _is_same_file(video: Media, query: Media) -> bool:

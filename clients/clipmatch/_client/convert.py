@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from fractions import Fraction
 from itertools import chain, repeat
 from numbers import Real
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
 from google.protobuf.message import DecodeError, Message
 
@@ -33,6 +33,12 @@ def entry_message(name: str, labels: Mapping[str, str], recorded_at: datetime | 
     if recorded_at:
         entry.recorded_at.FromDatetime(recorded_at.astimezone(UTC))
     return entry
+
+
+def by_message(by: records.MatchBy | None) -> "match_pb2.MatchBy.ValueType":
+    if by not in (None, *get_args(records.MatchBy)):
+        raise InvalidInputError(f"A query is matched by picture or sound, not by {by!r}.", "BAD_OPTION")
+    return match_pb2.MatchBy.Value(f"MATCH_BY_{(by or 'unspecified').upper()}")
 
 
 def filter_message(where: records.Filter | None) -> video_pb2.VideoFilter | None:

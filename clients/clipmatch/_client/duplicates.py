@@ -55,11 +55,11 @@ def duplicates(
 
     twins = (pair for names in contents if not clips for pair in verdicts.identical(names))
     pairs = [pair for pair in twins if frozenset(map(_composed, (pair.query, pair.video))) not in by_name]
-    pictured = [video for video in first_name.values() if video.kind != "sound"]
-    done, total = 0.0, sum(video.duration for video in pictured)
+    distinct = list(first_name.values())
+    done, total = 0.0, sum(video.duration for video in distinct)
     workers = ThreadPoolExecutor(_COMPARED_AT_ONCE, "clipmatch-duplicates")
     try:
-        for video, work in [(video, workers.submit(copy_context().run, compare, video)) for video in pictured]:
+        for video, work in [(video, workers.submit(copy_context().run, compare, video)) for video in distinct]:
             pairs += work.result()
             done += video.duration
             if on_progress:

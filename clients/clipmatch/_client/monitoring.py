@@ -12,7 +12,7 @@ from clipmatch.errors import PreconditionError
 from clipmatch.monitoring import recordings
 from clipmatch.monitoring.records import CHANNEL, Airing, Missed, NotRecorded
 from clipmatch.monitoring.watching import Watch
-from clipmatch.records import Filter, Video
+from clipmatch.records import Filter, MatchBy, Video
 from clipmatch.v1.match_pb2 import MatchOptions
 
 
@@ -20,6 +20,7 @@ def watch(
     session: Session,
     source: str | os.PathLike[str],
     *,
+    by: MatchBy | None = None,
     where: Filter | None,
     recorded_at: datetime | None,
     wait: float,
@@ -28,7 +29,9 @@ def watch(
 ) -> Generator[Airing | Missed, None, None]:
     if not find_spec("av"):
         raise PreconditionError("Watching needs PyAV: install clipmatch-client[watch].", "NO_PYAV")
-    options = MatchOptions(collection=session.collection, filter=convert.filter_message(where))
+    options = MatchOptions(
+        collection=session.collection, filter=convert.filter_message(where), by=convert.by_message(by)
+    )
     watching = Watch(
         os.fspath(source), options, recorded_at=recorded_at, wait=wait, on_drop=on_drop, on_notice=on_notice
     )

@@ -10,7 +10,7 @@ from clipmatch._client import convert, entries, uploads
 from clipmatch._client.results import OnProgress, Results, records_of, saving_pictures
 from clipmatch._client.session import Session
 from clipmatch._client.uploads import File
-from clipmatch.records import Filter, InLibrary, Match, Shot, Source
+from clipmatch.records import Filter, InLibrary, Match, MatchBy, Shot, Source
 from clipmatch.storyboard import Keyframe, Storyboard
 from clipmatch.v1 import gateway_pb2 as pb
 from clipmatch.v1 import match_pb2
@@ -26,12 +26,13 @@ def search(
     session: Session,
     clip: Query,
     *,
+    by: MatchBy | None = None,
     start: float = 0,
     end: float | None = None,
     where: Filter | None = None,
     on_progress: OnProgress | None = None,
 ) -> Results[Match]:
-    options = _match_options(session, start, end, where)
+    options = _match_options(by, start, end, where)
     return Results(
         records_of(ask(session, lambda gateway: gateway.Search, pb.SearchRequest, options, clip), on_progress)
     )
@@ -41,13 +42,14 @@ def trace(
     session: Session,
     edit: Query,
     *,
+    by: MatchBy | None = None,
     start: float = 0,
     end: float | None = None,
     where: Filter | None = None,
     prefer: str | Sequence[str] = (),
     on_progress: OnProgress | None = None,
 ) -> Results[Source]:
-    options = _match_options(session, start, end, where)
+    options = _match_options(by, start, end, where)
     options.prefer.extend(map(convert.text, [prefer] if isinstance(prefer, str) else prefer))
     return Results(records_of(ask(session, lambda gateway: gateway.Trace, pb.TraceRequest, options, edit), on_progress))
 
@@ -76,8 +78,9 @@ def storyboard(session: Session, video: Query, *, start: float = 0, end: float |
     return Storyboard(found.report.query, shots, tuple(each for each in found if isinstance(each, Keyframe)))
 
 
-def _match_options(session: Session, start: float, end: float | None, where: Filter | None) -> match_pb2.MatchOptions:
+def _match_options(by: MatchBy | None, start: float, end: float | None, where: Filter | None) -> match_pb2.MatchOptions:
     return match_pb2.MatchOptions(
+        by=convert.by_message(by),
         filter=convert.filter_message(where),
         query_range=convert.range_message(start, end),
     )

@@ -72,6 +72,8 @@ def airing_remarks(airing: Hit) -> str:
 
 def difference_remarks(said: Differences, whole: TimeRange, query: str, video: str) -> Iterator[str]:
     """`query` and `video` are the names of the two sides. A change that lasts for the `whole` is given no times."""
+    if said.by_sound:
+        yield "matched by sound"
     if said.still:
         yield "still, matched by picture"
     yield from _editing_remarks(said, query, video)

@@ -14,13 +14,14 @@ from clipmatch.cli.saving import Output
 from clipmatch.monitoring import recordings
 from clipmatch.monitoring.records import LoggedAiring, NotRecorded
 from clipmatch.monitoring.totals import Total, airing_totals
-from clipmatch.records import Filter, Report
+from clipmatch.records import Filter, MatchBy, Report
 
 
 def log_airings(
     clips: list[str],
     where: Filter,
     *,
+    by: MatchBy | None = None,
     totals: bool,
     queries: Queries,
     output: Output,
@@ -32,7 +33,7 @@ def log_airings(
         has_recordings = any(video.recorded_at for video in library.videos(where))
         if not has_recordings:
             complain("warning: no recordings are selected. `add --time-pattern` gives files their recording times.")
-        answers = queries.run(clips, batch, partial(library.airings, where=where), _AiringTable)
+        answers = queries.run(clips, batch, partial(library.airings, by=by, where=where), _AiringTable)
         sums = airing_totals((answer.name, answer.results) for answer in answers)
         gaps = library.not_recorded(where)
         if queries.as_json:

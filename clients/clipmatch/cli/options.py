@@ -16,7 +16,7 @@ from typing import Annotated, Any
 import typer
 
 import clipmatch
-from clipmatch.records import Filter
+from clipmatch.records import Filter, MatchBy
 
 _WHERE = "Which library"
 _WHICH = "Which videos"
@@ -82,6 +82,9 @@ def _clock_option(text: str, panel: str | None = None) -> Any:
 Json = Annotated[bool, typer.Option("--json", help="Print JSON Lines.")]
 Exclude = Annotated[
     list[str] | None, typer.Option(metavar="PATTERN", help="Skip such files and folders within a folder. May repeat.")
+]
+By = Annotated[
+    MatchBy | None, typer.Option(help="What must be the same. A query that has no picture is matched by sound.")
 ]
 FromLibrary = Annotated[
     bool, typer.Option("--from-library", help="The arguments name videos of the library, so no file is needed.")

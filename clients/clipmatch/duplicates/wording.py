@@ -24,9 +24,9 @@ def describe(pair: Duplicate) -> list[str]:
         missing = tuple(gap for gap in said.missing if pair.query_start < gap.start < gap.end < pair.query_end)
         inserted = tuple(gap for gap in said.inserted if pair.start < gap.start < gap.end < pair.end)
         said = replace(said, missing=missing, inserted=inserted)
-    if pair.verdict == "same":
-        said = replace(said, still=False)
-    return [_HEADINGS[pair.verdict], *difference_remarks(said, TimeRange(pair.start, pair.end), "first", "second")]
+    heading = "the same sound" if pair.verdict == "same" and said.by_sound else _HEADINGS[pair.verdict]
+    said = replace(said, still=said.still and pair.verdict != "same", by_sound=False)
+    return [heading, *difference_remarks(said, TimeRange(pair.start, pair.end), "first", "second")]
 
 
 def facts(video: Video) -> str:

@@ -16,6 +16,7 @@ from clipmatch.cli.options import Json, RecordedAt, Selection, Target
 from clipmatch.cli.output import Table, complain, print_json
 from clipmatch.errors import InvalidInputError
 from clipmatch.monitoring.records import WAIT_SECONDS, Airing, Missed
+from clipmatch.records import MatchBy
 
 
 def _destination(text: str) -> Path:
@@ -34,6 +35,7 @@ def watch(
         str, typer.Argument(metavar="SOURCE", help="A URL such as udp://, a file that may be growing, or - for a pipe.")
     ],
     *,
+    by: Annotated[MatchBy, typer.Option(help="What must be the same. Radio is watched by sound.")] = "picture",
     recorded_at: RecordedAt = None,
     wait: Annotated[
         float,
@@ -68,7 +70,7 @@ def watch(
         if not any(library.videos(where)):
             complain("warning: there are no clips to look for yet. Use `clipmatch add`.")
         events = library.watch(
-            source, where=where, recorded_at=recorded_at, wait=wait, on_drop=on_drop, on_notice=on_notice
+            source, by=by, where=where, recorded_at=recorded_at, wait=wait, on_drop=on_drop, on_notice=on_notice
         )
         with closing(events):
             for event in events:
