@@ -1,6 +1,7 @@
 """A reference that holds its fingerprints in memory and compares every vector. It suits a few hours of video."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import partial
 
 import numpy as np
@@ -26,6 +27,16 @@ class MemoryReference:
                     vectors.append(np.frombuffer(view.vector, "<f2"))
                 keyframe.ClearField("views")  # as the index leaves them out of the chunks that it reads
         self._vectors = np.array(vectors, np.float32)
+
+    @contextmanager
+    def hiding(self, places: Sequence[Mapping]) -> Iterator[None]:
+        """For a while, retrieves nothing within ten seconds of these ranges of videos."""
+        vectors, self._vectors = self._vectors, self._vectors.copy()
+        for place in places:
+            near = Span(place["start"], place["end"]).widened(10)
+            self._vectors[[row.content.id == place["video"] and near.holds(row.time) for row in self._rows]] = 0
+        yield
+        self._vectors = vectors
 
     def nearest(self, vectors: NDArray[np.float16], count: int, min_cosine: float) -> list[Neighbour]:
         found = []

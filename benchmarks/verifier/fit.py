@@ -31,11 +31,28 @@ class Design:
     networks: int  # from different starts; their log odds are averaged
     decay: float
     max_rows: int
+    rising: tuple[str, ...] = ()  # inputs that may only raise the probability
+    falling: tuple[str, ...] = ()  # and those that may only lower it
 
 
+AGREEMENT = (
+    *("motion", "significance", "peak_margin", "peak_sharpness", "spatial_support", "local_motion", "mean_removed"),
+    *("local_mean_removed", "robust_motion", "robust_mean_removed", "best_cells", "worst_cells", "worst_frames"),
+    *("adjoining", "nearby", "shared_detail", "contained_detail", "coarse_detail"),
+)
+DOUBTS = "rivals", "rival_margin", "descriptor_margin", "conflicting_detail"
 DESIGNS = {
-    "boundaries": Design(BoundaryEvidence._fields, PACKAGE / "align/boundaries.json", 6, 1, 1.0, 30_000),
-    "verifier": Design(Evidence._fields, PACKAGE / "verify/verifier.json", 6, 3, 8.0, 60_000),
+    "boundaries": Design(
+        BoundaryEvidence._fields,
+        PACKAGE / "align/boundaries.json",
+        8,
+        1,
+        0.3,
+        40_000,
+        ("motion", "appearance"),
+        ("shortfall",),
+    ),
+    "verifier": Design(Evidence._fields, PACKAGE / "verify/verifier.json", 8, 3, 3.0, 60_000, AGREEMENT, DOUBTS),
 }
 
 
@@ -98,10 +115,16 @@ def fit(table: Table, design: Design) -> str:
         total = float(weights.astype(float) @ (np.logaddexp(0, odds) - labels * odds))
         return total + design.decay * parameters @ parameters / 2, gradient + design.decay * parameters
 
+    # With positive output weights, the sign of an input's weights is the direction in which it moves the result.
+    limits = [
+        (0, None) if name in design.rising else (None, 0 if name in design.falling else None) for name in design.inputs
+    ]
+    bounds = [(0, None)] * design.units + [limit for limit in [*limits, (None, None)] for _ in range(design.units + 1)]
     networks = []
     for seed in range(design.networks):
         start = np.random.default_rng(seed).normal(0, 0.2, design.units + width * (design.units + 1))
-        networks.append(split(minimize(loss, start, jac=True, method="L-BFGS-B", options={"maxiter": 150}).x))
+        start[: design.units] = 0.5
+        networks.append(split(minimize(loss, start, jac=True, bounds=bounds, options={"maxiter": 150}).x))
     linear = np.mean([first[:, -1:] for first, _ in networks], axis=0)
     first = np.hstack([*(first[:, :-1] for first, _ in networks), linear])
     slopes, biases = first[:-1] / scale[:, None], first[-1] - (mean / scale) @ first[:-1]

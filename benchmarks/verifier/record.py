@@ -11,6 +11,7 @@ import math
 import time
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from statistics import median
 from unittest.mock import patch
@@ -21,8 +22,11 @@ from threadpoolctl import threadpool_limits
 from benchmarks.trial.fingerprints import describe
 from benchmarks.trial.score import Row, score_search, score_trace
 from benchmarks.verifier.trials import FOLDS, Trial, fold_of
+from clipmatch.v1.media_pb2 import Header
+from clipmatch_services.matching import examiner
 from clipmatch_services.matching.align import hypotheses, segments, subsegments
 from clipmatch_services.matching.config import SEARCH, TRACE, VERIFY
+from clipmatch_services.matching.conform.tracer import Tracer
 from clipmatch_services.matching.evidence import Evidence
 from clipmatch_services.matching.fingerprint import FingerprintWindow
 from clipmatch_services.matching.model import Model, Models, stored_models
@@ -68,6 +72,7 @@ class Recorder:
 
         self._patches = [
             patch.object(segments, "_segment", on_segment),
+            patch.object(examiner, "with_findings", lambda segments, *_: segments),  # they decide nothing
             patch.multiple(Verifier, verify=on_verify, screen=on_screen),
         ]
         for each in self._patches:
@@ -91,7 +96,7 @@ class Recorder:
         times = [query.start + query.duration * share for share in (0.1, 0.3, 0.5, 0.7, 0.9)]
         error = median(self.trial.error(self.query, at, video, segment.ref_time(at)) for at in times)
         # A still picture has no one right frame.
-        wrong = 10 * WRONG_SECONDS if segment.still or segment.evidence.is_image else WRONG_SECONDS
+        wrong = 10 * WRONG_SECONDS if segment.still or segment.evidence.is_image else 2 * WRONG_SECONDS
         if not RIGHT_SECONDS < error < wrong:
             about = [bool(error <= RIGHT_SECONDS), 1, *self._films(query.middle, video, segment.ref.middle)]
             where = [self.query, *query, video, *segment.ref, segment.confidence]
@@ -148,8 +153,12 @@ def searches(trial: Trial, recorder: Recorder, models: list[Models], names: list
         for each in found:
             yield row_of(name, each.segments[0].content.id, each.query, each.ref, each.score, each.confidence)
         recorder.end_query()
-        if recorder.is_listening and number % 4 == 0:
+        if recorder.is_listening and number % 4 == 0 and windows[0].keyframes:
             Matcher(trial.reference, replace(SEARCH, second_look=False), models=own).search([as_an_image(windows[0])])
+            recorder.end_query()
+        if recorder.is_listening and number % 3 == 0 and (places := trial.truth["search"][name]["occurrences"]):
+            with trial.reference.hiding(places):  # the look-alikes of an edited query, when they are all there is
+                Matcher(trial.reference, SEARCH, describe=describe, models=own).search(windows)
             recorder.end_query()
 
 
@@ -159,8 +168,10 @@ def traces(trial: Trial, recorder: Recorder, models: list[Models]) -> Iterator[R
         recorder.query = f"montages/{name}"
         for number, own in enumerate({id(each): each for each in models}.values()):
             recorder.is_listening = recorder.tables is not None and not number
-            matcher = Matcher(trial.reference, TRACE, describe=describe, models=own)
-            for found in (source.segment for source in matcher.trace(windows_of(trial, recorder.query))):
+            tracer = Tracer(
+                trial.reference, Header(), (), partial(Matcher, settings=TRACE, describe=describe, models=own)
+            )
+            for found in (source.segment for source in tracer.trace(windows_of(trial, recorder.query))):
                 if models[fold_of(trial.origin(recorder.query, found.query.middle)[0])] is own:
                     yield row_of(name, found.content.id, found.query, found.ref, found.similarity, found.confidence)
             recorder.end_query()

@@ -2,6 +2,7 @@
 
 import json
 import math
+import zlib
 from collections import Counter
 from pathlib import Path
 
@@ -9,7 +10,7 @@ from benchmarks.trial.fingerprints import fingerprint_of
 from benchmarks.trial.memory_reference import MemoryReference
 from clipmatch.v1.media_pb2 import Part
 
-# The films of one production or broadcast share a fold. Any other film gets one by its name's length.
+# The films of one production or broadcast share a fold. Any other film gets one by a hash of its name.
 FOLDS = [
     {"bunny", "surf", "game", "news"},
     {"steel-opening", "steel-battle", "interviews", "motorway", "anime"},
@@ -20,7 +21,7 @@ FOLDS = [
 
 
 def fold_of(film: str) -> int:
-    return next((number for number, films in enumerate(FOLDS) if film in films), len(film) % len(FOLDS))
+    return next((number for number, films in enumerate(FOLDS) if film in films), zlib.crc32(film.encode()) % len(FOLDS))
 
 
 class Trial:
@@ -39,7 +40,7 @@ class Trial:
     def origin(self, file: str, time: float) -> tuple[str, float]:
         """The film that a file shows at some time, and the time in that film."""
         rows = self.truth["origins"][file]
-        if abs((speed := rows[-1][1] / self._durations[file]) - 1) > 0.03:  # the whole file was retimed
+        if abs((speed := rows[-1][1] / max(self._durations[file], 1e-3)) - 1) > 0.03:  # the whole file was retimed
             time *= speed
         start, end, film, film_start, film_end = next((row for row in rows if time < row[1]), rows[-1])
         return film, film_start + (time - start) / (end - start) * (film_end - film_start)

@@ -61,6 +61,8 @@ class AlignSettings:
     max_stretch: float = 1.35  # of one axis against the other, beyond what the views or the frames imply
     area_exponent: float = 0.4  # by which a transform that compares more cells is preferred
     slide_penalty: float = 0.06  # for each cell: editors crop far more often than they slide a picture
+    max_features: int = 400  # of SIFT, in a keyframe
+    min_inliers: int = 7  # matches of features that agree on one transform
     refine_steps: int = 5  # of Gauss-Newton
     shape_prior: float = 0.02  # holds rotation and perspective near their start, against the data's weight of 1
     drift_prior: float = 0.3  # likewise, keeps a drifting transform smooth
@@ -89,7 +91,8 @@ class AlignSettings:
 
 @dataclass(frozen=True)
 class VerifySettings:
-    threshold: float = 0.6  # the one number that accepts a segment: its probability of being the same footage
+    threshold: float = 0.8  # the one number that accepts a segment: its probability of being the same footage
+    sure: float = 0.97  # footage that is explained less surely than this still gets a second look
     doubt: float = 0.003  # keyframes are compared only while the probability is further than this from 0 and 1
     near_seconds: float = 4.0  # a segment within this distance can support another
     steady_change: float = 0.6  # a cell that changes less between two keyframes must look the same in both

@@ -24,12 +24,15 @@ class Evidence(NamedTuple):
     change_ratio: float = 0  # the log of the livelier side's change over the quieter side's
     mean_removed: float = 0  # the correlation of each cell's departure from its own mean over the segment
     local_mean_removed: float = 0  # likewise, without pan, zoom and turn
+    robust_motion: float = 0  # the agreement in sign of the changes, where both sides change
+    robust_mean_removed: float = 0  # likewise of the departures; an overlay that moves counts for little in either
     best_cells: float = 0  # the upper quartile of that correlation, cell by cell
     worst_cells: float = 0  # and its lower quartile
     worst_frames: float = 0  # the lower quartile of the motion's correlation, frame by frame
     residual: float = 0  # the log of the grey levels that the other side leaves unexplained, in the median cell
     appearance: float = 0  # the correlation of the thumbnails themselves
     activity: float = 0  # from 0 for a frozen picture to 1 for a clearly moving one
+    shot_share: float = 0  # of the shots of the query that it touches
     abrupt_end: float = 0  # the appearance of what follows or precedes it without agreeing
 
     # How much freedom the alignment had.

@@ -15,7 +15,7 @@ from clipmatch_services.matching.fingerprint import FingerprintWindow
 from clipmatch_services.matching.model import Models
 from clipmatch_services.matching.reference import Reading, Reference
 from clipmatch_services.matching.retrieve.budget import VerificationBudget
-from clipmatch_services.matching.retrieve.candidates import Candidate
+from clipmatch_services.matching.retrieve.candidates import FAR_WEAKER, Candidate
 from clipmatch_services.matching.segment import MatchedSegment
 from clipmatch_services.matching.spans import Span, gaps, hull
 from clipmatch_services.matching.transform import SpatialTransform
@@ -53,9 +53,11 @@ class Examination:
         self.verified: list[MatchedSegment] = []
 
     def unexplained(self, seconds: float = 0) -> list[Span]:
-        """The gaps of at least this length between verified segments."""
-        found = gaps(self._window.span, [segment.query for segment in self.verified])
-        return [gap for gap in found if gap.duration >= seconds] if self.verified else [self._window.span]
+        """The gaps of at least this length between the segments that are sure."""
+        sure = [segment.query for segment in self.verified if segment.confidence >= VERIFY.sure]
+        return (
+            [gap for gap in gaps(self._window.span, sure) if gap.duration >= seconds] if sure else [self._window.span]
+        )
 
     def examine(self, candidates: Sequence[Candidate]) -> None:
         budget = VerificationBudget(self._settings.retrieve)
@@ -72,8 +74,9 @@ class Examination:
         tries, tried = self._settings.retrieve.second_looks, list[Candidate]()
         for candidate in sorted([*new, *self._examined], key=lambda one: -one.strength):
             if tries and (left := self._still_open(candidate)) and not any(map(left.overlaps, tried)):
-                [(_, read)] = self._with_footage([left])
-                tries -= not self._examine(left, read(), Effort.THOROUGH)
+                [(_, read)] = self._with_footage([left], pictures=True)
+                verified = self._examine(left, read(), Effort.THOROUGH)
+                tries -= not any(segment.confidence >= VERIFY.sure for segment in verified)
                 tried.append(left)
 
     def examine_each_shot(self, candidates: Sequence[Candidate]) -> None:
@@ -89,9 +92,8 @@ class Examination:
                 self._keep(align_shot(query, ref, replace(candidate, edges=[edge]), transform, self._boundaries), ref)
 
     def _effort_for(self, candidate: Candidate) -> Effort:
-        """Airings in one video are edited alike, so a far weaker likeness there is not worth another transform."""
         edges = candidate.best_edges
-        weaker = edges[0].similarity + (1 - self._settings.retrieve.high_similarity) / 2
+        weaker = edges[0].similarity + FAR_WEAKER
         own = self._verified_in(candidate)
         spans = [segment.query for segment in own if segment.evidence.descriptor > weaker]
         return Effort.QUICK if all(any(s.holds(edge.query_time) for s in spans) for edge in edges) else Effort.USUAL
@@ -112,10 +114,12 @@ class Examination:
         edges = [edge for edge in candidate.edges if any(gap.holds(edge.query_time) for gap in unexplained)]
         return replace(candidate, edges=edges, required=1) if edges else None
 
-    def _with_footage(self, candidates: Sequence[Candidate]) -> Iterator[tuple[Candidate, Reading]]:
+    def _with_footage(
+        self, candidates: Sequence[Candidate], pictures: bool = False
+    ) -> Iterator[tuple[Candidate, Reading]]:
         margin = self._settings.retrieve.margin_seconds
         places = [(candidate.content, candidate.span.widened(margin)) for candidate in candidates]
-        return zip(candidates, self._examiner.reference.read(places), strict=True)
+        return zip(candidates, self._examiner.reference.read(places, pictures), strict=True)
 
     def _examine(self, candidate: Candidate, ref: FingerprintWindow | None, effort: Effort) -> list[MatchedSegment]:
         """By motion first. Only if that comes to something are the surroundings and the pictures read."""

@@ -1,6 +1,7 @@
 """Finds a picture within a picture, by four straight edges that stay put from keyframe to keyframe."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import cv2
 import numpy as np
@@ -19,7 +20,7 @@ Evidence = NDArray[np.float32]
 
 
 def find_insets(greys: Sequence[Picture], most: int) -> list[Box]:
-    """The rectangles that these frames share, clearest first."""
+    """The rectangles that these frames share, clearest first: up to `most`, or all the panes of a split screen."""
     height, width = greys[0].shape
     across, down = _steps(greys), _steps([np.asarray(cv2.transpose(grey), np.uint8) for grey in greys])
     (tops, bottoms), (lefts, rights) = _edge_pairs(across), _edge_pairs(down)
@@ -42,7 +43,18 @@ def find_insets(greys: Sequence[Picture], most: int) -> list[Box]:
         insets.append(Box(lefts[column] / width, tops[row] / height, rights[column] / width, bottoms[row] / height))
         rows = np.abs(tops - tops[row]) + np.abs(bottoms - bottoms[row]) < _DISTINCT * height
         merit[np.ix_(rows, np.abs(lefts - lefts[column]) + np.abs(rights - rights[column]) < _DISTINCT * width)] = 0
-    return insets
+    return _panes(insets[0], across, down) or insets if insets else []
+
+
+def _panes(first: Box, across: Evidence, down: Evidence) -> list[Box]:
+    """If an inset fills a corner and its two inner edges run on across the frame, the four panes that they make."""
+    xs, ys = (sorted({0.0, 1.0, *edges}) for edges in (first[0::2], first[1::2]))
+    if len(xs) != 3 or len(ys) != 3:
+        return []
+    lines = down[round(xs[1] * (len(down) - 1))], across[round(ys[1] * (len(across) - 1))]
+    if min(half.mean() for line in lines for half in np.array_split(line, 2)) < MIN_EVIDENCE:
+        return []
+    return [Box(left, top, right, bottom) for left, right in pairwise(xs) for top, bottom in pairwise(ys)]
 
 
 def _steps(greys: Sequence[Picture]) -> Evidence:

@@ -15,6 +15,7 @@ _UPRIGHT_ASPECT = 9 / 16
 _ZOOM_MARGIN = 0.13  # the middle of the picture is what a crop keeps, and what banners leave free
 _INSET_KEYFRAMES = 5  # enough to tell an inset's edges from the scene's, few enough to catch a brief inset
 _MANY_KEYFRAMES = 7  # of so many, turned views of every other one in a shot are enough for MM
+_QUERY_INSETS = 2  # the library stores one, or the four panes of a split screen
 _SAME_EDGE = 0.05
 
 
@@ -40,7 +41,7 @@ def choose_views(pictures: Sequence[Picture], shots: Sequence[int], as_query: bo
         # Borders have straight edges too, and clearer ones: look inside them.
         inside = _hull([wholes[index] for index in group])
         alike = [inside.cut(greys[index]) for index in group if greys[index].shape == greys[group[0]].shape]
-        insets = [inside.part(inset) for inset in find_insets(alike, most=2 if as_query else 1)]
+        insets = [inside.part(inset) for inset in find_insets(alike, most=_QUERY_INSETS if as_query else 1)]
         for index in group:
             chosen = _views(greys[index], wholes[index], insets, index)
             if len(wholes) >= _MANY_KEYFRAMES and index % 2 and shots[index] == shots[index - 1]:
@@ -75,5 +76,7 @@ def _views(grey: Picture, whole: Box, insets: list[Box], index: int) -> list[Vie
         views.append(View(whole.part(Box(0, (1 - share) / 2, 1, (1 + share) / 2))))
     for rank, inset in enumerate(insets):
         if all(np.abs(np.subtract(inset, view.region)).max() > _SAME_EDGE for view in views if not view.query_only):
-            views += [] if is_blank(inset.cut(grey)) else [View(inset, query_only=rank > 0)]
+            views += (
+                [] if is_blank(inset.cut(grey)) else [View(inset, query_only=rank > 0 and len(insets) <= _QUERY_INSETS)]
+            )
     return views

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 
@@ -12,7 +12,7 @@ from clipmatch_services.matching.align.offset import best_shift
 from clipmatch_services.matching.align.runs import AlignedRun
 from clipmatch_services.matching.align.signals import registered
 from clipmatch_services.matching.align.subsegments import FrameMap, agreeing_rows
-from clipmatch_services.matching.align.temporal import LineProposals, TimeMap, best_warp, sharpen
+from clipmatch_services.matching.align.temporal import ANY_RATE, LineProposals, TimeMap, best_warp, sharpen
 from clipmatch_services.matching.config import ALIGN, FINGERPRINT
 from clipmatch_services.matching.fingerprint import FingerprintWindow
 from clipmatch_services.matching.model import Model
@@ -96,6 +96,13 @@ class TemporalAligner:
                     explained[run.ticks] = True
                     line = run.frame_map.time_map  # another airing cannot begin before this one is nearly over
                     proposals.exclude(run.ticks, line, ALIGN.most * len(run.ticks) * line.slope)
+
+    def along_a_robust_line(self) -> list[AlignmentHypothesis]:
+        """For motion that noise or a moving overlay drowns: it is measured over longer, and every cell counts alike."""
+        signals = [replace(side, pace=1 / ALIGN.max_rate, robust=True) for side in self._signals]
+        if not (proposal := LineProposals(signals[0], signals[1], ANY_RATE).best()):
+            return []
+        return self._runs(self._frame_map(sharpen(*proposal, *signals)), at_least_one=True)[0]
 
     def along_a_warp(self) -> list[AlignmentHypothesis]:
         """For a speed that changes, or lies beyond those of the lines. A straight line through it is tried too."""
@@ -183,11 +190,13 @@ class TemporalAligner:
     def _frame_map(self, time_map: TimeMap) -> FrameMap:
         return FrameMap(time_map, *self._signals, self._cuts)
 
-    def _runs(self, frame_map: FrameMap) -> tuple[list[AlignmentHypothesis], list[tuple[TimeMap, range]]]:
+    def _runs(
+        self, frame_map: FrameMap, at_least_one: bool = False
+    ) -> tuple[list[AlignmentHypothesis], list[tuple[TimeMap, range]]]:
         """The runs along a time map, and the lines on which some of its sub-segments would agree better."""
         parts, found = frame_map.subsegments(), []
         shortest = min(len(self.query.track), 2 * FINGERPRINT.edge_tolerance // self.query.step)
-        for row in agreeing_rows(parts, self._boundaries):
+        for row in agreeing_rows(parts, self._boundaries, at_least_one):
             if parts[row.stop - 1].ticks.stop - parts[row.start].ticks.start >= shortest:
                 beside = parts[max(row.start - 1, 0) : row.start] + parts[row.stop : row.stop + 1]
                 abrupt_end = max([0.0, *(part.appearance for part in beside)])

@@ -79,6 +79,7 @@ class AlignedRun:
         evidence = Evidence(
             appearance=fisher(self.appearance),
             abrupt_end=fisher(self.abrupt_end),
+            shot_share=len(self.ticks) / len(self.frame_map.shots_around(self.ticks)),
             duration=math.log(len(self.ticks)),
             is_image=len(query) == 1,
             cells=math.log(query.cells[0].size / GRID**2),
@@ -136,6 +137,8 @@ class AlignedRun:
             "local_change": math.log(local_change + FINGERPRINT.noise_floor),
             "mean_removed": fisher(float(together.sum() / (possible.sum() + 1e-6))),
             "local_mean_removed": fisher(correlation(soften(local[:, 2]), soften(local[:, 3]))),
+            "robust_motion": fisher(_sign_agreement(*changes.swapaxes(0, 1))),
+            "robust_mean_removed": fisher(_sign_agreement(own, theirs)),
             "best_cells": fisher(float(cells[len(cells) * 3 // 4])),
             "worst_cells": fisher(float(cells[len(cells) // 4])),
             "residual": math.log(residual + FINGERPRINT.noise_floor),
@@ -148,6 +151,11 @@ class AlignedRun:
         part = np.searchsorted([part.ticks.stop for part in self.parts], self._inner, "right")
         same_part = (part[:, None] == part).astype(np.float32)
         return np.asarray(rows - same_part @ rows / same_part.sum(axis=1, keepdims=True))
+
+
+def _sign_agreement(query: Floats, ref: Floats) -> float:
+    shared = np.sqrt(np.minimum(np.abs(query), np.abs(ref)))
+    return float(np.copysign(shared, query * ref).sum() / (shared.sum() + 1e-6))
 
 
 def _without_global_motion(signals: Floats, query: Floats, ref: Floats) -> Floats:

@@ -10,6 +10,7 @@ import numpy as np
 from clipmatch_services.common.tracks import GRID
 from clipmatch_services.matching.align.gauss_newton import refined
 from clipmatch_services.matching.align.hypotheses import AlignmentHypothesis, TemporalAligner
+from clipmatch_services.matching.align.local_features import register_along, register_keyframes
 from clipmatch_services.matching.align.registration import Registration, RegistrationPrior, register
 from clipmatch_services.matching.align.segments import segments_of
 from clipmatch_services.matching.align.signals import Signals, Ticks, sampled, uncovered
@@ -43,9 +44,9 @@ def align(
         search = _Search(query, ref, left.best_edges, boundaries)
         search.run(likely, effort)
         hypotheses += search.found
-        spans = [hypothesis.ref for hypothesis in search.found if hypothesis.run.is_distinct]
-        left = left.without(spans)
-        if not spans or not left.passes_mm():
+        distinct = [hypothesis for hypothesis in search.found if hypothesis.run.is_distinct]
+        before, left = left, left.without([one.ref for one in distinct], [one.query for one in distinct])
+        if len(left.edges) == len(before.edges) or not left.passes_mm():
             break
     return segments_of(hypotheses, candidate, ref)
 
@@ -59,6 +60,7 @@ class _Search:
         for edge in edges:
             votes[edge.query_view.rectification] += edge.similarity**16  # nearly the best edge alone
         self._rectification = max(votes, key=votes.__getitem__)
+        self._best_edges = edges
         self._edges = [edge for edge in edges if edge.query_view.rectification == self._rectification]
         self._priors = [
             RegistrationPrior(e.query_view.rectified_region, e.region) for e in self._edges[: ALIGN.max_tries]
@@ -69,47 +71,78 @@ class _Search:
         self.found: list[AlignmentHypothesis] = []
 
     def run(self, likely: SpatialTransform | None, effort: Effort) -> None:
-        thorough = effort is Effort.THOROUGH
-        is_weak = self._edges[0].similarity < RetrieveSettings.chance_similarity and not thorough
+        if effort is Effort.THOROUGH:
+            self._look_closely()
+            return
+        is_weak = self._edges[0].similarity < RetrieveSettings.chance_similarity
         first = self._rectification
         if likely and likely.quarter_turns == first.quarter_turns:
             first = likely
-        if (first is likely or not is_weak) and not thorough:
+        if first is likely or not is_weak:
             self._try(self._aligner(first), SAME_RATE)
         if effort is Effort.QUICK:
             return
-        for mirrored in () if is_weak or thorough else (False, True):
+        for mirrored in () if is_weak else (False, True):
             implied = self._unrectified(self._priors[0].matrix(mirrored))
             if implied.is_usable and not implied.resembles(first) and not self._is_settled():
                 self._try(self._aligner(implied), SAME_RATE)
-        if self._is_settled():
-            return
-        fit = self._fit_to_keyframes()
-        fitted = self._unrectified(fit.matrix)
-        if not fitted.is_usable or (is_weak and fit.correlation < ALIGN.min_correlation):
-            return
-        aligner = self._aligner(fitted)
-        self._try(aligner, SAME_RATE if is_weak else ANY_RATE)
-        self._tried.append(fitted)
-        if best := self._worth_refining():
-            self._try_new(best.aligner, self._fit_to_frames(best))
-        if best := self._worth_refining():
-            self._try_new(best.aligner, self._refined(best, drifting=False))
-        if thorough and not self._is_settled():
-            self._look_harder(aligner)
+        if not self._is_settled() and (fitted := self._fitted(ALIGN.min_correlation * is_weak)):
+            self._tried.append(fitted)
+            self._try(self._aligner(fitted), SAME_RATE if is_weak else ANY_RATE)
+            if best := self._worth_refining():
+                self._try_new(best.aligner, self._fit_to_frames(best))
+            if best := self._worth_refining():
+                self._try_new(best.aligner, self._refined(best, drifting=False))
 
-    def _look_harder(self, fitted: TemporalAligner) -> None:
-        best = self._best()
-        aligner = best.aligner if best and best.run.significance >= ALIGN.min_significance else fitted
-        self.found += aligner.along_a_warp()
-        if not self._is_settled():
-            backwards = TemporalAligner(self._query, self._ref.backwards(), aligner.transform, self._boundaries, True)
-            self._try(backwards, SAME_RATE)
+    def _look_closely(self) -> None:
+        """Starts from the keyframes' features, or failing those from their thumbnails, and allows every freedom."""
+        jpegs = [{key.time: key.jpeg for key in side.keyframes} for side in (self._query, self._ref)]
+        pairs = [(jpegs[0].get(edge.query_time, b""), jpegs[1].get(edge.time, b"")) for edge in self._best_edges[:2]]
+        featured = register_keyframes(pairs)
+        if not (start := featured or self._fitted(ALIGN.min_correlation)):
+            return
+        self._tried.append(start)
+        self._try(self._aligner(start), ANY_RATE)
+        self._try_other_times(start)
+        # Keyframes are seldom of the same moment, so their features may find a shift where the picture is unchanged.
+        if not start.resembles(SpatialTransform()) and self._resemblance(SpatialTransform()) > 2 * ALIGN.row_cost:
+            self._try_other_times(SpatialTransform())
+        shared = min(start.query_region.area, start.ref_region.area)
+        if featured and shared < ALIGN.most and not self._is_settled():
+            edge = self._best_edges[0]
+            drift = register_along(self._query, self._ref, edge.time - edge.query_time, start)
+            if drift and drift.is_usable:
+                self._try(self._aligner(drift), SAME_RATE)
+                self.found += self._aligner(drift).along_a_robust_line()
         for drifting in (False, True, True):
-            if (best := self._best()) and not self._is_settled():
-                closer = self._try_new(best.aligner, self._refined(best, drifting))
-                if closer and best.run.is_retimed:
-                    self.found += closer.along_a_warp()
+            best = self._best()
+            if not best or self._is_settled() or best.run.appearance < ALIGN.min_correlation / 2:
+                return
+            if closer := self._try_new(best.aligner, self._refined(best, drifting)):
+                self.found += closer.along_a_warp() if best.run.is_retimed else []
+                self.found += [] if any(one.run.is_distinct for one in self.found) else closer.along_a_robust_line()
+            if drifting and self._best() is best:
+                return
+
+    def _try_other_times(self, transform: SpatialTransform) -> None:
+        if not self._is_settled():
+            self.found += self._aligner(transform).along_a_robust_line()
+        if not self._is_settled():
+            self.found += self._aligner(transform).along_a_warp()
+        if not self._is_settled():
+            self._try(TemporalAligner(self._query, self._ref.backwards(), transform, self._boundaries, True), SAME_RATE)
+
+    def _resemblance(self, transform: SpatialTransform) -> float:
+        """The correlation of the edges' thumbnails."""
+        times = [edge.query_time for edge in self._edges], [edge.time for edge in self._edges]
+        cells = transform.shared(self._query.thumbnails(times[0]), self._ref.thumbnails(times[1]))
+        query, ref = (Signals(side, self._ref.step).appearance for side in cells)
+        return float(np.vecdot(query, ref).mean())
+
+    def _fitted(self, min_correlation: float) -> SpatialTransform | None:
+        fit = self._fit_to_keyframes()
+        transform = self._unrectified(fit.matrix)
+        return transform if transform.is_usable and fit.correlation >= min_correlation else None
 
     def _aligner(self, transform: SpatialTransform) -> TemporalAligner:
         if transform not in self._aligners:
@@ -129,7 +162,11 @@ class _Search:
         return aligner
 
     def _best(self) -> AlignmentHypothesis | None:
-        return max(self.found, key=lambda hypothesis: hypothesis.run.significance, default=None)
+        """Of those that hold an edge, the one that moves most alike or, where little moves, looks most alike."""
+        found = (one for one in self.found if any(one.query.holds(edge.query_time) for edge in self._best_edges))
+        return max(
+            found, key=lambda one: one.run.significance + one.run.appearance * one.run.seconds**0.5, default=None
+        )
 
     def _worth_refining(self) -> AlignmentHypothesis | None:
         best = self._best()

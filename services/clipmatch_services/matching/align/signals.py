@@ -19,6 +19,7 @@ class Signals:
     cells: Floats  # (ticks, rows, columns), in grey levels
     step: float  # seconds a tick
     pace: float = 1.0  # below 1 for slowed footage, whose change has to be measured over as much longer
+    robust: bool = False  # every cell that changes counts alike, so that an overlay which moves cannot outvote the rest
 
     def __len__(self) -> int:
         return len(self.cells)
@@ -44,7 +45,11 @@ class Signals:
     @cached_property
     def motion(self) -> Floats:
         """A row a tick: of nearly unit length where anything moves, and short where nothing does."""
-        return normalised(soften(self.change), FINGERPRINT.noise_floor)
+        change = self.change
+        if self.robust:
+            change = change - np.median(change, axis=1, keepdims=True)
+            return normalised(change / (np.abs(change) + 1), FINGERPRINT.noise_floor)
+        return normalised(soften(change), FINGERPRINT.noise_floor)
 
     @cached_property
     def activity(self) -> Floats:
@@ -62,7 +67,8 @@ class Signals:
         rows = self.cells.reshape(len(self), -1)
         steps = np.zeros(len(self), np.float32)
         steps[1:] = np.abs(rows[1:] - rows[:-1]).mean(axis=1)
-        beside = cv2.dilate(steps, np.array([1, 1, 1, 0, 1, 1, 1], np.uint8), borderValue=0).ravel()
+        near = [1] * round(2 * FINGERPRINT.edge_tolerance / self.step)  # far enough to span a frame that is held
+        beside = cv2.dilate(steps, np.array([*near, 0, *near], np.uint8), borderValue=0).ravel()
         return np.flatnonzero(steps > 2 * (beside + FINGERPRINT.noise_floor))
 
     def is_plain(self, tick: int) -> bool:

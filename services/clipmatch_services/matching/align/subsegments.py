@@ -42,6 +42,8 @@ class BoundaryEvidence(NamedTuple):
     duration: float
     plain: float
     is_between: float  # the lesser appearance of its two neighbours
+    beside: float  # and the greater
+    shortfall: float  # of its appearance, as a share of the line's
     line_motion: float
     line_appearance: float
     line_duration: float
@@ -57,6 +59,7 @@ class FrameMap:
         self.paired = ticks.clip(0, len(ref) - 1)
         # Each side's cuts are laid on the other, so the two need not agree about them.
         self.cuts = np.concatenate([cuts[0], np.searchsorted(self.paired, cuts[1])])
+        self._query_breaks = np.concatenate([cuts[0], query.jumps])
         self._breaks = np.concatenate([self.cuts, query.jumps, np.searchsorted(self.paired, ref.jumps)])
         if time_map.bends or abs(math.log2(self.rate)) > 0.5:
             # At another pace the two sides change alike only once the reference is played as the query is.
@@ -72,6 +75,13 @@ class FrameMap:
         edges = np.unique(np.append(self._breaks, [0, len(self.query)]).clip(self.inside[0], self.inside[-1] + 1))
         wholes = (self.subsegment(range(*span)) for span in pairwise(edges.tolist()))
         return [half for whole in wholes for half in self._split_at_a_missed_cut(whole)]
+
+    def shots_around(self, ticks: range) -> range:
+        """From the query's last cut before some ticks to its first cut after them, give or take a few frames."""
+        breaks, reach = self._query_breaks, self.query.reach
+        start = breaks[breaks <= ticks.start + reach].max(initial=0)
+        stop = breaks[breaks >= ticks.stop - reach].min(initial=len(self.query))
+        return range(min(start, ticks.start), max(stop, ticks.stop))
 
     def subsegment(self, ticks: range) -> SubSegment:
         query, ref = self.query, self.ref
@@ -131,17 +141,20 @@ def boundary_evidence(parts: list[SubSegment]) -> list[BoundaryEvidence]:
             math.log(len(part.ticks)),
             part.plain,
             fisher(min(beside[index], beside[index + 2])),
+            fisher(max(beside[index], beside[index + 2])),
+            1 - part.appearance / max(appearance, ALIGN.min_correlation / 2),
             *line,
         )
         for index, part in enumerate(parts)
     ]
 
 
-def agreeing_rows(parts: list[SubSegment], model: Model) -> Iterator[slice]:
+def agreeing_rows(parts: list[SubSegment], model: Model, at_least_one: bool = False) -> Iterator[slice]:
     """Each row of consecutive sub-segments that more likely than not show the same footage, if any on the line do."""
     if not parts:
         return
     odds = model.log_odds(boundary_evidence(parts))
+    odds -= min(0, odds.max() - 1) * at_least_one
     for agrees, group in groupby(range(len(parts)), lambda index: odds[index] > 0 and not parts[index].residual_offset):
         if agrees:
             row = list(group)

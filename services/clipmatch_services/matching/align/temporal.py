@@ -132,7 +132,7 @@ def best_warp(query: Signals, ref: Signals) -> tuple[TimeMap, range] | None:
         return None
     positions, places = ticks[row : row + len(path)] + 0.5, np.array(path[::-1]) + 0.5
     slope, offset = np.polyfit(positions, places, 1).tolist()
-    if slope * ref.step / query.step < 0.5 / ALIGN.max_rate:
+    if slope * ref.step / query.step < ALIGN.most / ALIGN.max_rate:
         return None
     bends = tuple(zip(positions.tolist(), (places - offset - slope * positions).tolist(), strict=True))
     return TimeMap(offset, slope, bends), range(int(positions[0]), int(positions[-1]) + 1)

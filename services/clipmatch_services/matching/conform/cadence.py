@@ -49,7 +49,8 @@ def _may_be_frame_for_frame(segment: MatchedSegment, edit: FingerprintWindow) ->
     header = segment.content.videos[0].header
     rate = header.frame_rate_numerator / (header.frame_rate_denominator or 1)
     is_plain = not (segment.reversed or segment.warp or segment.still) and abs(segment.speed - 1) < _MAX_RATE_GAP
-    return is_plain and _MIN_RATE_GAP < abs(rate * edit.step - 1) < _MAX_RATE_GAP
+    shows_every_tick = len(edit.frame_times) > len(edit.track) * 3 / 4  # a low frame rate is held for several ticks
+    return is_plain and shows_every_tick and _MIN_RATE_GAP < abs(rate * edit.step - 1) < _MAX_RATE_GAP
 
 
 def _fit(segment: MatchedSegment, edit: FingerprintWindow, ref: FingerprintWindow | None) -> _Fit:

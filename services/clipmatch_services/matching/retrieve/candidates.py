@@ -20,6 +20,9 @@ from clipmatch_services.matching.reference import Content, Reference
 from clipmatch_services.matching.retrieve.neighbours import neighbour_lists, similarity_of
 from clipmatch_services.matching.spans import Span
 
+# Airings in one video are edited alike, so a likeness that is weaker by this much is not worth another transform.
+FAR_WEAKER = (1 - RetrieveSettings.high_similarity) / 2
+
 
 class Edge(NamedTuple):
     """A keyframe of the query, and a similar one in the reference."""
@@ -75,9 +78,12 @@ class Candidate:
         sides = (self.span, other.span), (self.query_span, other.query_span)
         return self.content.id == other.content.id and all(own.overlap(theirs) >= 0 for own, theirs in sides)
 
-    def without(self, spans: Sequence[Span]) -> Self:
-        """Less the edges that end in these spans of the reference."""
-        return replace(self, edges=[edge for edge in self.edges if not any(span.holds(edge.time) for span in spans)])
+    def without(self, places: Sequence[Span], explained: Sequence[Span]) -> Self:
+        """Less the edges into these places, and the far weaker edges of the parts of the query that they explain."""
+        best = {edge.query_time: edge.similarity for edge in self.best_edges}
+        floors = {time: best[time] - FAR_WEAKER for time in best if any(span.holds(time) for span in explained)}
+        edges = (edge for edge in self.edges if edge.similarity > floors.get(edge.query_time, 0))
+        return replace(self, edges=[edge for edge in edges if not any(place.holds(edge.time) for place in places)])
 
 
 def retrieve(
