@@ -36,6 +36,7 @@ class SoundSettings:
     pitch_shifts: tuple[float, ...] = (0, -0.25, 0.25, -0.5, 0.5)  # in bands; half a band is 12%
     retime_gain: float = 0.03  # another speed must agree better by this share
     edge_cost: float = 12.0  # the log odds that it takes to begin or end a segment within the query
+    slight_doubt: float = 1.5  # in log odds, for one row
     min_seconds: float = 0.8  # of a segment, and of the sound in a query
 
     # Watching.

@@ -12,6 +12,9 @@ class StageCounts:
     entered: Counter[str] = field(default_factory=Counter)
     left: Counter[str] = field(default_factory=Counter)
     informative_keyframes: int = 0
+    sound_rows: int = 0
+    informative_sound_rows: int = 0
+    sounds_left_out: int = 0  # places that sound like the query, but were too many to align
     given_up: int = 0  # candidates that were never aligned, though they were more alike than chance makes them
     unsettled: int = 0  # segments that only keyframes could have decided, in a query that has none
 

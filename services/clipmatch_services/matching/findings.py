@@ -90,6 +90,7 @@ class Findings:
     colour: Colour = Colour.SAME
     changes: tuple[PictureChange, ...] = ()
     is_uncertain: bool = False  # the pictures are too unlike throughout for a small change to show
+    by_sound: bool = False  # the pictures were not compared, and `is_uncertain` is about the sound
     is_motionless: bool = False  # nothing changes but for the encoders' noise
     sound: SoundFindings = field(default_factory=SoundFindings)
     shared_gaps: tuple[Correspondence, ...] = ()  # unverified footage nearby that both sides hold

@@ -41,10 +41,10 @@ def source(chosen: Source) -> match_pb2.Source:
     return best
 
 
-def report(counts: StageCounts, query: Windows) -> match_pb2.MatchReport:
+def report(counts: StageCounts, query: Windows, notice: str | None = None) -> match_pb2.MatchReport:
     return match_pb2.MatchReport(
         stages=[match_pb2.StageCount(stage=s, entered=counts.entered[s], left=counts.left[s]) for s in STAGES],
-        notice="" if counts.informative_keyframes else query.why_unmatchable(),
+        notice=query.why_unmatchable(counts) if notice is None else notice,
         incomplete=incomplete(counts),
         query_header=query.header,
         query_summary=query.summary,
@@ -57,6 +57,8 @@ def incomplete(counts: StageCounts) -> list[str]:
         f"{counts.given_up} places that look a little like the query were not checked, as many like them had failed. "
         "A brief, heavily edited copy could be among them; a filter on the videos leaves fewer.": counts.given_up,
         "The query has no keyframes, and its motion alone could not settle some places.": counts.unsettled,
+        f"{counts.sounds_left_out} places that sound like the query were not checked, as there were too many. "
+        "A filter on the videos leaves fewer.": counts.sounds_left_out,
     }
     return [cause for cause, count in causes.items() if count]
 

@@ -14,11 +14,13 @@ from clipmatch_services.common.streams import split
 from clipmatch_services.matching import messages
 from clipmatch_services.matching.assemble.occurrences import Occurrence
 from clipmatch_services.matching.counts import StageCounts
-from clipmatch_services.matching.duplicates.repeats import repeated_clips, shared_footage
+from clipmatch_services.matching.duplicates.repeats import compare_pictures, repeated_clips, shared_footage
+from clipmatch_services.matching.duplicates.sound import compare_sounds
 from clipmatch_services.matching.remote_reference import RemoteReference
 from clipmatch_services.matching.spans import Span
+from clipmatch_services.matching.watch.sound import SoundWatcher
 from clipmatch_services.matching.watch.watcher import Watcher
-from clipmatch_services.matching.windows import Windows
+from clipmatch_services.matching.windows import Windows, is_by_sound
 
 
 def register(server: grpc.Server, index: IndexServiceStub) -> None:
@@ -34,7 +36,8 @@ class MonitorServicer(monitoring_pb2_grpc.MonitorMatchingServiceServicer):
     ) -> Iterator[pb.WatchResponse]:
         options, parts = split(request_iterator, "part")
         header = next(parts, Part()).header
-        watcher = Watcher(RemoteReference(self._index, options, header.descriptor_version), header)
+        library = RemoteReference(self._index, options, header.descriptor_version)
+        watcher = SoundWatcher(library) if is_by_sound(options, header) else Watcher(library, header)
         for part in parts:
             yield from _airings(watcher.add(part.chunk))
             yield pb.WatchResponse(settled=watcher.settled)
@@ -49,8 +52,12 @@ class MonitorServicer(monitoring_pb2_grpc.MonitorMatchingServiceServicer):
         others = MatchOptions(collection=options.collection, filter=options.filter)
         library = RemoteReference(self._index, others, video.header.descriptor_version)
         counts = StageCounts()
-        find = repeated_clips if options.clips else shared_footage
-        for occurrence in find(video, video.header.content_hash, library, counts):
+        own = video.header.content_hash
+        if is_by_sound(others, video.header):
+            compared = compare_sounds(video.sounds(), own, library, counts, with_itself=options.clips)
+        else:
+            compared = compare_pictures(video, own, library, counts, with_itself=options.clips)
+        for occurrence in repeated_clips(compared) if options.clips else shared_footage(compared):
             yield pb.FindRepeatsResponse(match=next(messages.matches(occurrence)))
         if causes := messages.incomplete(counts):
             yield pb.FindRepeatsResponse(incomplete=causes)

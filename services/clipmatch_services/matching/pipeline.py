@@ -1,7 +1,9 @@
 """The matcher: retrieve, align, verify, assemble."""
 
-from collections.abc import Iterable, Iterator
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from typing import Generic, TypeVar
 
 from clipmatch_services.matching.assemble.assembler import assemble
 from clipmatch_services.matching.assemble.nms import non_maximum_suppression
@@ -13,43 +15,33 @@ from clipmatch_services.matching.examiner import Examiner
 from clipmatch_services.matching.fingerprint import FingerprintWindow
 from clipmatch_services.matching.model import Models, stored_models
 from clipmatch_services.matching.reference import Content, Reference
-from clipmatch_services.matching.retrieve.candidates import retrieve
+from clipmatch_services.matching.retrieve.candidates import Candidate, retrieve
 from clipmatch_services.matching.retrieve.second_look import Describe, retrieve_again
 from clipmatch_services.matching.segment import MatchedSegment
-from clipmatch_services.matching.summary import QuerySummary
+from clipmatch_services.matching.summary import QuerySummary, Window
+
+W = TypeVar("W", bound=Window)
 
 
-class Matcher:
-    """Matches one query, which comes as windows that overlap, so that its length does not matter."""
+class Pipeline(ABC, Generic[W]):
+    """Matches one query, which comes as windows that overlap, so that its length does not matter.
 
-    def __init__(
-        self,
-        reference: Reference,
-        settings: Settings,
-        own_name: str = "",
-        describe: Describe | None = None,
-        models: Models | None = None,
-    ) -> None:
-        """`own_name` is the library video that the query is taken from, if it is. A second look needs `describe`."""
-        self._reference, self._settings, self._own_name, self._describe = reference, settings, own_name, describe
+    Pictures and sound each retrieve, align and verify in their own way. Their segments are assembled alike.
+    """
+
+    def __init__(self, settings: Settings, own_name: str) -> None:
+        """`own_name` is the library video that the query is taken from, if it is."""
+        self._settings, self._own_name = settings, own_name
         self.counts = StageCounts()
-        self._examiner = Examiner(reference, settings, models or stored_models(), self.counts)
 
-    def segments(self, window: FingerprintWindow) -> list[MatchedSegment]:
+    @abstractmethod
+    def _verified(self, window: W) -> list[MatchedSegment]: ...
+
+    def segments(self, window: W) -> list[MatchedSegment]:
         """The verified segments of one window."""
-        settings, reference = self._settings, self._reference
-        self.counts.informative_keyframes += sum(bool(keyframe.views) for keyframe in window.keyframes)
-        candidates = retrieve(window.keyframes, reference, settings.retrieve, self.counts)
-        examination = self._examiner.begin(window)
-        examination.examine(candidates)
-        if settings.tries_each_shot:
-            examination.examine_each_shot(candidates)
-        if settings.second_look:
-            gaps = examination.unexplained(settings.min_gap)
-            examination.examine_closely(retrieve_again(window, gaps, reference, self._describe, settings.retrieve))
-        return list(filter(None, map(self._without_itself, examination.verified)))
+        return list(filter(None, map(self._without_itself, self._verified(window))))
 
-    def search(self, windows: Iterable[FingerprintWindow]) -> list[Occurrence]:
+    def search(self, windows: Iterable[W]) -> list[Occurrence]:
         """Every occurrence, best first."""
         segments: list[MatchedSegment] = []
         summary = QuerySummary()
@@ -58,7 +50,7 @@ class Matcher:
             summary.add(window)
         return assemble(non_maximum_suppression(segments), summary, self._settings.assemble, self.counts)
 
-    def trace(self, windows: Iterable[FingerprintWindow]) -> Iterator[Source]:
+    def trace(self, windows: Iterable[W]) -> Iterator[Source]:
         """The source of each part of an edit, in order, each as soon as no later window can change it."""
         pending: list[MatchedSegment] = []
         reported, settings = 0.0, self._settings.assemble
@@ -75,3 +67,37 @@ class Matcher:
             return segment
         others = [video for video in segment.content.videos if video.entry.name != self._own_name]
         return replace(segment, content=Content(segment.content.id, others)) if others else None
+
+
+class Matcher(Pipeline[FingerprintWindow]):
+    """Matches by the pictures."""
+
+    def __init__(
+        self,
+        reference: Reference,
+        settings: Settings,
+        own_name: str = "",
+        describe: Describe | None = None,
+        models: Models | None = None,
+        propose: Callable[[FingerprintWindow], list[Candidate]] | None = None,
+    ) -> None:
+        """A second look needs `describe`. `propose` gives further candidates for a window that has no match."""
+        super().__init__(settings, own_name)
+        self._reference, self._describe, self._propose = reference, describe, propose
+        self._examiner = Examiner(reference, settings, models or stored_models(), self.counts)
+
+    def _verified(self, window: FingerprintWindow) -> list[MatchedSegment]:
+        settings, reference = self._settings, self._reference
+        self.counts.informative_keyframes += sum(bool(keyframe.views) for keyframe in window.keyframes)
+        candidates = retrieve(window.keyframes, reference, settings.retrieve, self.counts)
+        examination = self._examiner.begin(window)
+        examination.examine(candidates)
+        if settings.tries_each_shot:
+            examination.examine_each_shot(candidates)
+        if settings.second_look:
+            gaps = examination.unexplained(settings.min_gap)
+            examination.examine_closely(retrieve_again(window, gaps, reference, self._describe, settings.retrieve))
+        if self._propose and not any(map(self._without_itself, examination.verified)):
+            examination = self._examiner.begin(window)
+            examination.examine_closely(self._propose(window))
+        return examination.verified

@@ -6,7 +6,7 @@ files is aligned, assembled and scored as any other occurrence is.
 
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from math import inf
 from typing import cast
@@ -16,7 +16,7 @@ from clipmatch.v1 import index_pb2 as pb
 from clipmatch.v1.gateway_pb2 import ListVideosRequest
 from clipmatch.v1.index_pb2_grpc import IndexServiceStub
 from clipmatch.v1.match_pb2 import Match, MatchOptions, ShotPair, SoundChange
-from clipmatch.v1.media_pb2 import MEDIA_KIND_VIDEO, Chunk, TimeRange
+from clipmatch.v1.media_pb2 import MEDIA_KIND_SOUND, MEDIA_KIND_VIDEO, Chunk, TimeRange
 from clipmatch.v1.video_pb2 import Video
 
 _PAGE_SIZE = 1000
@@ -55,11 +55,11 @@ class _Timeline:
 
 
 class TimelineIndex:
-    """The two calls that matching makes of the index. Without `join_recordings`, it changes nothing."""
+    """The calls that matching makes of the index. Without `join_recordings`, it changes nothing."""
 
-    def __init__(self, index: IndexServiceStub, options: MatchOptions) -> None:
+    def __init__(self, index: IndexServiceStub, options: MatchOptions, by_sound: bool = False) -> None:
         self._index = index
-        runs = _consecutive(_recordings(index, options)) if options.join_recordings else ()
+        runs = _consecutive(_recordings(index, options, by_sound)) if options.join_recordings else ()
         self._timelines = {timeline.id: timeline for timeline in map(_Timeline, runs)}
         self._places = {
             recording.video.entry.name: (timeline, recording)
@@ -73,14 +73,7 @@ class TimelineIndex:
 
     def FindNeighbours(self, request: pb.FindNeighboursRequest) -> pb.FindNeighboursResponse:  # noqa: N802
         found, joined = self._index.FindNeighbours(request), pb.FindNeighboursResponse()
-        numbers: dict[str, int] = {}
-        targets: list[list[tuple[int, float, int]]] = [[] for _ in found.contents]
-        for content, places in zip(found.contents, targets, strict=True):
-            for holder, seconds, shots in self._holders(content):
-                if holder.id not in numbers:
-                    numbers[holder.id] = len(joined.contents)
-                    joined.contents.append(holder)
-                places.append((numbers[holder.id], seconds, shots))
+        targets = self._targets(found.contents, joined.contents.append)
         for row, own in enumerate(found.content):
             for number, seconds, shots in targets[own]:
                 joined.query.append(found.query[row])
@@ -89,6 +82,16 @@ class TimelineIndex:
                 joined.shot.append(found.shot[row] + shots)
                 joined.cosine.append(found.cosine[row])
                 joined.region.extend(found.region[4 * row : 4 * row + 4])
+        return joined
+
+    def FindSounds(self, request: pb.FindSoundsRequest) -> pb.FindSoundsResponse:  # noqa: N802
+        found = self._index.FindSounds(request)
+        joined = pb.FindSoundsResponse(left_out=found.left_out)
+        targets = self._targets(found.contents, joined.contents.append)
+        for place in found.places:
+            for number, seconds, _ in targets[place.content]:
+                joined.places.append(place)
+                joined.places[-1].content, joined.places[-1].time = number, place.time + seconds
         return joined
 
     def ReadChunks(self, request: pb.ReadChunksRequest) -> Iterator[pb.ReadChunksResponse]:  # noqa: N802
@@ -132,6 +135,21 @@ class TimelineIndex:
             change.time, change.end = own(change.time), own(change.end)
         return match
 
+    def _targets(
+        self, contents: Iterable[pb.Content], add: Callable[[pb.Content], None]
+    ) -> list[list[tuple[int, float, int]]]:
+        """For each content, its holders' numbers, with the seconds and shots before it. Each holder is added once."""
+        numbers: dict[str, int] = {}
+        targets: list[list[tuple[int, float, int]]] = []
+        for content in contents:
+            targets.append([])
+            for holder, seconds, shots in self._holders(content):
+                if holder.id not in numbers:
+                    numbers[holder.id] = len(numbers)
+                    add(holder)
+                targets[-1].append((numbers[holder.id], seconds, shots))
+        return targets
+
     def _holders(self, content: pb.Content) -> Iterator[tuple[pb.Content, float, int]]:
         """Identical files may lie in several timelines, or in none. Each comes with the seconds and shots before it."""
         if alone := [video for video in content.videos if video.entry.name not in self._places]:
@@ -140,15 +158,16 @@ class TimelineIndex:
             yield pb.Content(id=timeline.id, videos=[timeline.whole]), recording.seconds, recording.shots
 
 
-def _recordings(index: IndexServiceStub, options: MatchOptions) -> Iterator[Video]:
+def _recordings(index: IndexServiceStub, options: MatchOptions, by_sound: bool) -> Iterator[Video]:
     """Those of any time, since an airing may reach out of the period that is searched."""
+    kinds = (MEDIA_KIND_VIDEO, MEDIA_KIND_SOUND) if by_sound else (MEDIA_KIND_VIDEO,)
     request = ListVideosRequest(collection=options.collection, filter=options.filter, page_size=_PAGE_SIZE)
     request.filter.ClearField("recorded_after")
     request.filter.ClearField("recorded_before")
     while True:
         page = index.ListVideos(request)
         for video in page.videos:
-            is_recording = video.entry.HasField("recorded_at") and video.header.kind == MEDIA_KIND_VIDEO
+            is_recording = video.entry.HasField("recorded_at") and video.header.kind in kinds
             if is_recording and video.entry.name != options.query_video:
                 yield video
         if not page.next_page_token:

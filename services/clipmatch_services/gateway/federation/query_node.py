@@ -10,7 +10,7 @@ from clipmatch.looks import DEFAULT_TOP
 from clipmatch.peers.records import DEFAULT_HOPS, MAX_HOPS
 from clipmatch.v1 import peers_pb2 as pb
 from clipmatch.v1.match_pb2 import MatchReport
-from clipmatch.v1.media_pb2 import Part, Upload
+from clipmatch.v1.media_pb2 import MEDIA_KIND_SOUND, Part, Upload
 from clipmatch_services.gateway.federation import disclosure, feedback
 from clipmatch_services.gateway.federation.community import Community, best, credit
 from clipmatch_services.gateway.federation.local_shard import LocalShard
@@ -107,7 +107,9 @@ class QueryNode:
             poll.own, report = self._shard.matches(options.search, read())
         poll.receive(responses)
         self._community.note_matches([peer for peer, found in poll.answers.items() if found and peer in self._links])
-        if poll.answers and not (self._settings.send_keyframes or report.notice or moves(shown, request.clip.range)):
+        has_picture = report.query_header.kind != MEDIA_KIND_SOUND
+        lacks_keyframes = has_picture and not self._settings.send_keyframes
+        if poll.answers and lacks_keyframes and not (report.notice or moves(shown, request.clip.range)):
             report.notice = _UNVERIFIABLE
             report.incomplete.append(_UNVERIFIABLE)
         return poll.responses(report)

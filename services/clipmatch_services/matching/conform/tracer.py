@@ -7,12 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clipmatch.v1.media_pb2 import Header
-from clipmatch_services.matching.assemble.nms import non_maximum_suppression
-from clipmatch_services.matching.assemble.sources import Source, choose_sources
-from clipmatch_services.matching.config import FINGERPRINT, TRACE
+from clipmatch_services.matching.assemble.sources import Source
+from clipmatch_services.matching.config import FINGERPRINT
 from clipmatch_services.matching.conform.cadence import at_their_cadence
 from clipmatch_services.matching.conform.edges import fitted_to_shots
 from clipmatch_services.matching.conform.preference import Preference
+from clipmatch_services.matching.conform.streaming import sources_in_order
 from clipmatch_services.matching.fingerprint import FingerprintWindow
 from clipmatch_services.matching.pipeline import Matcher
 from clipmatch_services.matching.reference import Content, Neighbour, Reading, Reference
@@ -53,44 +53,32 @@ class Tracer:
         self.counts = self._matcher.counts
 
     def trace(self, windows: Iterable[FingerprintWindow]) -> Iterator[Source]:
-        """The source of each part of the edit, in order, each as soon as no later window can change it."""
-        pending: list[MatchedSegment] = []
-        reported = 0.0
-        for window in windows:
-            for source in self._sources(pending):
-                if reported <= source.segment.query.middle and source.segment.query.end <= window.span.start:
-                    reported = source.segment.query.end
-                    yield source
-            pending = non_maximum_suppression(
-                [*(s for s in pending if s.query.end > reported), *self._segments(window)]
-            )
-        yield from (source for source in self._sources(pending) if reported <= source.segment.query.middle)
-
-    def _sources(self, segments: list[MatchedSegment]) -> list[Source]:
-        eligible = self._preference.eligible(segments)
-        return choose_sources(eligible, TRACE.assemble, [s for s in segments if all(s is not e for e in eligible)])
+        return sources_in_order(windows, self._segments, self._preference)
 
     def _segments(self, window: FingerprintWindow) -> list[MatchedSegment]:
         found = self._matcher.segments(window)
         if self._others.has_hidden_any:
             as_long = self._as_long_matcher.segments(window)
-            found += [segment for segment in as_long if not _is_in_step(segment)]
+            found += [segment for segment in as_long if not is_in_step(segment)]
             # An untouched copy of one whole video has no other source, and is no edit.
             if sum(span.duration for span in union(segment.query for segment in found)) < window.span.duration / 2:
                 found += [
-                    segment for segment in as_long if _is_in_step(segment) and not self._is_the_file(segment.content)
+                    segment
+                    for segment in as_long
+                    if is_in_step(segment) and not is_the_file(segment.content, self._edit)
                 ]
         played = at_their_cadence(found, window, self._library)
-        return [self._preference.named(fitted_to_shots(segment, window)) for segment in played]
+        return [fitted_to_shots(segment, window) for segment in played]
 
     def _is_as_long(self, content: Content) -> bool:
-        return self._is_the_file(content) or (
+        return is_the_file(content, self._edit) or (
             content.duration > 0 and abs(content.duration - self._edit.claimed_duration) <= MIN_GAP
         )
 
-    def _is_the_file(self, content: Content) -> bool:
-        return 0 < content.videos[0].header.size_bytes == self._edit.size_bytes
+
+def is_the_file(content: Content, edit: Header) -> bool:
+    return 0 < content.videos[0].header.size_bytes == edit.size_bytes
 
 
-def _is_in_step(segment: MatchedSegment) -> bool:
+def is_in_step(segment: MatchedSegment) -> bool:
     return abs(segment.ref.middle - segment.query.middle) <= FINGERPRINT.edge_tolerance

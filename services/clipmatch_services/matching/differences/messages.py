@@ -38,7 +38,7 @@ def of_occurrence(occurrence: Occurrence) -> match_pb2.Differences:
                 match_pb2.SoundChange(start=span.start, end=span.end, kind=_SOUND_KINDS[kind])
                 for span, kind in findings.sound.changes
             ],
-            uncertain=["picture"] * (findings.is_uncertain and not findings.changes),
+            uncertain=["sound" if findings.by_sound else "picture"] * (findings.is_uncertain and not findings.changes),
         )
     )
     differences.still = findings.is_motionless or all(segment.still for segment in occurrence.segments)
@@ -57,6 +57,7 @@ def _overall(segment: MatchedSegment, findings: Findings) -> match_pb2.Differenc
         colour=_COLOURS.get(findings.colour, match_pb2.COLOUR_CHANGE_UNSPECIFIED),
         still=segment.still,
         reversed=segment.reversed,
+        by_sound=findings.by_sound,
     )
     if framing := findings.framing:
         boxes: dict[str, Any] = {"region": framing.region.message(), "query_region": framing.query_region.message()}

@@ -8,10 +8,12 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from clipmatch_services.common.tracks import SILENCE_DECIBELS, SOUND_RATE, STEPS_PER_DECIBEL
-from clipmatch_services.matching.findings import Correspondence, SoundChange, SoundFindings, SoundKind
+from clipmatch_services.matching.findings import Correspondence, Findings, SoundChange, SoundFindings, SoundKind
 from clipmatch_services.matching.fingerprint import FingerprintWindow
+from clipmatch_services.matching.sound_window import SoundWindow, runs
 from clipmatch_services.matching.spans import Span
 
+Heard = FingerprintWindow | SoundWindow
 Levels = NDArray[np.float64]  # decibels, as (row, band)
 
 _SILENT_DECIBELS = -75.0
@@ -27,9 +29,7 @@ _MAX_COLOURING = 6.0  # decibels; an equaliser changes the bands' balance less t
 _MIN_SAME_CORRELATION = 0.85
 
 
-def compare_sound(
-    place: Correspondence, query: FingerprintWindow, ref: FingerprintWindow, likely_offset: float = 0
-) -> SoundFindings:
+def compare_sound(place: Correspondence, query: Heard, ref: Heard, likely_offset: float = 0) -> SoundFindings:
     """A brief or quiet stretch cannot tell its own offset, and takes the likely one."""
     if not (query.sound.any() or ref.sound.any()):
         return SoundFindings()
@@ -52,14 +52,24 @@ def compare_sound(
     return SoundFindings(is_heard, round(offset, 2) if is_heard and abs(offset) >= _MIN_OFFSET_SECONDS else 0, changes)
 
 
-def _levels(window: FingerprintWindow, times: Levels) -> Levels:
+def of_the_same_recording(place: Correspondence, query: SoundWindow, ref: SoundWindow, is_warped: bool) -> Findings:
+    """For a segment that was matched by its sound. Another speed or pitch moves the levels, and hides any change."""
+    changes = compare_sound(place, query, ref).changes
+    is_uncertain = is_warped and bool(changes)
+    # Alignment leaves out other sound, so here the recording lies under whatever is heard.
+    mixed = (SoundChange(span, SoundKind.MIXED if kind == SoundKind.REPLACED else kind) for span, kind in changes)
+    sound = SoundFindings(is_heard=True, changes=() if is_uncertain else tuple(mixed))
+    return Findings(place.query.duration, by_sound=True, is_uncertain=is_uncertain, sound=sound)
+
+
+def _levels(window: Heard, times: Levels) -> Levels:
     rows = ((times - window.sound_start) * SOUND_RATE - 0.5).clip(0, max(len(window.sound) - 1, 0))
     sound = np.pad(window.sound, ((0, 2), (0, 0)))
     before, share = rows.astype(np.intp), rows[..., None] % 1
     return np.asarray((sound[before] * (1 - share) + sound[before + 1] * share) / STEPS_PER_DECIBEL + SILENCE_DECIBELS)
 
 
-def _offset(own: Levels, ref: FingerprintWindow, times: Levels) -> float:
+def _offset(own: Levels, ref: Heard, times: Levels) -> float:
     """How much later the reference's sound fits best, or 0 if it fits nowhere."""
     step = (times[-1] - times[0]) / (len(times) - 1)
     around = times[0] + np.arange(-_MAX_OFFSET_ROWS, len(times) + _MAX_OFFSET_ROWS) * step
@@ -89,7 +99,7 @@ def _changes(own: Levels, nearby: Levels, times: Levels, whole: Span) -> Iterato
     kinds = np.full(len(own), -1)
     peaks = own.max(axis=1), nearby[0].max(axis=1)
     for kind, silent, other in ((SoundKind.MUTED, peaks[1], peaks[0]), (SoundKind.ADDED, *peaks)):
-        for rows in _runs(silent <= _SILENT_DECIBELS):
+        for rows in runs(silent <= _SILENT_DECIBELS):
             is_missed = (other[rows] > _AUDIBLE_DECIBELS).sum() >= min(_PHRASE_ROWS, len(own)) / 2
             if is_missed:  # a row hears a little of its neighbours
                 kinds[max(rows.start - 2, 0) : rows.stop + 2] = kind
@@ -97,7 +107,7 @@ def _changes(own: Levels, nearby: Levels, times: Levels, whole: Span) -> Iterato
     if heard.sum() >= 3 and min(peak[heard].max() for peak in peaks) > _SILENT_DECIBELS:
         kinds[heard] = _unlike_phrases(own[heard], nearby[:, heard])
     for kind in SoundKind:
-        for rows in _runs(kinds == kind):
+        for rows in runs(kinds == kind):
             start, end = sorted((float(times[rows.start]), float(times[rows.stop - 1])))
             yield SoundChange(
                 Span(start if rows.start else whole.start, end if rows.stop < len(own) else whole.end), kind
@@ -118,7 +128,7 @@ def _unlike_phrases(own: Levels, nearby: Levels) -> NDArray[np.int_]:
     follows = products > _MIN_SAME_CORRELATION * np.sqrt(energies[0] * energies[1])
     is_unlike = ((_by_phrase(errors**2) > _MAX_ERROR**2) | (gains.std() > _MAX_COLOURING)) & ~follows
     kinds = np.full(len(own), -1)
-    for rows in _runs(_closed(is_unlike)):
+    for rows in runs(_closed(is_unlike)):
         if rows.stop - rows.start >= min(_PHRASE_ROWS / 2, len(own)):
             # The phrases at either end reach into unchanged sound.
             margin = min(_PHRASE_ROWS // 2, (rows.stop - rows.start) // 3)
@@ -164,8 +174,3 @@ def _closed(rows: NDArray[np.bool_]) -> NDArray[np.bool_]:
     """With its short gaps filled."""
     kernel = np.ones((_PHRASE_ROWS + 1, 1), np.uint8)
     return np.asarray(cv2.morphologyEx(rows.view(np.uint8)[:, None], cv2.MORPH_CLOSE, kernel).ravel() > 0)
-
-
-def _runs(rows: NDArray[np.bool_]) -> list[slice]:
-    edges = np.flatnonzero(np.diff(rows, prepend=False, append=False)).tolist()
-    return [slice(start, stop) for start, stop in zip(edges[::2], edges[1::2], strict=True)]

@@ -15,25 +15,23 @@ from clipmatch_services.matching.pipeline import Matcher
 from clipmatch_services.matching.reference import Reference
 from clipmatch_services.matching.segment import MatchedSegment
 from clipmatch_services.matching.spans import MIN_GAP, hull
-from clipmatch_services.matching.summary import QuerySummary
+from clipmatch_services.matching.summary import QuerySummary, Window
+
+Compared = Iterator[tuple[Window, list[MatchedSegment]]]  # each window, with its segments
 
 _CLIPS = AssembleSettings(min_coverage=1, enough_seconds=AssembleSettings.repeat_seconds)
 
 
-def shared_footage(
-    windows: Iterable[FingerprintWindow], own: str, reference: Reference, counts: StageCounts
-) -> Iterator[Occurrence]:
-    """The best occurrence in each other content that shares much with this one, whose id is `own`."""
-    summary, by_content = _compare(windows, own, reference, counts, with_itself=False)
+def shared_footage(compared: Compared) -> Iterator[Occurrence]:
+    """The best occurrence in each other content that shares much with this one."""
+    summary, by_content = _gathered(compared)
     for segments in by_content:
         yield from assemble(segments, summary, BETWEEN_VIDEOS.assemble)[:1]
 
 
-def repeated_clips(
-    windows: Iterable[FingerprintWindow], own: str, reference: Reference, counts: StageCounts
-) -> Iterator[Occurrence]:
+def repeated_clips(compared: Compared) -> Iterator[Occurrence]:
     """One occurrence for each range that comes again, here or in another video."""
-    summary, by_content = _compare(windows, own, reference, counts, with_itself=True)
+    summary, by_content = _gathered(compared)
     for left in by_content:
         while seed := next((one for one in left if not one.still), None):
             members = _clip_around(seed, left)
@@ -43,20 +41,25 @@ def repeated_clips(
                 yield from assemble(members, replace(summary, span=span), _CLIPS)
 
 
-def _compare(
+def compare_pictures(
     windows: Iterable[FingerprintWindow], own: str, reference: Reference, counts: StageCounts, with_itself: bool
-) -> tuple[QuerySummary, list[list[MatchedSegment]]]:
-    """The video's summary, and its segments in each content, heaviest first."""
-    found: list[MatchedSegment] = []
-    summary = QuerySummary()
+) -> Compared:
+    """`own` is the id of the video's own content."""
     for window in windows:
         near = Neighbourhood(reference, window, own)
         questions = [(Matcher(near.elsewhere(), BETWEEN_VIDEOS), window)]
         if with_itself:
             questions += [(Matcher(near.after(part), WITHIN_A_VIDEO), window.part(part)) for part in near.sections()]
-        for matcher, query in questions:
-            found += matcher.segments(query)
-            counts.given_up += matcher.counts.given_up
+        yield window, [segment for matcher, query in questions for segment in matcher.segments(query)]
+        counts.given_up += sum(matcher.counts.given_up for matcher, _ in questions)
+
+
+def _gathered(compared: Compared) -> tuple[QuerySummary, list[list[MatchedSegment]]]:
+    """The video's summary, and its segments in each content, heaviest first."""
+    found: list[MatchedSegment] = []
+    summary = QuerySummary()
+    for window, segments in compared:
+        found += segments
         summary.add(window)
     by_content = defaultdict(list)
     for segment in sorted(non_maximum_suppression(found), key=lambda one: -one.weight):

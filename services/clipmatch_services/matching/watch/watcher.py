@@ -1,41 +1,32 @@
 """Follows a stream chunk by chunk, and gives each airing of a library clip as soon as it is over."""
 
 import math
-from collections import defaultdict
-from dataclasses import replace
 
 import numpy as np
 
 from clipmatch.v1 import media_pb2
 from clipmatch_services.common.tracks import MAX_KEYFRAME_GAP_SECONDS
-from clipmatch_services.matching.assemble.assembler import assemble
-from clipmatch_services.matching.assemble.nms import non_maximum_suppression
 from clipmatch_services.matching.assemble.occurrences import Occurrence
 from clipmatch_services.matching.config import ALIGN, FINGERPRINT, LIVE, WATCH
 from clipmatch_services.matching.fingerprint import FingerprintWindow
 from clipmatch_services.matching.pipeline import Matcher
 from clipmatch_services.matching.reference import Content, Reference
 from clipmatch_services.matching.retrieve.candidates import Edge, similar_keyframes
-from clipmatch_services.matching.segment import MatchedSegment, ShotPair
+from clipmatch_services.matching.segment import MatchedSegment
 from clipmatch_services.matching.spans import MIN_GAP, Span
-from clipmatch_services.matching.summary import QuerySummary
+from clipmatch_services.matching.watch.airings import AiringTracker
 from clipmatch_services.matching.watch.cache import CachedReference
 
 _ALL = Span(0, math.inf)
-_MEMORY_SECONDS = LIVE.retrieve.bridge_seconds  # for footage that is too little to count as an airing yet
 
 
-class Watcher:
-    """In its occurrences the clip is the query and the stream is the video, so that they score as a search's do."""
-
+class Watcher(AiringTracker):
     def __init__(self, reference: Reference, header: media_pb2.Header) -> None:
+        super().__init__()
         self._reference, self._header = CachedReference(reference), header
         self._matcher = Matcher(self._reference, LIVE)
-        self._chunks: list[media_pb2.Chunk] = []
         self._edges: list[tuple[Content, Edge]] = []  # of the window's keyframes, with the clip that each leads to
-        self._pending: list[MatchedSegment] = []
-        self._reported: dict[str, float] = {}  # the end of each clip's latest airing
-        self._now = self._verified_at = self._last_picture = 0.0
+        self._last_picture = 0.0
 
     @property
     def settled(self) -> float:
@@ -49,11 +40,9 @@ class Watcher:
         return max(0.0, min([self._now, *waiting, *(one.query.start for one in self._pending)]))
 
     def add(self, chunk: media_pb2.Chunk) -> list[Occurrence]:
-        self._now = chunk.end
-        horizon = self._now - WATCH.window_seconds
-        self._chunks = [*(old for old in self._chunks if old.end > horizon), chunk]
+        horizon = chunk.end - WATCH.window_seconds
+        self._advance(chunk, horizon)
         self._edges = [(clip, edge) for clip, edge in self._edges if edge.query_time >= horizon]
-        self._reported = {clip: end for clip, end in self._reported.items() if end > horizon - _MEMORY_SECONDS}
         if any(keyframe.views for keyframe in chunk.keyframes):
             self._look_up(chunk)
         if self._plays_on(chunk):
@@ -125,34 +114,7 @@ class Watcher:
         if not self._pending:  # the next airing need not have the last one's transform
             self._matcher = Matcher(self._reference, LIVE)
         if window := FingerprintWindow.of(self._chunks, self._header, _ALL):
-            found = [s for s in self._matcher.segments(window) if s.query.middle > self._reported.get(s.content.id, 0)]
-            self._pending = non_maximum_suppression(
-                [*(old for old in self._pending if not _superseded(old, found)), *found]
-            )
-
-    def _take(self, final: bool) -> list[Occurrence]:
-        by_clip: defaultdict[str, list[MatchedSegment]] = defaultdict(list)
-        for segment in self._pending:
-            by_clip[segment.content.id].append(segment)
-        over, self._pending = [], []
-        for clip, segments in by_clip.items():
-            on_air = math.inf
-            for airing in sorted(self._airings(segments), key=lambda airing: airing.ref):
-                if not (final or self._is_over(clip, airing)):
-                    on_air = airing.ref.start
-                    break
-                over.append(airing)
-                self._reported[clip] = airing.ref.end
-            since, recent = self._reported.get(clip, 0), min(on_air, self._now - _MEMORY_SECONDS)
-            self._pending += [one for one in segments if one.query.middle > since and one.query.end > recent]
-        if final:
-            self._pending = []
-        return sorted(over, key=lambda airing: (airing.ref.end, -airing.score))
-
-    def _airings(self, segments: list[MatchedSegment]) -> list[Occurrence]:
-        cuts = {cut for segment in segments for cut in segment.nearby_cuts}
-        summary = QuerySummary(Span(0, segments[0].content.duration), cuts)
-        return assemble(map(_from_the_clips_side, segments), summary, LIVE.assemble)
+            self._keep(self._matcher.segments(window))
 
     def _is_over(self, clip: str, airing: Occurrence) -> bool:
         end = airing.ref.end
@@ -166,17 +128,3 @@ class Watcher:
         later = [edge for other, edge in self._edges if other.id == clip and edge.query_time >= end]
         goes_on = any(gap.holds(edge.time) for edge in later for gap in airing.missing)
         return waited >= WATCH.max_wait or not goes_on
-
-
-def _superseded(old: MatchedSegment, found: list[MatchedSegment]) -> bool:
-    """Whether a new segment holds all of an old one, which the last window may have cut short."""
-    tolerance = FINGERPRINT.edge_tolerance
-    return any(
-        new.duplicates(old) and new.query.start <= old.query.start + tolerance and new.query.end >= old.query.end
-        for new in found
-    )
-
-
-def _from_the_clips_side(segment: MatchedSegment) -> MatchedSegment:
-    pairs = [ShotPair(pair.ref, pair.query, pair.similarity) for pair in segment.pairs]
-    return replace(segment, pairs=sorted(pairs), warp=(), nearby_cuts=frozenset())

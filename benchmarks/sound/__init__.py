@@ -1,0 +1,1 @@
+"""Fits and measures matching by sound."""

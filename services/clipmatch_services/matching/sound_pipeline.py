@@ -1,0 +1,63 @@
+"""The matcher's first three stages for sound."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from clipmatch_services.matching.align.sound import SoundAlignment, agreeing_parts, follow
+from clipmatch_services.matching.config import Settings
+from clipmatch_services.matching.differences.sound import of_the_same_recording
+from clipmatch_services.matching.findings import Correspondence
+from clipmatch_services.matching.pipeline import Pipeline
+from clipmatch_services.matching.reference import Content
+from clipmatch_services.matching.retrieve.sound import SoundCandidate, SoundReference, TimeMap
+from clipmatch_services.matching.segment import MatchedSegment
+from clipmatch_services.matching.sound_window import SoundWindow
+from clipmatch_services.matching.verify.sound import SoundModels, judged, measure, stored_sound_models
+
+
+class SoundMatcher(Pipeline[SoundWindow]):
+    def __init__(
+        self, reference: SoundReference, settings: Settings, own_name: str = "", models: SoundModels | None = None
+    ) -> None:
+        super().__init__(settings, own_name)
+        self._reference, self._models = reference, models or stored_sound_models()
+
+    def _verified(self, window: SoundWindow) -> list[MatchedSegment]:
+        self.counts.sound_rows += len(window.sound)
+        self.counts.informative_sound_rows += int(window.informative.sum())
+        if not window.is_matchable:
+            return []
+        segments = []
+        for content, whole in aligned(window, self._retrieve(window), self._reference):
+            verified = list(self._verify(content, whole))
+            self.counts.count("proof", 1, bool(verified))
+            segments += verified
+        return segments
+
+    def _retrieve(self, window: SoundWindow, hurry: bool = False) -> list[SoundCandidate]:
+        candidates, left_out = self._reference.similar_sounds(window, hurry)
+        self.counts.sounds_left_out += left_out
+        return candidates
+
+    def _verify(self, content: Content, whole: SoundAlignment) -> Iterator[MatchedSegment]:
+        for part in agreeing_parts(whole, self._models.boundaries):
+            evidence = measure(part, whole)
+            if (segment := judged(content, part, evidence, self._models.verifier)).is_verified:
+                place, is_warped = Correspondence(segment.query, segment.ref), evidence.retimed or evidence.repitched
+                findings = of_the_same_recording(place, part.query, part.ref.window, bool(is_warped))
+                yield replace(segment, findings=findings)
+
+
+def aligned(
+    window: SoundWindow, candidates: Sequence[SoundCandidate], reference: SoundReference
+) -> Iterator[tuple[Content, SoundAlignment]]:
+    """A line is followed through the whole window, so the other candidates on it are skipped."""
+    followed: defaultdict[str, list[TimeMap]] = defaultdict(list)
+    readings = reference.read_sounds([(each.content, each.surroundings(window.span)) for each in candidates])
+    for candidate, read in zip(candidates, readings, strict=True):
+        lines = followed[candidate.content.id]
+        is_new = not any(line.passes(candidate.line) for line in lines)
+        if is_new and (ref := read()) and (whole := follow(window, ref, candidate.line)):
+            lines.append(whole.line)
+            yield candidate.content, whole

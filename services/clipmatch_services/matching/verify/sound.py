@@ -1,0 +1,144 @@
+"""Measures how well two aligned sounds agree, and gives the fitted probability that they are one recording."""
+
+from dataclasses import dataclass
+from functools import cache
+from importlib.resources import files
+from math import log
+from typing import NamedTuple
+
+import numpy as np
+
+from clipmatch_services import matching
+from clipmatch_services.common.sound import Features, blur
+from clipmatch_services.common.sound_settings import SOUND
+from clipmatch_services.common.tracks import SOUND_BANDS, SOUND_RATE
+from clipmatch_services.matching.align.sound import SoundAlignment, correlation, moving_mean
+from clipmatch_services.matching.evidence import Evidence, fisher
+from clipmatch_services.matching.model import Model
+from clipmatch_services.matching.reference import Content
+from clipmatch_services.matching.segment import MatchedSegment, ShotPair
+from clipmatch_services.matching.spans import Span
+
+_RHYTHM, _DETAIL = slice(0, SOUND_BANDS), slice(SOUND_BANDS, None)
+_MIN_SHIFT_ROWS = 6  # a place this far away is surely wrong
+_ELSEWHERE = np.outer([-1, 1], np.arange(_MIN_SHIFT_ROWS, 2 * SOUND_RATE, 2)).ravel() / SOUND_RATE
+
+
+class SoundEvidence(NamedTuple):
+    """The verifier's inputs, so a change here needs a new fit. Every correlation is under Fisher's transform."""
+
+    rhythm: float  # the correlation of the slow features
+    detail: float  # of the fast ones, which another performance of the same notes does not share
+    loudness: float  # of the levels themselves, less each band's mean
+    duration: float  # the log of the rows in which both sides are informative
+    significance: float  # the log of the standard deviations by which it beats the same sound at other times
+    peak_margin: float  # by how much it beats the best of those, which is little for a beat or an alarm
+    loop_margin: float  # likewise at any shift that leaves a quarter overlapping, which is nothing for a shared loop
+    worst_bands: float  # the correlation in the quarter of the bands that agrees least
+    best_bands: float
+    best_detail: float  # of the fast features, in the quarter of the bands in which they agree best
+    worst_moments: float  # the lower quartile of the agreement, half a second at a time
+    best_moments: float  # and its upper decile
+    lesser_excess: float  # the log of the decibels by which one side is louder than the other predicts
+    greater_excess: float
+    best_misfit: float  # the log of the decibels by which one side fails to be a part of the other, in the best bands
+    worst_misfit: float  # in the worst bands
+    plain_misfit: float  # and if all bands have the same gain
+    colouring: float  # the log of the spread of the bands' gains; a room has it, and a repeat in a piece of music not
+    inner_edges: float  # how many of its two ends the alignment was free to choose
+    retimed: float  # 1 at another speed
+    repitched: float  # 1 at another pitch
+
+
+@dataclass(frozen=True)
+class SoundModels:
+    boundaries: Model  # which rows along an alignment agree
+    verifier: Model  # whether a run of them is the same recording
+
+
+MODEL_FILES = "align/sound_boundaries.json", "verify/sound_verifier.json"
+
+
+@cache
+def stored_sound_models() -> SoundModels:
+    """`python -m benchmarks.sound.fit` writes the files."""
+    return SoundModels(*(Model.parse(files(matching).joinpath(name).read_text()) for name in MODEL_FILES))
+
+
+def measure(part: SoundAlignment, whole: SoundAlignment) -> SoundEvidence:
+    own, theirs = part.own, part.theirs
+    total, elsewhere = float(np.vdot(own, theirs)), part.products(_ELSEWHERE).sum(axis=0)
+    chance = max(float(np.sqrt((elsewhere**2).mean())), own.size**0.5)
+    by_band = np.array([(a * b).sum(axis=0) for a, b in ((own, theirs), (own, own), (theirs, theirs))])
+    products, *energies = by_band.reshape(3, 2, 4, -1).sum(axis=3)  # for each feature and quarter of the bands
+    quarters = products / np.sqrt(energies[0] * energies[1] + 1e-6)
+    heard = own.any(axis=1) & theirs.any(axis=1)
+    moments = np.quantile(moving_mean(part.agreement, SOUND_RATE // 2)[heard], [0.25, 0.9]) if heard.any() else (0, 0)
+    lesser, greater = sorted(part.excesses.mean(axis=1).tolist())
+    levels = [blur(side, 1) for side in part.levels]
+    misfits = np.log(np.minimum(_containment(*levels), _containment(*levels[::-1])) + SOUND.min_change).tolist()
+    return SoundEvidence(
+        rhythm=fisher(correlation(own[:, _RHYTHM], theirs[:, _RHYTHM])),
+        detail=fisher(correlation(own[:, _DETAIL], theirs[:, _DETAIL])),
+        loudness=fisher(correlation(*(side - side.mean(axis=0) for side in part.levels))),
+        duration=log(1 + int(heard.sum())),
+        significance=log(max(total / chance, 1)),
+        peak_margin=1 - float(elsewhere.max()) / max(total, 1),
+        loop_margin=_loop_margin(own, theirs),
+        worst_bands=fisher(quarters.mean(axis=0).min()),
+        best_bands=fisher(quarters.mean(axis=0).max()),
+        best_detail=fisher(quarters[1].max()),
+        worst_moments=float(moments[0]),
+        best_moments=float(moments[1]),
+        lesser_excess=lesser,
+        greater_excess=greater,
+        best_misfit=misfits[0],
+        worst_misfit=misfits[1],
+        plain_misfit=misfits[2],
+        colouring=float(np.log1p(part.gains.std())),
+        inner_edges=(part.rows.start != whole.rows.start) + (part.rows.stop != whole.rows.stop),
+        retimed=abs(part.line.rate - 1) > 1e-6,
+        repitched=part.pitch != 0,
+    )
+
+
+def judged(content: Content, part: SoundAlignment, evidence: SoundEvidence, verifier: Model) -> MatchedSegment:
+    query, ref = _spans(part)
+    # The slow features alone: the fast ones also depend on how the two sides' rows happen to fall.
+    similarity = max(correlation(part.own[:, _RHYTHM], part.theirs[:, _RHYTHM]), 0)
+    return MatchedSegment(
+        content,
+        [ShotPair(query, ref, similarity)],
+        part.ref.window.frames_in(ref),
+        speed=1 / part.line.rate,
+        evidence=Evidence(retimed=evidence.retimed),
+        confidence=verifier.probabilities([getattr(evidence, name) for name in verifier.inputs])[0],
+    )
+
+
+def _loop_margin(own: Features, theirs: Features) -> float:
+    rows = len(own)
+    size = 1 << (2 * rows).bit_length()
+    spectra = np.fft.rfft(own.T, size) * np.fft.rfft(theirs.T, size).conj()
+    lags = np.arange(_MIN_SHIFT_ROWS, rows * 3 // 4)
+    shifted = np.fft.irfft(spectra.sum(axis=0))[[lags, -lags],] * rows / (rows - lags)
+    return 1 - float(shifted.max(initial=0)) / max(float(np.vdot(own, theirs)), 1)
+
+
+def _containment(outer: Features, inner: Features) -> tuple[float, float, float]:
+    """The decibels by which the inner levels fail to be a part of the outer, in three measures.
+
+    Sound that is mixed in can only raise a level, so each band's differences have a sharp lower edge.
+    """
+    difference = outer - inner
+    where_loud = np.sort(np.take_along_axis(difference, np.argsort(inner, axis=0)[len(inner) // 2 :], 0), axis=0)
+    gains = where_loud[len(where_loud) // 4]
+    edges = np.sort(gains - where_loud[len(where_loud) // 40])
+    lacking = np.sort(np.sort(gains)[SOUND_BANDS // 4 - 1] - difference, axis=None)[-len(inner) // 6 :]
+    return edges[: SOUND_BANDS // 2].mean(), edges[-SOUND_BANDS // 4 :].mean(), lacking.clip(0).mean()
+
+
+def _spans(part: SoundAlignment) -> tuple[Span, Span]:
+    query, heard = part.query.span_of(part.rows), part.ref.window.span
+    ref = part.line.ref_span(query)
+    return query, Span(max(ref.start, heard.start), min(ref.end, heard.end))
