@@ -16,8 +16,8 @@ from benchmarks.sound.edits import Piece, Query, held_part, make_query, read, re
 from benchmarks.sound.memory import MemorySounds, window_of
 from benchmarks.sound.songs import song
 from benchmarks.verifier.fit import PACKAGE, Design, Table, fit, summary
+from clipmatch_services.common.sound_settings import SOUND
 from clipmatch_services.matching.align.sound import RowEvidence, SoundAlignment, agreeing_parts
-from clipmatch_services.matching.config import VERIFY
 from clipmatch_services.matching.model import Model
 from clipmatch_services.matching.retrieve.sound import SoundCandidate, TimeMap
 from clipmatch_services.matching.sound_pipeline import aligned
@@ -96,7 +96,7 @@ def validate(table: Table, design: Design, work: Path) -> tuple[list[Model], np.
 
 
 def print_reliability(table: Table, odds: np.ndarray, is_repeat: np.ndarray) -> None:
-    edges = [0, 0.1, 0.3, VERIFY.threshold, 0.9, 0.99]
+    edges = [0, 0.1, 0.3, 0.7, SOUND.threshold, 0.99]
     bins = np.digitize(0.5 + 0.5 * np.tanh(odds / 2), edges) - 1
     for number, edge in enumerate(edges):
         labels = table.labels[bins == number]

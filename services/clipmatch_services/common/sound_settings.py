@@ -1,4 +1,4 @@
-"""Every hand-set number of matching by sound. None of them accepts a match: the fitted models do that.
+"""Every hand-set number of matching by sound.
 
 A row is a 25th of a second of the sound track.
 """
@@ -38,6 +38,10 @@ class SoundSettings:
     edge_cost: float = 12.0  # the log odds that it takes to begin or end a segment within the query
     slight_doubt: float = 1.5  # in log odds, for one row
     min_seconds: float = 0.8  # of a segment, and of the sound in a query
+
+    # Verification.
+    threshold: float = 0.9  # the confidence that accepts a segment; nearly half of those just below it are refrains
+    plain_correlation: float = 0.92  # of the slow features, in a passage to which nothing has been added
 
     # Watching.
     watch_window_seconds: float = 10.0

@@ -4,10 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from clipmatch_services.common.sound_settings import SOUND
 from clipmatch_services.matching.align.sound import SoundAlignment, agreeing_parts, follow
 from clipmatch_services.matching.config import Settings
 from clipmatch_services.matching.differences.sound import of_the_same_recording
-from clipmatch_services.matching.findings import Correspondence
+from clipmatch_services.matching.findings import Correspondence, Findings
 from clipmatch_services.matching.pipeline import Pipeline
 from clipmatch_services.matching.reference import Content
 from clipmatch_services.matching.retrieve.sound import SoundCandidate, SoundReference, TimeMap
@@ -43,10 +44,15 @@ class SoundMatcher(Pipeline[SoundWindow]):
     def _verify(self, content: Content, whole: SoundAlignment) -> Iterator[MatchedSegment]:
         for part in agreeing_parts(whole, self._models.boundaries):
             evidence = measure(part, whole)
-            if (segment := judged(content, part, evidence, self._models.verifier)).is_verified:
-                place, is_warped = Correspondence(segment.query, segment.ref), evidence.retimed or evidence.repitched
-                findings = of_the_same_recording(place, part.query, part.ref.window, bool(is_warped))
-                yield replace(segment, findings=findings)
+            if (segment := judged(content, part, evidence, self._models.verifier)).confidence >= SOUND.threshold:
+                yield replace(segment, findings=_findings(segment, part, bool(evidence.retimed or evidence.repitched)))
+
+
+def _findings(segment: MatchedSegment, part: SoundAlignment, is_warped: bool) -> Findings:
+    """Sharp attacks that fall between two rows can look like added sound. The slow features are not misled."""
+    findings = of_the_same_recording(Correspondence(segment.query, segment.ref), part.query, part.ref.window, is_warped)
+    changes = (each for each in findings.sound.changes if part.similarity(each.span) < SOUND.plain_correlation)
+    return replace(findings, sound=findings.sound._replace(changes=tuple(changes)))
 
 
 def aligned(

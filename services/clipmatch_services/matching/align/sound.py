@@ -16,6 +16,7 @@ from clipmatch_services.common.tracks import SOUND_BANDS, SOUND_RATE
 from clipmatch_services.matching.model import Model
 from clipmatch_services.matching.retrieve.sound import TimeMap
 from clipmatch_services.matching.sound_window import SoundWindow, runs
+from clipmatch_services.matching.spans import Span
 
 _UPSAMPLING = 4  # the reference is interpolated to this many samples a row
 _SAMPLE_RATE = _UPSAMPLING * SOUND_RATE
@@ -112,6 +113,12 @@ class SoundAlignment:
         """For each side and row, by how much it is louder than the other predicts. Added sound raises only one."""
         difference = np.subtract(*self.levels) - self.gains
         return np.log1p([difference.clip(0).mean(axis=1), (-difference).clip(0).mean(axis=1)])
+
+    def similarity(self, ref: Span) -> float:
+        """Within a span of the reference. The fast features are left out, as they depend on how the rows fall."""
+        times = self.line.ref_times(self.times)
+        rows = (times >= ref.start) & (times < ref.end)
+        return max(correlation(self.own[rows, :SOUND_BANDS], self.theirs[rows, :SOUND_BANDS]), 0)
 
     def products(self, shifts: NDArray[np.float64]) -> Values:
         """The agreement of each row with the reference at each of some shifts in time, summed over the features."""

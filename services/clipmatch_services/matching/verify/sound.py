@@ -104,11 +104,9 @@ def measure(part: SoundAlignment, whole: SoundAlignment) -> SoundEvidence:
 
 def judged(content: Content, part: SoundAlignment, evidence: SoundEvidence, verifier: Model) -> MatchedSegment:
     query, ref = _spans(part)
-    # The slow features alone: the fast ones also depend on how the two sides' rows happen to fall.
-    similarity = max(correlation(part.own[:, _RHYTHM], part.theirs[:, _RHYTHM]), 0)
     return MatchedSegment(
         content,
-        [ShotPair(query, ref, similarity)],
+        [ShotPair(query, ref, part.similarity(ref))],
         part.ref.window.frames_in(ref),
         speed=1 / part.line.rate,
         evidence=Evidence(retimed=evidence.retimed),
