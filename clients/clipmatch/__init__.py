@@ -26,11 +26,13 @@ __all__ = [
     "connect",
     "cut",
     "open",
+    "open_files",
 ]
 
 if TYPE_CHECKING:
     from clipmatch.connecting import connect, open
     from clipmatch.cutting import cut
+    from clipmatch.files import open_files
     from clipmatch.library import Library
 else:
 
@@ -38,6 +40,8 @@ else:
         # gRPC loads at first use, which keeps `--help` and the decoder's workers quick to start.
         if name == "cut":
             return import_module("clipmatch.cutting").cut
+        if name == "open_files":
+            return import_module("clipmatch.files").open_files
         if name in __all__:
             return getattr(import_module("clipmatch.connecting"), name)
         if name == "aio":

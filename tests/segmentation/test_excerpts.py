@@ -87,6 +87,16 @@ def test_a_dropout_is_reported_and_moves_no_frame(write, tmp_path):
     assert check(path)[0].summary.damaged
 
 
+def test_sound_is_read_again_near_a_range_and_reading_stops_after_it(tmp_path):
+    frames = np.tile(footage.shot(1, 2, size=(64, 48), rate=5), (60, 1, 1, 1))
+    options = {"sound": footage.tune(1, 120), "sound_codec": "mp2", "codec_options": {"g": "5"}}
+    path = footage.write(tmp_path / "long.mp4", frames, rate=5, **options)
+    whole = read(path)
+    part = read(path, excerpt=Excerpt(ranges=[TimeRange(start=79, end=91)], summary=whole.summary))
+    assert (part.summary, len(part.chunks)) == (whole.summary, 10)
+    assert np.abs(unpack_sound(part.chunks[8].sound_track) - unpack_sound(whole.chunks[8].sound_track)).mean() < 2
+
+
 def test_an_uneven_frame_rate(write):
     times = np.cumsum(np.random.default_rng(1).integers(1, 3, SECONDS * 25)) / 25
     check(write("uneven.mp4", times=times))

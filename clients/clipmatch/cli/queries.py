@@ -1,32 +1,30 @@
 """What the commands that put queries share: their inputs, the library to search, and the order of their output."""
 
 import sys
-import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import IO, TYPE_CHECKING, Annotated, Protocol, TypeVar
+from typing import IO, TYPE_CHECKING, Annotated, Any, Protocol, TypeVar
 
 import typer
 
 import clipmatch
-from clipmatch._util.formatting import clock, printable
+from clipmatch._util.formatting import printable
 from clipmatch.cli.batch import Batch
 from clipmatch.cli.options import Exclude, FromLibrary, Json, Target
 from clipmatch.cli.output import complain, print_damage, print_incomplete, print_json, warn_of_damage
 from clipmatch.cli.programs import ProgramNumber, with_program
-from clipmatch.cli.progress import OnProgress
+from clipmatch.cli.progress import Bars, OnProgress
 from clipmatch.exports import Answer
-from clipmatch.records import InLibrary, Media, Program, Report, Shot, plain
+from clipmatch.records import InLibrary, Program, Report, Shot, plain
 
 if TYPE_CHECKING:
     from clipmatch._client.results import Results
+    from clipmatch.files import Files
 
 T = TypeVar("T")
 Query = str | InLibrary | IO[bytes] | Program
-
-_MAX_HARMLESS_DAMAGE_SECONDS = 1.0  # an occurrence is still found around a shorter stretch
 
 Within = Annotated[
     list[str] | None,
@@ -62,16 +60,28 @@ class Queries:
             raise typer.BadParameter("--program is for files; a video of the library is one programme already")
 
     @cached_property
-    def _searched(self) -> dict[str, Media]:
-        """The files of `--in`, once they have been read."""
-        return {}
+    def _files(self) -> list["Files"]:
+        """The files of `--in`, once they have been opened."""
+        return []
 
     def run(
-        self, arguments: list[str], batch: Batch, ask: Ask[T], new_table: Callable[[], Printer[T]], key: str = "query"
+        self,
+        arguments: list[str],
+        batch: Batch,
+        ask: Ask[T],
+        new_table: Callable[[], Printer[T]],
+        key: str = "query",
+        skim: Mapping[str, Any] | None = None,
     ) -> list[Answer]:
-        """Asks about each argument, and returns the answers that arrived. `key` is the JSON field that names it."""
+        """Asks about each argument, and returns the answers that arrived. `key` is the JSON field that names it.
+
+        `skim` has the arguments of `Files.prepare`, by which all the queries share one pass over the files of `--in`.
+        """
         answers = []
         names = arguments if self.from_library else batch.files(arguments, self.exclude)
+        if skim is not None:
+            asked = list(map(self._query, names))
+            self._read_files(lambda files, on_progress: files.prepare(asked, **skim, on_progress=on_progress))
         for name, arriving in batch.in_order(names, partial(self._results_then_report, ask)):
             with batch.guard(name):
                 if self.as_json:
@@ -98,41 +108,51 @@ class Queries:
         results = ask(self._query(name), on_progress=on_progress)
         yield from results
         report = results.report
-        unseen = (f"In {path}, {cause}." for path, media in sorted(self._searched.items()) for cause in _unseen(media))
+        unseen = (cause for files in self._files for cause in files.unseen() if cause not in report.incomplete)
         yield replace(report, incomplete=(*report.incomplete, *unseen))
 
     @contextmanager
-    def library(self, target: Target, within: list[str] | None, batch: Batch) -> Iterator["clipmatch.Library"]:
-        """The target's library, or a passing one that holds just the files of `--in`."""
+    def searched(
+        self, target: Target, within: list[str] | None, batch: Batch
+    ) -> Iterator[tuple["clipmatch.Library | Files", "clipmatch.Library"]]:
+        """What to ask, which is the target's library or the files of `--in`, and the library that holds the answers."""
         if not within:
             with target.open() as library:
-                yield library
+                yield library, library
                 if not any(library.videos()):
                     complain("warning: the library is empty. Use `clipmatch add`, or search files with --in.")
             return
         if target.library or target.server:
             raise typer.BadParameter("--in takes the place of --library and --server")
-        with (
-            tempfile.TemporaryDirectory(prefix="clipmatch-") as folder,
-            clipmatch.open(folder, timeout=target.timeout) as library,
-        ):
-            files = list(dict.fromkeys(batch.files(within, self.exclude)))
 
-            def store(path: str, on_progress: OnProgress) -> Media:
-                return library.add(with_program(path, self.program), on_progress=on_progress)
+        def fail(path: str, error: clipmatch.ClipmatchError) -> None:
+            with batch.guard(path):
+                raise error
 
-            def note(path: str, media: Media) -> None:
-                self._searched[path] = media
-                warn_of_damage(path, media)
+        paths = batch.files(within, self.exclude)
+        with clipmatch.open_files(
+            paths, program=self.program, on_file=warn_of_damage, on_error=fail, timeout=target.timeout
+        ) as files:
+            self._files.append(files)
+            yield files, files.library
 
-            batch.as_done(files, store, note)
+    @contextmanager
+    def library(self, target: Target, within: list[str] | None, batch: Batch) -> Iterator["clipmatch.Library"]:
+        """The target's library, or a passing one that holds the whole of each file of `--in`."""
+        with self.searched(target, within, batch) as (_, library):
+            self._read_files(lambda files, on_progress: files.read_whole(on_progress=on_progress))
             yield library
+
+    def _read_files(self, read: Callable[["Files", OnProgress], None]) -> None:
+        for files in self._files:
+            with Bars(1) as bars, bars.bar("reading the files") as on_progress:
+                read(files, on_progress)
 
     def _query(self, name: str) -> Query:
         if self.from_library:
             return InLibrary(name)
         # With --in, the programme is one of the files that are searched.
-        return with_program(sys.stdin.buffer if name == "-" else name, None if self._searched else self.program)
+        return with_program(sys.stdin.buffer if name == "-" else name, None if self._files else self.program)
 
     def _remark(self, name: str, report: Report) -> None:
         warn_of_damage(name, report.query)
@@ -142,15 +162,6 @@ class Queries:
             complain(f"{name}: {report.notice}")
         if self.stages and report.stages:
             complain(f"{name}: " + ", ".join(f"{each.stage} {each.entered} -> {each.left}" for each in report.stages))
-
-
-def _unseen(media: Media) -> Iterator[str]:
-    """The parts of a searched file in which an occurrence could hide."""
-    yield from media.unread_footage
-    if media.partial:
-        yield f"what follows {clock(media.duration)} is missing, since the file is cut short"
-    if lost := [each for each in media.damaged if each.end - each.start > _MAX_HARMLESS_DAMAGE_SECONDS]:
-        yield f"{sum(each.end - each.start for each in lost):.1f} s are damaged, the first at {clock(lost[0].start)}"
 
 
 def _print_table(arriving: Iterator[T | Report], table: Printer[T], heading: str) -> tuple[list[T], Report]:

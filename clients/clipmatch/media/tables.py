@@ -71,6 +71,7 @@ class TableReader:
         self._pat_offset = 0
         self._unfinished: dict[int, tuple[int, bytes]] = {}  # by PID: the offset and bytes of a long table
         self._latest: dict[tuple[int, bytes], bytes] = {}
+        self._repeated: dict[int, tuple[int, int, bytes]] = {}  # by PID: the last packet, if it held whole tables
 
     def read_block(self) -> list[Table]:
         self._file.seek(self.position)
@@ -95,8 +96,16 @@ class TableReader:
         while found := self._table_pids.search(pids, index + 1):
             index = found.start()
             packet = block[offsets[index] : offsets[index] + _PACKET_BYTES]
-            for offset, section in self._sections(ord(pids[index]), packet, start + offsets[index]):
-                yield from self._read_section(ord(pids[index]), section, offset)
+            pid, offset = ord(pids[index]), start + offsets[index]
+            if self._repeated.get(pid) == (content := (packet[1], packet[3] >> 4, packet[4:])):  # as nearly all are
+                self._pat_offset = offset if pid == _PAT_PID else self._pat_offset
+                continue
+            is_alone = pid not in self._unfinished
+            self._repeated.pop(pid, None)
+            for begun, section in self._sections(pid, packet, offset):
+                yield from self._read_section(pid, section, begun)
+            if is_alone and pid not in self._unfinished:
+                self._repeated[pid] = content
         for pid in self._awaited - self.carried:
             if (index := pids.find(chr(pid))) >= 0 and not block[offsets[index] + 3] >> 6:
                 self.carried.add(pid)
@@ -132,7 +141,7 @@ class TableReader:
             entries = ((int.from_bytes(body[at : at + 2]), _pid(body, at + 2)) for at in range(0, len(body) - 3, 4))
             self._map_pids = {number: map_pid for number, map_pid in entries if number}  # 0 is the network's table
             self._table_pids = _any_of([_PAT_PID, *self._map_pids.values()])
-            self._latest = {key: section}
+            self._latest, self._repeated = {key: section}, {}
             yield Table(offset, tuple(self._map_pids), None)
         elif section[0] == _PMT and self._map_pids.get(number) == pid:
             self._latest[key] = section

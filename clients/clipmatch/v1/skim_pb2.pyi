@@ -58,6 +58,7 @@ class Excerpt(_message.Message):
     SAMPLE_GAP_FIELD_NUMBER: _builtins.int
     RANGES_FIELD_NUMBER: _builtins.int
     MIN_DURATION_FIELD_NUMBER: _builtins.int
+    SUMMARY_FIELD_NUMBER: _builtins.int
     sample_gap: _builtins.float
     """If above 0, single frames at most this many seconds apart. They become keyframes, with no tracks or shots."""
     min_duration: _builtins.float
@@ -66,16 +67,21 @@ class Excerpt(_message.Message):
     def ranges(self) -> _containers.RepeatedCompositeFieldContainer[_media_pb2.TimeRange]:
         """Otherwise these ranges, in full. The rest of the fingerprint is a frozen, silent picture with no keyframes."""
 
+    @_builtins.property
+    def summary(self) -> _media_pb2.Summary:
+        """With ranges, the summary that sampling gave, if it is known. Reading then stops after the last range."""
+
     def __init__(
         self,
         *,
         sample_gap: _builtins.float = ...,
         ranges: _abc.Iterable[_media_pb2.TimeRange] | None = ...,
         min_duration: _builtins.float = ...,
+        summary: _media_pb2.Summary | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["summary", b"summary"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["min_duration", b"min_duration", "ranges", b"ranges", "sample_gap", b"sample_gap"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["min_duration", b"min_duration", "ranges", b"ranges", "sample_gap", b"sample_gap", "summary", b"summary"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -164,7 +170,7 @@ class LikelyRangesOptions(_message.Message):
     query_video: _builtins.str
     """The name of the stored video that is the query, if it is one. Its own samples are left out."""
     sample_collection: _builtins.str
-    """The collection of the samples. It need not exist, if only `shortest_result` is wanted."""
+    """The collection of the samples. Empty if only `shortest_result` is wanted."""
     purpose: Global___SkimPurpose.ValueType
     """What the ranges are wanted for."""
     @_builtins.property

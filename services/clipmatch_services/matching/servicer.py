@@ -30,7 +30,7 @@ def register(server: grpc.Server, wiring: Wiring) -> None:
     matching_pb2_grpc.add_MatchingServiceServicer_to_server(MatchingServicer(index, features), server)
     looks.register(server, wiring)
     monitoring.register(server, index)
-    skim.register(server, index)
+    skim.register(server, index, partial(remote_descriptor.describe, features))
     peer_feedback.register(server, wiring)
 
 

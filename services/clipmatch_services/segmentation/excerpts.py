@@ -13,7 +13,7 @@ from clipmatch_services.common import tracks
 from clipmatch_services.common.tracks import CHUNK_SECONDS
 from clipmatch_services.segmentation.chunker import Chunker
 from clipmatch_services.segmentation.decode.audio import Sound
-from clipmatch_services.segmentation.decode.pictures import THUMBNAIL, Picture, Skipped
+from clipmatch_services.segmentation.decode.pictures import THUMBNAIL, Grey, Picture, Skipped
 
 _SAMPLES_A_CHUNK = 10  # as in ten seconds of a whole file: insets and overlays are found by comparing them
 
@@ -21,11 +21,12 @@ Item = Picture | Sound | Skipped
 
 
 class SampleChunker:
-    """Each sample is a keyframe of a shot of its own. The chunks have no frames or tracks."""
+    """Each sample is a keyframe of a shot of its own. The chunks have no other frames, and no sound."""
 
     def __init__(self, gap: float) -> None:
         self._gap = gap
         self._chunk = media_pb2.Chunk()
+        self._thumbnails: list[Grey] = []
         self._last = -math.inf
         self.frames = self.shots = 0
 
@@ -39,6 +40,8 @@ class SampleChunker:
 
     def finish(self, end: float) -> Iterator[media_pb2.Chunk]:
         self._chunk.end = end
+        self._chunk.frame_times.extend(sample.time for sample in self._chunk.keyframes)
+        self._chunk.motion_track = tracks.pack(tracks.motion_track(np.array(self._thumbnails)))
         yield self._chunk
 
     def _keep(self, samples: Iterable[Picture]) -> Iterator[media_pb2.Chunk]:
@@ -46,8 +49,9 @@ class SampleChunker:
             assert picture.still
             if len(self._chunk.keyframes) == _SAMPLES_A_CHUNK:
                 yield from self.finish(picture.time)
-                self._chunk = media_pb2.Chunk(start=picture.time)
+                self._chunk, self._thumbnails = media_pb2.Chunk(start=picture.time), []
             self._chunk.keyframes.add(time=picture.time, shot=self.shots, jpeg=picture.still.jpeg(picture.display))
+            self._thumbnails.append(picture.thumbnail)
             self._last = picture.time
             self.shots += 1
 

@@ -71,7 +71,10 @@ def _excerpt(file: FileIO, options: SegmentOptions, limits: Limits, cores: int) 
             for item in chain(opening, items):
                 yield from (media_pb2.Part(chunk=chunk) for chunk in chunker.add(item))
             yield from (media_pb2.Part(chunk=chunk) for chunk in chunker.finish(decoder.end))
-        yield _summary(decoder, decoder.end, chunker.frames, chunker.shots)
+        if not gap and options.excerpt.HasField("summary"):
+            yield media_pb2.Part(summary=options.excerpt.summary)
+        else:
+            yield _summary(decoder, decoder.end, chunker.frames, chunker.shots)
 
 
 def _unwanted_seconds(options: SegmentOptions) -> float:

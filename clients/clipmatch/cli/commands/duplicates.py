@@ -41,9 +41,9 @@ def duplicates(
         raise typer.BadParameter("--save-clips needs --clips")
     where = selection.filter()
     judged = [pair for path in ignore or () for pair in judged_pairs(path)]
-    with Batch() as batch, Queries().library(target, within, batch) as library:
+    with Batch() as batch, Queries().searched(target, within, batch) as (searched, library):
         with Bars(1) as bars, bars.bar("comparing") as on_progress:
-            pairs = library.duplicates(clips=clips, where=where, ignore=judged, on_progress=on_progress)
+            pairs = searched.duplicates(clips=clips, where=where, ignore=judged, on_progress=on_progress)
         for pair in pairs:
             (print_json if as_json else _print)(pair)
         if not pairs and not as_json:

@@ -1,5 +1,6 @@
 """`clipmatch search`."""
 
+from contextlib import ExitStack
 from functools import partial
 from typing import Annotated, Any
 
@@ -51,11 +52,17 @@ def search(
     if log:
         log_airings(clips, where, totals=totals, queries=queries, output=output, clip_files=clip_files, target=target)
         return
-    with Batch() as batch, target.open() if peers.peers else queries.library(target, within, batch) as library:
-        ask: Ask[Any] = partial(library.search, start=start, end=query_range.end, where=where)
+    asked: dict[str, Any] = {"start": start, "end": query_range.end, "where": where}
+    with Batch() as batch, ExitStack() as cleanup:
         if peers.peers:
-            ask = without_progress(partial(library.search_peers, start=start, end=query_range.end, ttl=peers.ttl))
-        answers = queries.run(clips, batch, ask, lambda: WithHolders(MatchTable(pairs)))
+            library = cleanup.enter_context(target.open())
+            ask: Ask[Any] = without_progress(
+                partial(library.search_peers, start=start, end=query_range.end, ttl=peers.ttl)
+            )
+        else:
+            searched, library = cleanup.enter_context(queries.searched(target, within, batch))
+            ask = partial(searched.search, **asked)
+        answers = queries.run(clips, batch, ask, lambda: WithHolders(MatchTable(pairs)), skim=asked)
         output.save(library, Match, answers)
         clip_files.save(library, batch, answers)
 

@@ -2,7 +2,7 @@
 
 import math
 from functools import partial
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -37,12 +37,10 @@ def trace(
     target: Target,
 ) -> None:
     """Name the source video and frames of each stretch of an edit."""
-    where = selection.filter()
-    with Batch() as batch, queries.library(target, within, batch) as library:
-        ask = partial(
-            library.trace, start=query_range.start or 0, end=query_range.end, where=where, prefer=prefer or ()
-        )
-        answers = queries.run(edits, batch, ask, partial(SourceTable, query_range))
+    asked: dict[str, Any] = {"start": query_range.start or 0, "end": query_range.end, "where": selection.filter()}
+    with Batch() as batch, queries.searched(target, within, batch) as (searched, library):
+        ask = partial(searched.trace, **asked, prefer=prefer or ())
+        answers = queries.run(edits, batch, ask, partial(SourceTable, query_range), skim=asked | {"trace": True})
         output.save(library, Source, answers)
         clip_files.save(library, batch, answers)
 

@@ -2,18 +2,17 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
-from math import ceil
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-import numpy as np
-
 from clipmatch_services.common.tracks import MAX_KEYFRAME_GAP_SECONDS
+from clipmatch_services.matching.config import SEARCH
 from clipmatch_services.matching.fingerprint import FingerprintWindow
 from clipmatch_services.matching.reference import Content, Reference
-from clipmatch_services.matching.spans import Span, hull
-
-BRIDGE_SECONDS, _MIN_COVERAGE, _ENOUGH_SECONDS = 30.0, 0.35, 8.0
+from clipmatch_services.matching.retrieve.candidates import similar_keyframes
+from clipmatch_services.matching.retrieve.neighbours import cosine_of, similarity_of
+from clipmatch_services.matching.retrieve.second_look import Describe, retrieve_again
+from clipmatch_services.matching.spans import Span, hull, union
 
 
 @dataclass(frozen=True)
@@ -27,11 +26,12 @@ class SkimSettings:
     tied_cosine: float = 0.1  # a keyframe this little less alike than the best may as well be the true moment
     reach_seconds: float = 9.0  # on each side of a sample: as far as the next, and enough for a result
     margin_seconds: float = 2.0  # the matcher compares a place with its surroundings
-    partner_cosine: float = 0.5
+    partner_cosine: float = 0.5  # also what spares a query the second look
     partner_share: float = 0.2  # of the shorter video's samples; two copies are seldom sampled at the same moments
 
 
 SKIM = SkimSettings()
+_RETRIEVE = replace(SEARCH.retrieve, neighbours=64, edge_threshold=similarity_of(SKIM.faint_cosine))
 
 
 class LikelyRange(NamedTuple):
@@ -52,33 +52,36 @@ class _Hit(NamedTuple):
 class Comparison:
     """One query, window by window, against the samples."""
 
-    def __init__(self, samples: Reference) -> None:
-        self._samples = samples
+    def __init__(self, samples: Reference | None, describe: Describe | None) -> None:
+        self._samples, self._describe = samples, describe
         self._contents: dict[str, Content] = {}
         self._cosines: defaultdict[tuple[str, float], dict[float, float]] = defaultdict(dict)  # by sample and keyframe
         self._span: Span | None = None
         self._shots: set[Span] = set()  # those that have an informative keyframe
 
     def add(self, window: FingerprintWindow) -> None:
+        """Like the matcher, it takes a second look, with more views, at a window that resembles nothing."""
         self._span = hull([self._span or window.span, window.span])
         self._shots |= set(window.shots()) - set(window.blank_shots())
-        self.add_keyframes([(keyframe.time, keyframe.vectors) for keyframe in window.keyframes])
-
-    def add_keyframes(self, keyframes: list[tuple[float, np.typing.NDArray[np.float16]]]) -> None:
-        times = [time for time, vectors in keyframes for _ in vectors]
-        if not times:
+        if not self._samples:
             return
-        for found in self._samples.nearest(np.concatenate([each for _, each in keyframes]), 4096, SKIM.faint_cosine):
-            self._contents[found.content.id] = found.content
-            cosines, time = self._cosines[found.content.id, found.time], times[found.vector]
-            cosines[time] = max(cosines.get(time, 0), found.cosine)
+        found = similar_keyframes(window.keyframes, self._samples, _RETRIEVE)
+        is_open = all(cosine_of(each.best_edges[0].similarity) < SKIM.partner_cosine for each in found)
+        if is_open and self._describe:
+            found += retrieve_again(window, [window.span], self._samples, self._describe, _RETRIEVE)
+        for candidate in found:
+            self._contents[candidate.content.id] = candidate.content
+            for edge in candidate.edges:
+                cosines = self._cosines[candidate.content.id, edge.time]
+                cosines[edge.query_time] = max(cosines.get(edge.query_time, 0), cosine_of(edge.similarity))
 
     def shortest_result(self, by_shot: bool) -> float:
         if not (self._span and self._shots):
             return 0.0  # nothing can be found by pictures, though it may be by sound
+        settings = SEARCH.assemble
         if by_shot:
-            return min(_ENOUGH_SECONDS, *(shot.duration for shot in self._shots))
-        return min(_ENOUGH_SECONDS, _MIN_COVERAGE * sum(shot.duration for shot in self._shots))
+            return min(settings.enough_seconds, *(shot.duration for shot in self._shots))
+        return min(settings.enough_seconds, settings.min_coverage * sum(shot.duration for shot in self._shots))
 
     def ranges(self, by_shot: bool) -> Iterator[LikelyRange]:
         hits = self._hits()
@@ -96,13 +99,18 @@ class Comparison:
 
     def partners(self, own: str) -> Iterator[LikelyRange]:
         """The videos of which enough samples look like the query for one to hold most of the other."""
-        counts: defaultdict[str, int] = defaultdict(int)
+        alike: defaultdict[str, list[_Hit]] = defaultdict(list)
         for hit in self._hits():
-            counts[hit.content.id] += hit.cosine >= SKIM.partner_cosine
-        for content in (self._contents[key] for key in counts.keys() - {own}):
+            if hit.cosine >= SKIM.partner_cosine and hit.content.id != own:
+                alike[hit.content.id].append(hit)
+        for key, hits in alike.items():
             assert self._span
-            shared = content.videos[0].summary.shots * min(1.0, self._span.duration / content.duration)
-            if counts[content.id] >= ceil(SKIM.partner_share * shared):
+            content = self._contents[key]
+            gap = content.duration / content.videos[0].summary.shots
+            # Many samples that all resemble one moment of the query are no copy of it.
+            covered = union(hit.query.widened(gap / 2) for hit in hits)
+            seconds = min(gap * len(hits), sum(span.duration for span in covered))
+            if seconds >= SKIM.partner_share * min(self._span.duration, content.duration):
                 yield LikelyRange(content, Span(0, content.duration))
 
     def _hits(self) -> list[_Hit]:

@@ -11,19 +11,21 @@ from clipmatch.v1.index_pb2_grpc import IndexServiceStub
 from clipmatch.v1.match_pb2 import MatchOptions
 from clipmatch.v1.media_pb2 import TimeRange
 from clipmatch_services.common.streams import split
+from clipmatch_services.matching.config import SEARCH
 from clipmatch_services.matching.remote_reference import RemoteReference
+from clipmatch_services.matching.retrieve.second_look import Describe
 from clipmatch_services.matching.skim import ranges
 from clipmatch_services.matching.spans import Span
 from clipmatch_services.matching.windows import Windows
 
 
-def register(server: grpc.Server, index: IndexServiceStub) -> None:
-    skim_pb2_grpc.add_SkimMatchingServiceServicer_to_server(SkimServicer(index), server)
+def register(server: grpc.Server, index: IndexServiceStub, describe: Describe) -> None:
+    skim_pb2_grpc.add_SkimMatchingServiceServicer_to_server(SkimServicer(index, describe), server)
 
 
 class SkimServicer(skim_pb2_grpc.SkimMatchingServiceServicer):
-    def __init__(self, index: IndexServiceStub) -> None:
-        self._index = index
+    def __init__(self, index: IndexServiceStub, describe: Describe) -> None:
+        self._index, self._describe = index, describe
 
     def ChooseRanges(
         self, request_iterator: Iterator[pb.ChooseRangesRequest], context: grpc.ServicerContext
@@ -31,14 +33,15 @@ class SkimServicer(skim_pb2_grpc.SkimMatchingServiceServicer):
         options, parts = split(request_iterator, "part")
         query = Windows(parts, Span(options.query_range.start, options.query_range.end or math.inf))
         sampled = MatchOptions(collection=options.sample_collection, filter=options.filter)
-        comparison = ranges.Comparison(RemoteReference(self._index, sampled, query.header.descriptor_version))
+        samples = RemoteReference(self._index, sampled, query.header.descriptor_version)
+        for_duplicates = options.purpose == pb.SKIM_PURPOSE_DUPLICATES
+        comparison = ranges.Comparison(
+            samples if sampled.collection else None, None if for_duplicates else self._describe
+        )
         for window in query:
             comparison.add(window)
         by_shot = options.purpose == pb.SKIM_PURPOSE_TRACE
-        if options.purpose == pb.SKIM_PURPOSE_DUPLICATES:
-            likely = comparison.partners(query.header.content_hash)
-        else:
-            likely = comparison.ranges(by_shot)
+        likely = comparison.partners(query.header.content_hash) if for_duplicates else comparison.ranges(by_shot)
         return pb.FindLikelyRangesResponse(
             ranges=[
                 pb.LikelyRange(video=video.entry.name, range=TimeRange(start=span.start, end=span.end), faint=is_faint)
@@ -46,5 +49,5 @@ class SkimServicer(skim_pb2_grpc.SkimMatchingServiceServicer):
                 for video in content.videos
             ],
             shortest_result=comparison.shortest_result(by_shot),
-            reach=ranges.BRIDGE_SECONDS,
+            reach=SEARCH.assemble.bridge_seconds,
         )

@@ -67,9 +67,10 @@ class PacketTrail:
 
     def add(self, packet: av.Packet[Any]) -> None:
         self._packets += 1
-        self._bytes_read = max(self._bytes_read, packet.pos or 0) + packet.size
+        unread = (packet.pos or 0) - self._bytes_read  # a skim leaves the sound unread
+        self._bytes_read += packet.size + unread if unread > 0 else packet.size
         if packet.stream_index == self._video_index:
-            if self._packets - self._at_last_frame > _MAX_SPLICE_PACKETS:
+            if self._packets - self._at_last_frame > _MAX_SPLICE_PACKETS or unread > _MAX_PADDING_BYTES:
                 self._note_absence(packet)
             self._at_last_frame = self._packets
             if packet.pts is not None and not packet.is_discard:

@@ -23,7 +23,7 @@ from clipmatch_services.segmentation.decode.downscale import Shrinker
 from clipmatch_services.segmentation.decode.parallel import Decoded, Fault, Frame, Read, Skip, decode_frames
 from clipmatch_services.segmentation.decode.pictures import Display, Picture, Skipped
 from clipmatch_services.segmentation.decode.seek import leap
-from clipmatch_services.segmentation.decode.skipping import Skipper, with_samples
+from clipmatch_services.segmentation.decode.skipping import Skipper, not_skimmable, with_samples
 from clipmatch_services.segmentation.decode.transparency import BLACK, WHITE
 from clipmatch_services.segmentation.limits import Limits
 
@@ -122,7 +122,7 @@ class Decoder:
 
     def _items(self) -> Generator[Picture | Sound | Skipped]:
         yield from self._decode_source()
-        if self._file:
+        if self._file and not (self._skipper and self._skipper.is_finished):
             with closing(self._file.later_sources()) as sources:
                 for source in sources:
                     self._begin(source)
@@ -151,7 +151,12 @@ class Decoder:
                 while self._early_sound and (self._clock.started or not video):
                     yield from self._sound(self._early_sound.popleft())
         self._is_partial = self._trail.is_cut_short()
-        self._left_out += self._trail.left_out(self.end)
+        left_out = list(self._trail.left_out(self.end))
+        if (skipper := self._skipper) and skipper.has_left_sound:
+            left_out = [each for each in left_out if each.kind != "sound"]
+            if skipper.sample_gap and any(each.kind == "data" for each in left_out):
+                raise not_skimmable("some of it gave no packets, and may be sound")
+        self._left_out += left_out
 
     def _decoded(self) -> Generator[Decoded]:
         if not self._source.video:

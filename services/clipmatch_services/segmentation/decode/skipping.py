@@ -14,6 +14,7 @@ from operator import sub
 from typing import Any
 
 import av
+from av.stream import Discard
 
 from clipmatch._util.timestamps import MAX_DROPOUT_SECONDS, Clock
 from clipmatch.errors import PreconditionError
@@ -33,6 +34,8 @@ _SAMPLE_COST = 5  # in frames: a keyframe is dear to decode, and the network has
 _MAX_COST_SHARE = 0.4  # of decoding everything; some ranges have yet to be decoded after the samples
 _SURVEY_SECONDS = 120.0  # are planned before anything is decoded, so that a skim that would not pay wastes nothing
 _TIME_SLACK_SECONDS = 1.0
+# Most packets are sound, which these formats can leave unread. Matroska's damage shows only among all its packets.
+_SOUND_IS_OPTIONAL, _SOUND_LEAD_SECONDS = ("mov", "mpegts"), 60.0
 
 
 def not_skimmable(cause: str) -> PreconditionError:
@@ -56,6 +59,8 @@ class Skipper:
             raise not_skimmable("it is too short to gain from a skim")
         self.sample_gap = excerpt.sample_gap
         self._ranges = [(each.start, each.end or math.inf) for each in excerpt.ranges]
+        self._stop = max(end for _, end in self._ranges) if excerpt.HasField("summary") and self._ranges else math.inf
+        self.has_left_sound = False
         self._clock = Clock(first.is_spliceable)
         self._last_sample = -math.inf
         self._frames = self._cost = 0
@@ -74,6 +79,10 @@ class Skipper:
         if self.sample_gap and held:
             self._check_cost(self._frames)
         yield from held
+
+    @property
+    def is_finished(self) -> bool:
+        return self._clock.end > self._stop + _TIME_SLACK_SECONDS
 
     def check_skipped(self, start: float, end: float) -> None:
         """Takes the true times of skipped frames. Wild timestamps may have set the two clocks apart."""
@@ -112,6 +121,18 @@ class Skipper:
                 yield [Skip(stamps, _duration(group, stamps[-1]), samples), *packets]
                 is_skipping = True
             last, was_odd = stamps[-1] if stamps else last, is_odd
+            if self.is_finished:
+                return
+            self._choose_streams(source, start)
+
+    def _choose_streams(self, source: Source, since: float) -> None:
+        if not (source.audio and source.format in _SOUND_IS_OPTIONAL):
+            return
+        if source.audio.discard == Discard.all and self._is_wanted(since, self._clock.end):
+            raise not_skimmable("its keyframes are too far apart")
+        is_near = self._is_wanted(since, self._clock.end + _SOUND_LEAD_SECONDS)
+        source.audio.discard = Discard.default if is_near else Discard.all
+        self.has_left_sound |= not is_near
 
     def _advance(self, stamps: list[int], tick: float, period: float) -> float:
         """Moves the clock over some frames, and returns the time of the first."""
