@@ -7,7 +7,7 @@ from clipmatch._util.likeness import is_plain_copy
 from clipmatch.duplicates.choice import Choice, better_copy
 from clipmatch.duplicates.records import Duplicate
 from clipmatch.duplicates.wording import facts, unread_kinds
-from clipmatch.records import Differences, Hit, Match, TimeRange, Video
+from clipmatch.records import Differences, Hit, Match, Video
 
 _MIN_COVERAGE = 0.9  # leaves room for a leader or a platform's end card, but not for a programme after an intro
 
@@ -29,28 +29,17 @@ def repeated(query: Video, match: Match) -> Duplicate:
 
 def judged(query: Video, match: Match) -> Duplicate | None:
     """In a match of whole videos, `missing` and `inserted` list all that only one of the two holds."""
-    video = match.video_info
-    said = replace(match.differences, inserted=(*match.differences.inserted, *_unshared_ends(query, match)))
+    said, video = match.differences, match.video_info
     own = 1 - _share(sum(gap.end - gap.start for gap in said.missing), query, of_an_image=0)
     theirs = 1 - _share(sum(gap.end - gap.start for gap in said.inserted), video, of_an_image=0)
     if max(own, theirs) < _MIN_COVERAGE or _shares_only_a_cover(match):
         return None
     if min(own, theirs) < _MIN_COVERAGE or query.kind != video.kind:
         is_contained = query.kind == "image" if query.kind != video.kind else own > theirs
-        return _duplicate(
-            query, replace(match, differences=said), "contained" if is_contained else "contains", own, theirs
-        )
+        return _duplicate(query, match, "contained" if is_contained else "contains", own, theirs)
     said = replace(said, uncertain=tuple(sorted({*said.uncertain, *unread_kinds(query), *unread_kinds(video)})))
     verdict = "same" if is_plain_copy(said) and not said.missing else "version"
     return _duplicate(query, replace(match, differences=said), verdict, own, theirs)
-
-
-def _unshared_ends(query: Video, match: Match) -> Iterator[TimeRange]:
-    lacking = [(gap.end - gap.start, gap.start < match.query_start) for gap in match.differences.missing]
-    head = match.start - match.query_start + sum(seconds for seconds, is_early in lacking if is_early)
-    tail = match.end + query.duration - match.query_end
-    tail -= sum(gap.end - gap.start for gap in match.differences.missing if gap.start >= match.query_end - 1e-3)
-    yield from (TimeRange(a, b) for a, b in ((0, head), (tail, match.video_info.duration)) if b - a > 0.3)
 
 
 def _shares_only_a_cover(match: Match) -> bool:

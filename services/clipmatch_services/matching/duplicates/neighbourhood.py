@@ -12,6 +12,10 @@ from clipmatch_services.matching.reference import Content, Neighbour, Reading, R
 from clipmatch_services.matching.retrieve.neighbours import cosine_of, neighbour_lists
 from clipmatch_services.matching.spans import Span
 
+_MAX_COPIES_IN_FULL = 8  # every pair of so many is verified
+_LINKS = 2
+_SAME_COSINE = 0.05  # between two copies of one keyframe
+
 
 @dataclass(frozen=True)
 class _Chosen:
@@ -30,12 +34,27 @@ class _Chosen:
         return self.library.read(later, pictures)
 
 
+def _closest(hits: list[Neighbour]) -> list[Neighbour]:
+    return [hit for hit in hits if hit.cosine >= hits[0].cosine - _SAME_COSINE]
+
+
+def _next_repeats(later: list[Neighbour]) -> list[Neighbour]:
+    """A picture that comes again often is followed only to its next few airings, which lead on to the rest."""
+    shots = sorted({hit.shot for hit in _closest(later)})
+    if len(shots) <= _MAX_COPIES_IN_FULL:
+        return later[: DUPLICATES.max_partners]
+    following = [hit for hit in later if hit.shot in shots[:_LINKS]]
+    # These may be other takes on one set, with the true repeat further on.
+    return following if following[0].cosine >= later[0].cosine - _SAME_COSINE / 2 else [later[0], *following]
+
+
 class Neighbourhood:
     def __init__(self, library: Reference, window: FingerprintWindow, own: str) -> None:
         self._library, self._window = library, window
         self._others: dict[bytes, list[Neighbour]] = {}
         self._later: dict[bytes, list[Neighbour]] = {}
         self._returns: list[tuple[float, float]] = []  # a keyframe's time, and when its picture comes again
+        self._linked: set[str] = set()  # contents that other keyframes have chosen from their many copies
         views = [(keyframe, vector) for keyframe in window.keyframes for vector in keyframe.vectors]
         settings, vectors = RetrieveSettings(), np.array([vector for _, vector in views])
         clear = cosine_of(settings.chance_similarity)
@@ -49,14 +68,20 @@ class Neighbourhood:
             keyframe, vector = views[row]
             others = [hit for hit in hits if hit.content.id != own]
             kept = [hit for rank, hit in enumerate(others) if rank < settings.neighbours or hit.cosine >= clear]
-            # Each pair is verified from one side, unless this video may be missing from the other's crowded list.
-            is_crowded = len(kept) >= DUPLICATES.max_partners
-            self._others[vector.tobytes()] = [
-                h for h in kept[: DUPLICATES.max_partners] if is_crowded or h.content.id > own
-            ]
+            self._others[vector.tobytes()] = self._partners(kept, own)
             later = [h for h in hits if h.content.id == own and h.shot > keyframe.shot and h.cosine >= clear]
-            self._later.setdefault(vector.tobytes(), []).extend(later[: DUPLICATES.max_partners])
-            self._returns += [(keyframe.time, hit.time) for hit in later]
+            self._later.setdefault(vector.tobytes(), []).extend(_next_repeats(later))
+            self._returns += [(keyframe.time, min(hit.time for hit in later))] if later else []
+
+    def _partners(self, hits: list[Neighbour], own: str) -> list[Neighbour]:
+        """Each pair is verified from one side. Of many copies, each is verified against the next few, in a ring."""
+        copies = {hit.content.id for hit in _closest(hits)}
+        if len(copies) > _MAX_COPIES_IN_FULL:
+            ring = sorted(copies, key=lambda copy: (copy not in self._linked, copy < own, copy))[:_LINKS]
+            self._linked.update(ring)
+            return [hit for copy in ring for hit in [h for h in hits if h.content.id == copy][:_LINKS]]
+        is_crowded = len(hits) >= DUPLICATES.max_partners  # so this video may be missing from the other's list
+        return [hit for hit in hits[: DUPLICATES.max_partners] if is_crowded or hit.content.id > own]
 
     def elsewhere(self) -> Reference:
         return _Chosen(self._library, self._others)

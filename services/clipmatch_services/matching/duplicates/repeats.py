@@ -9,12 +9,13 @@ from clipmatch_services.matching.assemble.nms import non_maximum_suppression
 from clipmatch_services.matching.assemble.occurrences import Occurrence
 from clipmatch_services.matching.config import BETWEEN_VIDEOS, WITHIN_A_VIDEO, AssembleSettings
 from clipmatch_services.matching.counts import StageCounts
+from clipmatch_services.matching.duplicates.clips import items
 from clipmatch_services.matching.duplicates.neighbourhood import Neighbourhood
 from clipmatch_services.matching.fingerprint import FingerprintWindow
 from clipmatch_services.matching.pipeline import Matcher
 from clipmatch_services.matching.reference import Reference
 from clipmatch_services.matching.segment import MatchedSegment
-from clipmatch_services.matching.spans import MIN_GAP, hull
+from clipmatch_services.matching.spans import Span, gaps, hull
 from clipmatch_services.matching.summary import QuerySummary, Window
 
 Compared = Iterator[tuple[Window, list[MatchedSegment]]]  # each window, with its segments
@@ -26,17 +27,20 @@ def shared_footage(compared: Compared) -> Iterator[Occurrence]:
     """The best occurrence in each other content that shares much with this one."""
     summary, by_content = _gathered(compared)
     for segments in by_content:
-        yield from assemble(segments, summary, BETWEEN_VIDEOS.assemble)[:1]
+        for best in assemble(segments, summary, BETWEEN_VIDEOS.assemble)[:1]:
+            # All that only one of the two holds counts here, even if it is black or lies at an end.
+            missing = gaps(summary.span, [pair.query for pair in best.pairs])
+            inserted = gaps(Span(0, segments[0].content.duration), [pair.ref for pair in best.pairs])
+            coverage = 1 - sum(gap.duration for gap in missing) / summary.span.duration
+            yield replace(best, missing=missing, inserted=inserted, coverage=coverage)
 
 
 def repeated_clips(compared: Compared) -> Iterator[Occurrence]:
     """One occurrence for each range that comes again, here or in another video."""
     summary, by_content = _gathered(compared)
-    for left in by_content:
-        while seed := next((one for one in left if not one.still), None):
-            members = _clip_around(seed, left)
-            span, place = hull([one.query for one in members]), hull([one.ref for one in members])
-            left = [one for one in left if not (span.holds(one.query.middle) and place.holds(one.ref.middle))]
+    for segments in by_content:
+        for members in items(segments):
+            span = hull([one.query for one in members])
             if span.duration >= _CLIPS.enough_seconds:
                 yield from assemble(members, replace(summary, span=span), _CLIPS)
 
@@ -65,18 +69,3 @@ def _gathered(compared: Compared) -> tuple[QuerySummary, list[list[MatchedSegmen
     for segment in sorted(non_maximum_suppression(found), key=lambda one: -one.weight):
         by_content[segment.content.id].append(segment)
     return summary, list(by_content.values())
-
-
-def _clip_around(seed: MatchedSegment, segments: list[MatchedSegment]) -> list[MatchedSegment]:
-    """Adds what follows on from the seed on one side and lies near it on the other, as in a shortened edition."""
-    members = [seed]
-    while True:
-        span, place = hull([one.query for one in members]), hull([one.ref for one in members])
-        for segment in segments:
-            nearer, further = sorted((-span.overlap(segment.query), -place.overlap(segment.ref)))
-            is_near = nearer <= MIN_GAP and further <= _CLIPS.bridge_seconds / 2
-            if is_near and not any(segment.clashes(member) for member in members):
-                members.append(segment)
-                break
-        else:
-            return members

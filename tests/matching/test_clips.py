@@ -1,0 +1,35 @@
+"""What two videos share is divided into items, each with its own edges."""
+
+from clipmatch_services.common.pictures import Box
+from clipmatch_services.matching.duplicates.clips import items
+from clipmatch_services.matching.findings import Findings, PictureChange
+from clipmatch_services.matching.reference import Content
+from clipmatch_services.matching.segment import MatchedSegment, ShotPair
+from clipmatch_services.matching.spans import Span, hull
+
+
+def segment(start, end, ref_start, *changes):
+    pair = ShotPair(Span(start, end), Span(ref_start, ref_start + end - start), 1)
+    frames = range(round(25 * pair.ref.start), round(25 * pair.ref.end))
+    return MatchedSegment(Content("tape", []), [pair], frames, findings=Findings(changes=changes))
+
+
+def edges(*segments):
+    return [hull([member.query for member in members]) for members in items(list(segments))]
+
+
+def test_a_repeat_ends_where_the_sponsors_differ_but_not_at_a_corners_clock():
+    clock, card = Box(0, 0, 0.1, 0.1), Box(0.25, 0.25, 0.75, 0.7)
+    assert edges(segment(35, 60, 175, PictureChange(Span(175, 185), clock), PictureChange(Span(188, 200), card))) == [
+        (35, 48)
+    ]
+
+
+def test_two_items_in_another_order_or_around_a_third_are_not_one():
+    assert edges(segment(35, 60, 175), segment(20, 35, 200)) == [(35, 60), (20, 35)]
+    assert edges(segment(35, 60, 175), segment(5, 20, 160)) == [(35, 60), (5, 20)]
+
+
+def test_an_edition_that_drops_or_moves_a_shot_is_one_item():
+    assert edges(segment(0, 6, 100), segment(8, 12, 106)) == [(0, 12)]
+    assert edges(segment(2, 12, 100), segment(0, 2, 110)) == [(0, 12)]
