@@ -21,7 +21,7 @@ def log_airings(
     clips: list[str],
     where: Filter,
     *,
-    by: MatchBy | None = None,
+    by: MatchBy | None,
     totals: bool,
     queries: Queries,
     output: Output,

@@ -25,7 +25,7 @@ class SoundSettings:
     shortlist: int = 400  # places that are scored at every speed
     candidates: int = 6  # places that are aligned though chance could explain them
     max_candidates: int = 2000
-    min_significance: float = 3.5
+    min_significance: float = 5.0  # about the best that chance reaches in an hour
     clear_significance: float = 7.0  # chance does not reach this in 1,000 hours
     reach_seconds: tuple[float, float] = (1.5, 6.0)  # a place is scored over both distances, to each side
     max_retime: float = 0.125  # the speed may differ by this share

@@ -41,10 +41,10 @@ def source(chosen: Source) -> match_pb2.Source:
     return best
 
 
-def report(counts: StageCounts, query: Windows, notice: str | None = None) -> match_pb2.MatchReport:
+def report(counts: StageCounts, query: Windows, notice: str) -> match_pb2.MatchReport:
     return match_pb2.MatchReport(
         stages=[match_pb2.StageCount(stage=s, entered=counts.entered[s], left=counts.left[s]) for s in STAGES],
-        notice=query.why_unmatchable(counts) if notice is None else notice,
+        notice=notice,
         incomplete=incomplete(counts),
         query_header=query.header,
         query_summary=query.summary,

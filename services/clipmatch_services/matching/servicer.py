@@ -13,15 +13,18 @@ from clipmatch_services.common.wiring import Wiring
 from clipmatch_services.matching import messages, remote_descriptor
 from clipmatch_services.matching import monitoring_servicer as monitoring
 from clipmatch_services.matching.config import SEARCH, TRACE
+from clipmatch_services.matching.conform.sound import trace_sound
 from clipmatch_services.matching.conform.tracer import Tracer
 from clipmatch_services.matching.pipeline import Matcher
+from clipmatch_services.matching.proposals import SoundProposals
 from clipmatch_services.matching.remote_reference import RemoteReference
 from clipmatch_services.matching.similar import peer_feedback
 from clipmatch_services.matching.similar import servicer as looks
 from clipmatch_services.matching.skim import servicer as skim
+from clipmatch_services.matching.sound_pipeline import SoundMatcher
 from clipmatch_services.matching.spans import Span
 from clipmatch_services.matching.timelines import TimelineIndex
-from clipmatch_services.matching.windows import Windows
+from clipmatch_services.matching.windows import Windows, is_by_sound
 
 
 def register(server: grpc.Server, wiring: Wiring) -> None:
@@ -42,21 +45,38 @@ class MatchingServicer(matching_pb2_grpc.MatchingServiceServicer):
         self, request_iterator: Iterator[matching_pb2.FindMatchesRequest], context: grpc.ServicerContext
     ) -> Iterator[matching_pb2.FindMatchesResponse]:
         options, query, reference, timelines = self._begin(request_iterator)
-        matcher = Matcher(reference, SEARCH, options.query_video, self._describe)
-        for occurrence in matcher.search(query):
-            for match in messages.matches(occurrence):
-                yield matching_pb2.FindMatchesResponse(match=timelines.located(match))
-        yield matching_pb2.FindMatchesResponse(report=messages.report(matcher.counts, query))
+        if is_by_sound(options, query.header):
+            listener = SoundMatcher(reference, SEARCH, options.query_video)
+            found, counts = listener.search(query.sounds()), listener.counts
+            notice = query.why_unmatchable_by_sound(counts)
+        else:
+            by_sound = SoundProposals(reference, options.query_video)
+            propose = by_sound if query.header.has_sound and not options.by else None
+            matcher = Matcher(reference, SEARCH, options.query_video, self._describe, propose=propose)
+            found, counts = matcher.search(query), matcher.counts
+            notice = "; ".join(filter(None, [query.why_unmatchable(counts), by_sound.notice(timelines.located)]))
+        for match in (match for occurrence in found for match in messages.matches(occurrence)):
+            yield matching_pb2.FindMatchesResponse(match=timelines.located(match))
+        yield matching_pb2.FindMatchesResponse(report=messages.report(counts, query, "" if found else notice))
 
     def FindSources(
         self, request_iterator: Iterator[matching_pb2.FindSourcesRequest], context: grpc.ServicerContext
     ) -> Iterator[matching_pb2.FindSourcesResponse]:
         options, query, reference, _ = self._begin(request_iterator)
-        new_matcher = partial(Matcher, settings=TRACE, own_name=options.query_video, describe=self._describe)
-        tracer = Tracer(reference, query.header, options.prefer, new_matcher)
-        for source in tracer.trace(query):
+        if is_by_sound(options, query.header):
+            listener = SoundMatcher(reference, TRACE, options.query_video)
+            sources, counts = trace_sound(listener, query, options.prefer), listener.counts
+            why_none = query.why_unmatchable_by_sound
+        else:
+            new_matcher = partial(Matcher, settings=TRACE, own_name=options.query_video, describe=self._describe)
+            tracer = Tracer(reference, query.header, options.prefer, new_matcher)
+            sources, counts, why_none = tracer.trace(query), tracer.counts, query.why_unmatchable
+        source = None
+        for source in sources:
             yield matching_pb2.FindSourcesResponse(source=messages.source(source))
-        yield matching_pb2.FindSourcesResponse(report=messages.report(tracer.counts, query))
+        yield matching_pb2.FindSourcesResponse(
+            report=messages.report(counts, query, "" if source else why_none(counts))
+        )
 
     def _begin(
         self, requests: Iterator[matching_pb2.FindMatchesRequest | matching_pb2.FindSourcesRequest]
@@ -64,6 +84,6 @@ class MatchingServicer(matching_pb2_grpc.MatchingServiceServicer):
         options, parts = split(requests, "part")
         within = Span(options.query_range.start, options.query_range.end or math.inf)
         query = Windows(parts, within)
-        timelines = TimelineIndex(self._index, options)
+        timelines = TimelineIndex(self._index, options, is_by_sound(options, query.header))
         reference = RemoteReference(timelines.stub, options, query.header.descriptor_version)
         return options, query, reference, timelines

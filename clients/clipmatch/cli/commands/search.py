@@ -10,7 +10,7 @@ from clipmatch._util.formatting import clock, remarks
 from clipmatch.cli.airing_log import log_airings
 from clipmatch.cli.batch import Batch
 from clipmatch.cli.clips import Clips
-from clipmatch.cli.options import QueryRange, Selection, Target
+from clipmatch.cli.options import By, QueryRange, Selection, Target
 from clipmatch.cli.output import Table
 from clipmatch.cli.peers import Peers, WithHolders, without_progress
 from clipmatch.cli.queries import Ask, Queries, Within
@@ -19,8 +19,9 @@ from clipmatch.records import Match, Report
 
 
 def search(
-    clips: Annotated[list[str], typer.Argument(metavar="CLIP", help="Clips, still images or folders of them.")],
+    clips: Annotated[list[str], typer.Argument(metavar="CLIP", help="Clips, sounds, still images or folders of them.")],
     *,
+    by: By = None,
     within: Within = None,
     query_range: QueryRange,
     pairs: Annotated[bool, typer.Option("--pairs", help="Show which shot went where.")] = False,
@@ -41,7 +42,8 @@ def search(
     """Find every occurrence of a clip in the library, best first."""
     where, start = selection.filter(), query_range.start or 0
     peers.check(
-        {"--in": within, "--output": output.output, "--save-clips": clip_files.save_clips, "--log": log}, selection
+        {"--in": within, "--by": by, "--output": output.output, "--save-clips": clip_files.save_clips, "--log": log},
+        selection,
     )
     if totals and not log:
         raise typer.BadParameter("--totals needs --log")
@@ -50,9 +52,11 @@ def search(
             "--log takes whole clips and a library's recordings: no --in, --pairs, --start or --end"
         )
     if log:
-        log_airings(clips, where, totals=totals, queries=queries, output=output, clip_files=clip_files, target=target)
+        log_airings(
+            clips, where, by=by, totals=totals, queries=queries, output=output, clip_files=clip_files, target=target
+        )
         return
-    asked: dict[str, Any] = {"start": start, "end": query_range.end, "where": where}
+    asked: dict[str, Any] = {"by": by, "start": start, "end": query_range.end, "where": where}
     with Batch() as batch, ExitStack() as cleanup:
         if peers.peers:
             library = cleanup.enter_context(target.open())

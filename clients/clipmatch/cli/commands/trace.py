@@ -9,7 +9,7 @@ import typer
 from clipmatch._util.formatting import clock, remarks
 from clipmatch.cli.batch import Batch
 from clipmatch.cli.clips import Clips
-from clipmatch.cli.options import QueryRange, Selection, Target
+from clipmatch.cli.options import By, QueryRange, Selection, Target
 from clipmatch.cli.output import Table
 from clipmatch.cli.queries import Queries, Within
 from clipmatch.cli.saving import Output
@@ -21,6 +21,7 @@ _SHORTEST_GAP_SECONDS = 0.005  # less than any frame, so it is rounding
 def trace(
     edits: Annotated[list[str], typer.Argument(metavar="CLIP", help="Edits, or folders of them.")],
     *,
+    by: By = None,
     within: Within = None,
     prefer: Annotated[
         list[str] | None,
@@ -37,7 +38,8 @@ def trace(
     target: Target,
 ) -> None:
     """Name the source video and frames of each stretch of an edit."""
-    asked: dict[str, Any] = {"start": query_range.start or 0, "end": query_range.end, "where": selection.filter()}
+    start, where = query_range.start or 0, selection.filter()
+    asked: dict[str, Any] = {"by": by, "start": start, "end": query_range.end, "where": where}
     with Batch() as batch, queries.searched(target, within, batch) as (searched, library):
         ask = partial(searched.trace, **asked, prefer=prefer or ())
         answers = queries.run(edits, batch, ask, partial(SourceTable, query_range), skim=asked | {"trace": True})
@@ -63,7 +65,8 @@ class SourceTable:
             print("No sources.")
 
     def _source(self, query_start: str, query_end: str, source: Source) -> None:
-        place = clock(source.start), clock(source.end), f"{source.first_frame}-{source.last_frame}"
+        frames = f"{source.first_frame}-{source.last_frame}" if source.video_info.frames else "-"
+        place = clock(source.start), clock(source.end), frames
         self._table.row(query_start, query_end, *place, f"{source.score:.2f}", source.video)
         if words := remarks(source, partial_is_news=False):
             self._table.note(words)
