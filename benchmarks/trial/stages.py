@@ -1,125 +1,115 @@
-"""What each stage of the matcher is worth: python -m benchmarks.trial.stages TRIAL [--library FOLDER]
+"""What each stage of the matcher is worth: python -m benchmarks.trial.stages WORK TRIAL
 
-Prints the paper's exact-clip table beside plain shot counting, the time that pruning by MM saves, and the time of all
-that follows decoding for the trial's unedited clips of about 15 s.
+Prints the paper's exact-clip table, with and without verification, and the time that pruning by MM saves. WORK is a
+folder for fingerprints.
 """
 
+import argparse
 import json
-import math
-import statistics
 import time
 from collections import Counter
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
+from pathlib import Path
 
-import grpc
+import numpy as np
 from threadpoolctl import threadpool_limits
 
-from benchmarks.trial.run import parse_arguments, serving
 from benchmarks.trial.score import Row, score_search
-from clipmatch.v1 import features_pb2, features_pb2_grpc, index_pb2_grpc, matching_pb2, matching_pb2_grpc
-from clipmatch.v1.match_pb2 import MatchOptions
-from clipmatch.v1.media_pb2 import Part
-from clipmatch.v1.segmentation_pb2 import SegmentOptions
-from clipmatch_services.common.projection import descriptor_version
-from clipmatch_services.matching.config import Settings
+from benchmarks.verifier.record import windows_of
+from benchmarks.verifier.trials import Trial
+from clipmatch_services.matching import graph
+from clipmatch_services.matching.config import SEARCH, Settings
+from clipmatch_services.matching.counts import StageCounts
+from clipmatch_services.matching.examiner import Examiner
 from clipmatch_services.matching.fingerprint import FingerprintWindow
+from clipmatch_services.matching.model import stored_models
 from clipmatch_services.matching.pipeline import Matcher
-from clipmatch_services.matching.remote_reference import RemoteReference
-from clipmatch_services.matching.retrieve import candidates
-from clipmatch_services.matching.spans import Span
-from clipmatch_services.matching.windows import Windows
-from clipmatch_services.segmentation.fingerprint import fingerprint
+from clipmatch_services.matching.reference import Reference
+from clipmatch_services.matching.retrieve.candidates import Candidate, retrieve, similar_keyframes, split_at_gaps
+from clipmatch_services.matching.spans import Span, hull
 
 # The paper's exact clips are spots and their editions, unedited in the picture.
 FAMILIES = {"spot", "exact", "reordered", "cutdown", "absent"}
+FIRST_PASS = replace(SEARCH, second_look=False)
 THRESHOLDS = 0.5, 0.6, 0.7, 0.8, 0.9
 
-
-def described(channel: grpc.Channel, parts: list[Part]) -> list[Part]:
-    requests = (features_pb2.DescribeRequest(part=part, as_query=True) for part in parts)
-    return [response.part for response in features_pb2_grpc.FeaturesServiceStub(channel).Describe(requests)]
+Method = Callable[[FingerprintWindow, Reference, Settings], Iterator[Row]]
 
 
-def after_decoding_ms(channel: grpc.Channel, parts: list[Part]) -> float:
-    """Describing and then matching, with neither overlapping the other or the decoder."""
-    started = time.perf_counter()
-    requests = [matching_pb2.FindMatchesRequest(part=part) for part in described(channel, parts)]
-    first = matching_pb2.FindMatchesRequest(options=MatchOptions())
-    list(matching_pb2_grpc.MatchingServiceStub(channel).FindMatches(iter([first, *requests])))
-    return 1000 * (time.perf_counter() - started)
+def row_of(video: str, place: Span, score: float) -> Row:
+    return {"video": video, "start": place.start, "end": place.end, "score": score}
 
 
-def by_counting(query: FingerprintWindow, library: RemoteReference, threshold: float) -> list[Row]:
+def counted(query: FingerprintWindow, reference: Reference, settings: Settings) -> Iterator[tuple[Candidate, float]]:
     """The paper's baseline: a candidate counts if half the query has something similar in it, in any order."""
-    settings, rows = replace(Settings(), edge_threshold=threshold), []
-    voting = [keyframe for keyframe in query.keyframes if keyframe.views]
-    for whole in candidates.similar_keyframes(voting, library, settings):
-        for found in candidates.split_at_gaps(whole, settings):
-            if (share := len(found.best_edges) / len(voting)) >= settings.matched_share:
-                name = found.content.videos[0].entry.name
-                rows.append({"video": name, "start": found.span.start, "end": found.span.end + 1, "score": share})
-    return rows
+    informative = [keyframe for keyframe in query.keyframes if keyframe.views]
+    for whole in similar_keyframes(informative, reference, settings.retrieve):
+        for found in split_at_gaps(whole, settings.retrieve):
+            if (share := len(found.best_edges) / len(informative)) >= settings.retrieve.matched_share:
+                yield found, share
 
 
-def by_matching(
-    queries: dict[str, list[FingerprintWindow]], library: RemoteReference, settings: Settings
-) -> tuple[list[Row], Row]:
-    rows, proofs, started = [], Counter(), time.process_time()
-    for name, windows in queries.items():
-        matcher = Matcher(library, settings)
-        for found in matcher.search(windows):
-            video = found.segments[0].content.videos[0].entry.name
-            rows.append({"query": name, "video": video, **found.ref._asdict(), "score": found.score})
-        proofs += matcher.tally.entered
-    return rows, {
-        "candidates": proofs["mm"],
-        "kept": proofs["proof"],
-        "cpu_seconds": round(time.process_time() - started, 1),
-    }
+def by_counting(query: FingerprintWindow, reference: Reference, settings: Settings) -> Iterator[Row]:
+    for found, share in counted(query, reference, settings):
+        yield row_of(found.content.id, Span(found.span.start, found.span.end + 1), share)
+
+
+def by_counting_and_verifying(query: FingerprintWindow, reference: Reference, settings: Settings) -> Iterator[Row]:
+    """Each candidate that has verified footage is one result, from the first of that footage to the last."""
+    for found, share in counted(query, reference, settings):
+        examination = Examiner(reference, settings, stored_models(), StageCounts()).begin(query)
+        examination.examine([found])
+        if examination.verified:
+            yield row_of(found.content.id, hull([segment.ref for segment in examination.verified]), share)
+
+
+def by_graph(query: FingerprintWindow, reference: Reference, settings: Settings) -> Iterator[Row]:
+    """The paper's method: MM, OM and DP on the similarity of keyframes alone."""
+    times = [keyframe.time for keyframe in query.keyframes if keyframe.views]
+    for found in retrieve(query.keyframes, reference, settings.retrieve, StageCounts()):
+        query_times, ref_times, similarities = found.edge_table
+        places, columns = np.unique(ref_times, return_inverse=True)
+        weights = np.zeros((len(times), len(places)))
+        weights[np.searchsorted(times, query_times), columns] = similarities
+        if graph.maximum_matching_size(weights > 0) >= settings.retrieve.matched_share * len(times):
+            paired = [column for _, column in graph.optimal_matching(weights)]
+            score = graph.clip_similarity(weights[:, min(paired) : max(paired) + 1], settings.assemble).score
+            yield row_of(found.content.id, Span(places[min(paired)], places[max(paired)] + 1), score)
+
+
+def by_matcher(query: FingerprintWindow, reference: Reference, settings: Settings, work: Counter) -> Iterator[Row]:
+    matcher = Matcher(reference, settings)
+    for found in matcher.search([query]):
+        yield row_of(found.segments[0].content.id, found.ref, found.score)
+    work.update(candidates=matcher.counts.entered["mm"], aligned=matcher.counts.entered["proof"])
 
 
 def main() -> None:
-    arguments = parse_arguments(__doc__)
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("work", type=Path)
+    parser.add_argument("trial", type=Path)
+    args = parser.parse_args()
     threadpool_limits(1)
-    truth = json.loads((arguments.trial / "truth.json").read_text())["search"]
-    truth = {name: query for name, query in truth.items() if query["family"] in FAMILIES}
+    trial = Trial(args.trial, args.work / "fingerprints")
+    truth = {name: query for name, query in trial.truth["search"].items() if query["family"] in FAMILIES}
+    queries = {name: windows_of(trial, f"queries/{name}")[0] for name in truth}
 
-    def table_row(rows: list[Row]) -> Row:
-        scores = score_search(truth, rows)
-        return {key: scores[key] for key in ("occurrences", "errors", "precision", "recall")}
+    def measured(method: Method, **retrieval: float) -> Row:
+        settings, started = replace(FIRST_PASS, retrieve=replace(FIRST_PASS.retrieve, **retrieval)), time.process_time()
+        rows = [{"query": name, **row} for name in truth for row in method(queries[name], trial.reference, settings)]
+        scores = score_search(truth, rows) | {"cpu_seconds": round(time.process_time() - started, 1)}
+        return {key: scores[key] for key in ("occurrences", "errors", "precision", "recall", "cpu_seconds")}
 
-    with serving(arguments.trial, arguments.library) as (server, _), grpc.insecure_channel(server.address) as channel:
-        library = RemoteReference(index_pb2_grpc.IndexServiceStub(channel), MatchOptions(), descriptor_version())
-        parts = {name: list(fingerprint(arguments.trial / "queries" / name, SegmentOptions())) for name in truth}
-        queries = {name: list(Windows(described(channel, parts[name]), Span(0, math.inf))) for name in truth}
-        counted = {
-            threshold: table_row(
-                [{"query": name, **row} for name in truth for row in by_counting(queries[name][0], library, threshold)]
-            )
-            for threshold in THRESHOLDS
-        }
-        best = min(counted, key=lambda threshold: counted[threshold]["errors"])
-        # Both runs try every candidate that they keep, so that MM is all that differs.
-        thorough = replace(Settings(), faint_failures=10**9, slight_failures=10**9)
-        pruned, with_mm = by_matching(queries, library, thorough)
-        unpruned, without_mm = by_matching(queries, library, replace(thorough, matched_share=0))
-        places = [
-            {(row["query"], row["video"], row["start"], row["end"]) for row in rows} for rows in (pruned, unpruned)
-        ]
-        unedited = [name for name in truth if truth[name]["family"] in ("exact", "spot")]
-        about_15_s = [parts[name] for name in unedited if 13 <= parts[name][-1].summary.duration <= 17]
-        waits = [statistics.median(after_decoding_ms(channel, clip) for _ in range(5)) for clip in about_15_s]
-    figures = {
-        "shot_counting": {"at_0.5": counted[0.5], f"at_its_best_{best}": counted[best]},
-        "with_mm": table_row(pruned) | with_mm,
-        "without_mm": table_row(unpruned) | without_mm,
-        "results_that_differ": len(places[0] ^ places[1]),
-        "after_decoding_ms": {
-            "clips": len(waits),
-            "median": round(statistics.median(waits)),
-            "worst": round(max(waits)),
-        },
-    }
+    figures = {"counting_with_verification": measured(by_counting_and_verifying)}
+    for name, method in {"counting": by_counting, "mm_om_dp_without_verification": by_graph}.items():
+        rows = [measured(method, edge_threshold=threshold) | {"threshold": threshold} for threshold in THRESHOLDS]
+        figures[name] = {"as_in_the_paper": rows[0], "at_its_best": min(rows, key=lambda row: row["errors"])}
+    for name, share in {"matcher": FIRST_PASS.retrieve.matched_share, "matcher_without_mm": 0}.items():
+        work = Counter()  # both runs try every candidate that they keep, so that MM is all that differs
+        limits = {"max_failures": 10**6, "max_chance_failures": 10**6}
+        figures[name] = measured(partial(by_matcher, work=work), matched_share=share, **limits) | work
     print(json.dumps(figures, indent=1))
 
 

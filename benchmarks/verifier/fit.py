@@ -21,6 +21,7 @@ from clipmatch_services.matching.evidence import Evidence
 from clipmatch_services.matching.model import Model
 
 PACKAGE = Path(matching.__file__).parent
+SAMPLE, SAMPLE_ROWS = Path(__file__).parents[2] / "tests/matching/evidence.csv", 500  # the tests check the model on it
 
 
 @dataclass(frozen=True)
@@ -38,9 +39,9 @@ class Design:
 AGREEMENT = (
     *("motion", "significance", "peak_margin", "peak_sharpness", "spatial_support", "local_motion", "mean_removed"),
     *("local_mean_removed", "robust_motion", "robust_mean_removed", "best_cells", "worst_cells", "worst_frames"),
-    *("adjoining", "nearby", "shared_detail", "contained_detail", "coarse_detail"),
+    *("adjoining", "rest_found", "nearby", "shared_detail", "contained_detail", "coarse_detail"),
 )
-DOUBTS = "rivals", "rival_margin", "descriptor_margin", "conflicting_detail"
+DOUBTS = "unmatched", "retimed", "warped", "drifts", "rivals", "rival_margin", "descriptor_margin", "conflicting_detail"
 DESIGNS = {
     "boundaries": Design(
         BoundaryEvidence._fields,
@@ -52,7 +53,7 @@ DESIGNS = {
         ("motion", "appearance"),
         ("shortfall",),
     ),
-    "verifier": Design(Evidence._fields, PACKAGE / "verify/verifier.json", 8, 3, 3.0, 60_000, AGREEMENT, DOUBTS),
+    "verifier": Design(Evidence._fields, PACKAGE / "verify/verifier.json", 8, 4, 4.0, 60_000, AGREEMENT, DOUBTS),
 }
 
 
@@ -79,8 +80,12 @@ def load(records: list[dict], name: str) -> Table:
 
 
 def augmented(table: Table, rng: np.random.Generator) -> Table:
-    """Adds what the trials lack: each segment before its keyframes are compared, and true ones among many copies."""
+    """Adds what the trials lack: segments whose keyframes were not compared, and segments among others."""
     column = Evidence._fields.index
+    # The trials' copies are whole, so a true segment that leaves much out is a fragment of a failed alignment.
+    table = table[(table.labels == 0) | (table.rows[:, column("unmatched")] < 0.15)]
+    # The trials change the speed far more often than people do, and each such freedom lets more look-alikes fit.
+    table.weights[:] /= 2 ** (table.labels * table.rows[:, [column("retimed"), column("warped")]].sum(axis=1))
     bare = table[table.rows[:, column("has_keyframes")] > 0]
     bare.rows[:, list(map(column, KEYFRAME_FIELDS))] = 0
     table += bare
@@ -88,7 +93,17 @@ def augmented(table: Table, rng: np.random.Generator) -> Table:
     repeated = table[(table.labels > 0) & (rng.random(len(table.labels)) < 0.15)]
     repeated.rows[:, column("rivals")] = np.log1p(rng.integers(1, 30, len(repeated.rows)))
     repeated.rows[:, column("rival_margin")] = rng.exponential(0.15, len(repeated.rows))
-    return table + repeated
+    # Some videos hold only a part of the query, as when episodes share an intro.
+    partial = table[
+        (table.labels > 0) & (table.rows[:, column("rest_found")] == 0) & (rng.random(len(table.labels)) < 0.05)
+    ]
+    partial.rows[:, column("unmatched")] = rng.uniform(0.1, 0.8, len(partial.rows))
+    # Any footage at all may lie beside a true segment, as in a montage.
+    beside = table[(table.labels == 0) & (rng.random(len(table.labels)) < 0.1)]
+    beside.rows[:, [column("adjoining"), column("nearby")]] = np.array([[1, 1], [1, 0], [0, 1]])[
+        rng.integers(3, size=len(beside.rows))
+    ]
+    return table + repeated + partial + beside
 
 
 def fit(table: Table, design: Design) -> str:
@@ -160,6 +175,10 @@ def main() -> None:
             odds[held_out] = Model.parse(text).log_odds(table.rows[held_out])
         print(f"{name}, on films left out: {summary(table, odds)}")
         design.path.write_text(fit(training, design))
+        if name == "verifier":
+            sample = table[np.random.default_rng(0).permutation(len(table.rows))[:SAMPLE_ROWS]]
+            rows, header = np.column_stack([sample.labels, sample.rows.round(2)]), ",".join(["same", *design.inputs])
+            np.savetxt(SAMPLE, rows, "%g", ",", header=header, comments="")
 
 
 if __name__ == "__main__":

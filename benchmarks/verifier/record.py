@@ -21,7 +21,7 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.trial.fingerprints import describe
 from benchmarks.trial.score import Row, score_search, score_trace
-from benchmarks.verifier.trials import FOLDS, Trial, fold_of
+from benchmarks.verifier.trials import FOLDS, Trial, fold_of, main_film
 from clipmatch.v1.media_pb2 import Header
 from clipmatch_services.matching import examiner
 from clipmatch_services.matching.align import hypotheses, segments, subsegments
@@ -146,7 +146,10 @@ def searches(trial: Trial, recorder: Recorder, models: list[Models], names: list
         recorder.is_listening = recorder.tables is not None and "decimate" not in trial.truth["search"][name].get(
             "edits", ()
         )
-        windows, own = windows_of(trial, recorder.query), models[fold_of(trial.main_film(recorder.query))]
+        windows, own = (
+            windows_of(trial, recorder.query),
+            models[fold_of(main_film(trial.truth["origins"][recorder.query]))],
+        )
         started = time.process_time()
         found = Matcher(trial.reference, SEARCH, describe=describe, models=own).search(windows)
         costs[name] = time.process_time() - started
@@ -156,7 +159,7 @@ def searches(trial: Trial, recorder: Recorder, models: list[Models], names: list
         if recorder.is_listening and number % 4 == 0 and windows[0].keyframes:
             Matcher(trial.reference, replace(SEARCH, second_look=False), models=own).search([as_an_image(windows[0])])
             recorder.end_query()
-        if recorder.is_listening and number % 3 == 0 and (places := trial.truth["search"][name]["occurrences"]):
+        if recorder.is_listening and number % 2 == 0 and (places := trial.truth["search"][name]["occurrences"]):
             with trial.reference.hiding(places):  # the look-alikes of an edited query, when they are all there is
                 Matcher(trial.reference, SEARCH, describe=describe, models=own).search(windows)
             recorder.end_query()

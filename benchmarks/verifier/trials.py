@@ -24,6 +24,14 @@ def fold_of(film: str) -> int:
     return next((number for number, films in enumerate(FOLDS) if film in films), zlib.crc32(film.encode()) % len(FOLDS))
 
 
+def main_film(origins: list[list]) -> str:
+    """The film that a file shows the most of."""
+    seconds = Counter()
+    for start, end, film, *_ in origins:
+        seconds[film] += end - start
+    return max(seconds, key=seconds.get)
+
+
 class Trial:
     def __init__(self, folder: Path, cache: Path) -> None:
         self.folder, self._cache = folder, cache
@@ -44,12 +52,6 @@ class Trial:
             time *= speed
         start, end, film, film_start, film_end = next((row for row in rows if time < row[1]), rows[-1])
         return film, film_start + (time - start) / (end - start) * (film_end - film_start)
-
-    def main_film(self, file: str) -> str:
-        seconds = Counter()
-        for start, end, film, *_ in self.truth["origins"][file]:
-            seconds[film] += end - start
-        return max(seconds, key=seconds.get)
 
     def error(self, query: str, query_time: float, video: str, time: float) -> float:
         """By how many seconds of the film two moments differ. Infinite if they are of two films."""

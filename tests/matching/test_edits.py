@@ -2,6 +2,7 @@
 
 from dataclasses import astuple
 
+import cv2
 import numpy as np
 import pytest
 
@@ -53,6 +54,13 @@ def test_another_speed(monday, speed):
     [match] = monday(footage.clip(SPOT, rate=25 / speed))
     assert (match.start, match.end) == pytest.approx((4, 10), abs=0.081)
     assert match.differences.speed == pytest.approx(1 / speed, rel=0.04)
+
+
+def test_a_second_look_finds_a_turned_copy_that_plays_backwards(monday):
+    turn = cv2.getRotationMatrix2D((160, 90), 130, 0.9)
+    [match] = monday(np.stack([cv2.warpAffine(frame, turn, footage.SIZE) for frame in join(*SPOT)[::-1]]))
+    assert (match.start, match.end) == pytest.approx((4, 10), abs=0.081)
+    assert (match.differences.reversed, match.differences.reordered, match.confidence > 0.9) == (True, False, True)
 
 
 def test_a_clip_of_a_second_and_a_half_inside_a_shot(monday):

@@ -11,28 +11,32 @@ def slide(text):
     return written_on(np.full((75, 180, 320, 3), 255, np.uint8), text, (40, 50), (0, 0, 0))
 
 
+def is_rejected(results):
+    """Whether a candidate reached verification, and nothing came of it."""
+    return not list(results) and {stage.stage: stage.entered for stage in results.report.stages}["proof"] > 0
+
+
 def test_another_take_on_the_same_set(bench):
     takes = footage.shot(1, 24, camera="static")
     bench.add("first", takes[:450])
-    results = bench.search(takes[475:])
-    assert list(results) == []
-    assert {stage.stage: stage.left for stage in results.report.stages}["mm"] > 0
+    assert is_rejected(bench.search(takes[475:]))
 
 
-def test_a_shared_ticker_over_other_footage(bench):
-    bench.add("news", with_ticker(shot(1, 6.0, camera="static", actors=0)))
-    assert list(bench.search(with_ticker(shot(2, 6.0, camera="static", actors=0)))) == []
+def test_a_shared_ticker_over_another_moment_of_one_scene(bench):
+    bench.add("news", with_ticker(shot(1, 6.0, camera="static")[-1:].repeat(100, axis=0)))
+    assert is_rejected(bench.search(with_ticker(shot(1, 6.0, camera="static")[:1].repeat(100, axis=0))))
 
 
-def test_shared_borders(bench):
-    bench.add("barred", EDITS["squeezed"](join(4, 5, 6)))
-    assert list(bench.search(EDITS["squeezed"](join(1, 2, 3)))) == []
+def test_two_takes_between_the_same_borders(bench):
+    takes = EDITS["squeezed"](footage.shot(1, 12, camera="static"))
+    bench.add("barred", takes[:125])
+    assert is_rejected(bench.search(takes[200:]))
 
 
-def test_two_fades(bench):
-    fading = np.linspace(1, 0, 50)[:, None, None, None]
-    bench.add("fade", (shot(4) * fading).astype(np.uint8))
-    assert list(bench.search((shot(5) * fading).astype(np.uint8))) == []
+def test_two_takes_that_fade_alike(bench):
+    takes, fading = footage.shot(4, 8, camera="static"), np.linspace(1, 0, 50)[:, None, None, None]
+    bench.add("fade", (takes[:50] * fading).astype(np.uint8))
+    assert is_rejected(bench.search((takes[150:] * fading).astype(np.uint8)))
 
 
 @pytest.mark.parametrize("colours", [[[0, 0, 0]], [[90, 20, 200]], np.random.default_rng(0).integers(0, 256, (8, 3))])

@@ -81,7 +81,7 @@ class AlignSettings:
 
     # When to stop searching.
     min_correlation: float = 0.4  # below this, a better transform will not make a match
-    min_significance: float = 2.0  # likewise, in standard deviations above chance
+    min_significance: float = 2.5  # likewise, in standard deviations above chance
     distinct_significance: float = 4.2  # a run above this is one place in the reference, and not a resemblance
     distinct_margin: float = 0.2  # if it also beats the same footage a moment away by this much
     high_correlation: float = 0.85  # no other transform or offset would improve on this
@@ -141,13 +141,14 @@ class Settings:
 
     retrieve: RetrieveSettings = RetrieveSettings()
     assemble: AssembleSettings = AssembleSettings()
+    expects_whole: bool = False  # the query is a clip, which a copy would mostly hold whole
     extends: bool = True  # looks beside verified footage for the rest of the query
     tries_each_shot: bool = False  # aligns each shot that is still unexplained on its own
     second_look: bool = True  # spends more on footage that the first pass leaves unexplained
     min_gap: float = 2.5  # if it lasts this long
 
 
-SEARCH = Settings()
+SEARCH = Settings(expects_whole=True)
 # One keyframe may be all that a source has in an edit, and its neighbours in the source say nothing.
 TRACE = Settings(
     RetrieveSettings(counted_keyframes=1, bridge_seconds=0, margin_seconds=WATCH.max_wait),

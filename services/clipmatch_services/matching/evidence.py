@@ -50,6 +50,8 @@ class Evidence(NamedTuple):
     # The other segments.
     adjoining: float = 0  # the probability of a segment that this one follows or precedes in the reference
     nearby: float = 0  # likewise within a few seconds, on both sides
+    unmatched: float = 0  # in a search, the share of the query that this candidate leaves out
+    rest_found: float = 0  # in a trace, the share of the rest of the edit that is known to come from the library
     rivals: float = 0  # the log of the number of other places that agree about as well with this part of the query
     rival_margin: float = 0  # by how much another place in the same video agrees better
 

@@ -48,7 +48,7 @@ class Examination:
     def __init__(self, examiner: Examiner, window: FingerprintWindow) -> None:
         self._examiner, self._window = examiner, window
         self._settings, self._boundaries = examiner.settings, examiner.models.boundaries
-        self._verifier = Verifier(examiner.models.verifier)
+        self._verifier = Verifier(examiner.models.verifier, examiner.settings)
         self._examined: list[Candidate] = []
         self.verified: list[MatchedSegment] = []
 

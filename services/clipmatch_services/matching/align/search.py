@@ -48,7 +48,9 @@ def align(
         before, left = left, left.without([one.ref for one in distinct], [one.query for one in distinct])
         if len(left.edges) == len(before.edges) or not left.passes_mm():
             break
-    return segments_of(hypotheses, candidate, ref)
+    # Only motion can show another speed. Without it, any speed fits a quiet shot.
+    is_shown = any(one.run.is_retimed and one.run.significance >= ALIGN.min_significance for one in hypotheses)
+    return segments_of((one for one in hypotheses if is_shown or not one.run.is_retimed), candidate, ref)
 
 
 class _Search:

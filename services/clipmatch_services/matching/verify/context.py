@@ -2,9 +2,10 @@
 
 import math
 
-from clipmatch_services.matching.config import ALIGN, FINGERPRINT, VERIFY
+from clipmatch_services.matching.config import ALIGN, FINGERPRINT, VERIFY, AssembleSettings
 from clipmatch_services.matching.evidence import Evidence, fisher
 from clipmatch_services.matching.segment import MatchedSegment
+from clipmatch_services.matching.spans import Span, union
 
 
 def with_rivals(segments: list[MatchedSegment], earlier: list[MatchedSegment]) -> list[Evidence]:
@@ -35,4 +36,25 @@ def with_support(segments: list[MatchedSegment]) -> list[Evidence]:
             if query_gap <= VERIFY.near_seconds and (other.query < segment.query) == (other.ref < segment.ref):
                 nearby = max(nearby, other.confidence)
         evidence.append(segment.evidence._replace(adjoining=adjoining, nearby=nearby))
+    return evidence
+
+
+def with_coverage(segments: list[MatchedSegment], query: Span) -> list[Evidence]:
+    """A copy mostly holds all of a clip, while footage that only resembles it mostly matches a shot or less."""
+    evidence = []
+    for segment in segments:
+        others = (other for other in segments if other.confidence > 0.5 and not other.clashes(segment))
+        seconds = sum(span.duration for span in union([segment.query, *(other.query for other in others)]))
+        whole = min(query.duration, segment.content.duration, AssembleSettings.enough_seconds)
+        evidence.append(segment.evidence._replace(unmatched=max(0.0, 1 - seconds / (whole + 1e-6)) if whole else 0))
+    return evidence
+
+
+def with_rest_found(segments: list[MatchedSegment], earlier: list[MatchedSegment], query: Span) -> list[Evidence]:
+    """In an edit that is made of the library's footage, one more shot likelier is too."""
+    found = union(other.query for other in (*earlier, *segments) if other.is_verified)
+    evidence = []
+    for segment in segments:
+        seconds = sum(span.duration - max(0.0, span.overlap(segment.query)) for span in found)
+        evidence.append(segment.evidence._replace(rest_found=seconds / query.duration))
     return evidence

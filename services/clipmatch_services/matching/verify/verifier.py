@@ -2,12 +2,12 @@
 
 from dataclasses import replace
 
-from clipmatch_services.matching.config import VERIFY
+from clipmatch_services.matching.config import VERIFY, Settings
 from clipmatch_services.matching.evidence import Evidence
 from clipmatch_services.matching.fingerprint import FingerprintWindow
 from clipmatch_services.matching.model import Model
 from clipmatch_services.matching.segment import MatchedSegment
-from clipmatch_services.matching.verify.context import with_rivals, with_support
+from clipmatch_services.matching.verify.context import with_coverage, with_rest_found, with_rivals, with_support
 from clipmatch_services.matching.verify.keyframes import with_keyframes
 
 _REMEMBERED = 64  # segments; candidates come strongest first, so the first ones are the rivals that matter
@@ -16,8 +16,8 @@ _REMEMBERED = 64  # segments; candidates come strongest first, so the first ones
 class Verifier:
     """Verifies the candidates of one window of a query."""
 
-    def __init__(self, model: Model) -> None:
-        self._model = model
+    def __init__(self, model: Model, settings: Settings) -> None:
+        self._model, self._settings = model, settings
         self._earlier: list[MatchedSegment] = []
 
     def screen(self, segments: list[MatchedSegment]) -> list[MatchedSegment]:
@@ -30,6 +30,10 @@ class Verifier:
         """The final confidence of one candidate's segments. Keyframes are compared for those that are in doubt."""
         segments = self.screen(segments)
         segments = self._judged(segments, with_support(segments))
+        if self._settings.expects_whole:
+            segments = self._judged(segments, with_coverage(segments, query.span))
+        elif self._settings.tries_each_shot:
+            segments = self._judged(segments, with_rest_found(segments, self._earlier, query.span))
         segments = self._judged(
             segments, [with_keyframes(one, query, ref) if self.doubts(one) else one.evidence for one in segments]
         )
