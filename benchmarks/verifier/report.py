@@ -56,9 +56,8 @@ def plot(bins: list[Row]) -> str:
     def at(confidence: float, share: float) -> tuple[float, float]:
         return round(60 + 640 * (confidence - 0.5), 1), round(340 - 640 * (max(share, 0.5) - 0.5), 1)
 
-    parts = [
-        '<rect width="420" height="390" fill="white"/><path d="M60 20V340H380M60 340L380 20" stroke="#999" fill="none"/>'
-    ]
+    parts = ['<rect width="420" height="390" fill="white"/>']
+    parts.append('<path d="M60 20V340H380M60 340L380 20" stroke="#999" fill="none"/>')
     for tick in (0.5, 0.6, 0.7, 0.8, 0.9, 1):
         x, y = at(tick, tick)
         parts.append(f'<text x="{x}" y="358" text-anchor="middle">{tick}</text><text x="30" y="{y + 4}">{tick}</text>')

@@ -8,6 +8,7 @@ from clipmatch_services.common.tracks import STEPS_PER_GREY, motion_track
 from clipmatch_services.matching.align.offset import best_shift
 from clipmatch_services.matching.align.search import Effort, align
 from clipmatch_services.matching.align.signals import Signals
+from clipmatch_services.matching.config import VERIFY
 from clipmatch_services.matching.model import stored_models
 from clipmatch_services.matching.transform import CORNERS, SpatialTransform, from_pixels, onto, orientation, project
 from tests.matching.planted import candidate_of, scene, window_of
@@ -89,6 +90,16 @@ def test_a_repeated_camera_move_correlates_but_what_it_leaves_does_not():
     assert other.motion > 0.8
     assert other.local_motion < other.motion / 2
     assert same.local_motion > 2
+
+
+def test_a_ticker_that_moves_alike_over_another_take_is_not_the_same_footage():
+    takes = [
+        np.concatenate([scene(seed, 100, set_seed=1)[:, :52], 4 * FILM[:100, 52:] - 384], axis=1) for seed in (3, 4)
+    ]
+    found = [aligned(take, np.arange(100), film=takes[0]).evidence for take in takes]
+    same, other = stored_models().verifier.probabilities(found)
+    assert found[1].motion > 2 * found[1].spatial_support
+    assert other < VERIFY.threshold < same
 
 
 def test_a_ripple_on_a_steady_drift_tells_the_place():

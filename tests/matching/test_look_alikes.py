@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from tests import footage
-from tests.matching.pieces import EDITS, at, join, places, shot, with_ticker, written_on
+from tests.matching.pieces import EDITS, at, join, places, shot, written_on
 
 
 def slide(text):
@@ -20,11 +20,6 @@ def test_another_take_on_the_same_set(bench):
     takes = footage.shot(1, 24, camera="static")
     bench.add("first", takes[:450])
     assert is_rejected(bench.search(takes[475:]))
-
-
-def test_a_shared_ticker_over_another_moment_of_one_scene(bench):
-    bench.add("news", with_ticker(shot(1, 6.0, camera="static")[-1:].repeat(100, axis=0)))
-    assert is_rejected(bench.search(with_ticker(shot(1, 6.0, camera="static")[:1].repeat(100, axis=0))))
 
 
 def test_two_takes_between_the_same_borders(bench):
