@@ -1,14 +1,13 @@
 """The matcher: retrieve, align, verify, assemble."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Generic, TypeVar
 
 from clipmatch_services.matching.assemble.assembler import assemble
 from clipmatch_services.matching.assemble.nms import non_maximum_suppression
 from clipmatch_services.matching.assemble.occurrences import Occurrence
-from clipmatch_services.matching.assemble.sources import Source, choose_sources
 from clipmatch_services.matching.config import Settings
 from clipmatch_services.matching.counts import StageCounts
 from clipmatch_services.matching.examiner import Examiner
@@ -49,18 +48,6 @@ class Pipeline(ABC, Generic[W]):
             segments += self.segments(window)
             summary.add(window)
         return assemble(non_maximum_suppression(segments), summary, self._settings.assemble, self.counts)
-
-    def trace(self, windows: Iterable[W]) -> Iterator[Source]:
-        """The source of each part of an edit, in order, each as soon as no later window can change it."""
-        pending: list[MatchedSegment] = []
-        reported, settings = 0.0, self._settings.assemble
-        for window in windows:
-            for source in choose_sources(pending, settings):
-                if reported <= source.segment.query.middle and source.segment.query.end <= window.span.start:
-                    reported = source.segment.query.end
-                    yield source
-            pending = non_maximum_suppression([*(s for s in pending if s.query.end > reported), *self.segments(window)])
-        yield from (source for source in choose_sources(pending, settings) if reported <= source.segment.query.middle)
 
     def _without_itself(self, segment: MatchedSegment) -> MatchedSegment | None:
         if not self._own_name or segment.query.overlap(segment.ref) <= 0:
