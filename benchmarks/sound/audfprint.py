@@ -7,11 +7,11 @@ _MATCH = re.compile(r"Matched (.+) ([\d.]+) sec \d+ raw hashes as (.+) at +(-?[\
 
 
 def commands(program: str, trial: Path, work: Path) -> tuple[list, list]:
-    """The one that indexes the trial's library, and the one that looks for its queries."""
+    """The one that indexes the trial's library, and the one that looks for the queries that are appended to it."""
     common = ["-d", work / "audfprint.hdf", "-n", "70"]
     return (
         [program, "new", *sorted((trial / "library").iterdir()), *common, "-u", "16"],
-        [program, "match", *sorted((trial / "queries").iterdir()), *common, "-i", "4", "-N", "3", "-v"],
+        [program, *common, "-i", "4", "-N", "3", "-v", "match"],
     )
 
 

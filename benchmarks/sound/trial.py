@@ -1,6 +1,7 @@
 """Runs a trial of benchmarks.trial.make_sound, and prints errors and CPU time: python -m benchmarks.sound.trial TRIAL
 
-Music repeats itself, so only each query's best result is scored. CPU time is that of the whole command, with its start.
+Music repeats itself, so only each query's best result is scored. CPU time is that of whole commands. A warm search is
+what each further query adds to one.
 """
 
 import argparse
@@ -57,10 +58,14 @@ def main() -> None:
         else:
             clipmatch, library = [sys.executable, "-m", "clipmatch"], ["--library", args.library or Path(work, "held")]
             add = [*clipmatch, "add", args.trial / "library", *library]
-            search = [*clipmatch, "search", args.trial / "queries", "--json", *library]
-        (_, indexing), (done, searching) = timed(add), timed(search)
+            search = [*clipmatch, "search", "--json", *library]
+        queries = sorted((args.trial / "queries").iterdir())
+        (_, indexing), (done, searching) = timed(add), timed([*search, *queries])
+        _, cold = timed([*search, queries[0]])
+    times = {"index_cpu_s": indexing, "search_cpu_s": searching, "one_search_cpu_s": cold}
+    times["warm_search_cpu_ms"] = round((searching - cold) / (len(queries) - 1) * 1000)
     results = audfprint.results(done.stderr) if args.audfprint else list(map(json.loads, done.stdout.splitlines()))
-    print(json.dumps(scored(args.trial, results) | {"index_cpu_s": indexing, "search_cpu_s": searching}, indent=1))
+    print(json.dumps(scored(args.trial, results) | times, indent=1))
 
 
 if __name__ == "__main__":

@@ -30,6 +30,7 @@ class SoundSettings:
     reach_seconds: tuple[float, float] = (1.5, 6.0)  # a place is scored over both distances, to each side
     max_retime: float = 0.125  # the speed may differ by this share
     speed_step: float = 0.025
+    second_look_pitches: tuple[float, ...] = (-0.5, 0.5)  # in bands, for a query that has found nothing
 
     # Alignment.
     slack_rows: float = 3.0  # how far a retrieved place may be out

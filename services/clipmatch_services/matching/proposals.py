@@ -1,6 +1,7 @@
 """Where the pictures alone find nothing, the sound proposes places for them to verify."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from clipmatch._util.formatting import clock
 from clipmatch.v1.match_pb2 import Match
@@ -21,7 +22,7 @@ from clipmatch_services.matching.summary import QuerySummary
 
 class SoundProposals(SoundMatcher):
     def __init__(self, reference: SoundReference, own_name: str) -> None:
-        super().__init__(reference, SEARCH, own_name)
+        super().__init__(reference, replace(SEARCH, second_look=False), own_name)
         self._heard: list[MatchedSegment] = []
         self._summary = QuerySummary()
 

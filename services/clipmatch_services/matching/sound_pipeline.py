@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from clipmatch_services.common.sound_settings import SOUND
+from clipmatch_services.common.tracks import SOUND_RATE
 from clipmatch_services.matching.align.sound import SoundAlignment, agreeing_parts, follow
 from clipmatch_services.matching.config import Settings
 from clipmatch_services.matching.differences.sound import of_the_same_recording
@@ -29,8 +30,17 @@ class SoundMatcher(Pipeline[SoundWindow]):
         self.counts.informative_sound_rows += int(window.informative.sum())
         if not window.is_matchable:
             return []
+        segments = self._examine(window, self._retrieve(window))
+        if segments or not self._settings.second_look:
+            return segments
+        # The codes survive a few per cent of pitch, but not ten.
+        pitches = SOUND.second_look_pitches
+        found = [replace(each, pitch=bands) for bands in pitches for each in self._retrieve(window.lowered(bands))]
+        return self._examine(window, sorted(found, key=lambda each: -each.significance))
+
+    def _examine(self, window: SoundWindow, candidates: Sequence[SoundCandidate]) -> list[MatchedSegment]:
         segments = []
-        for content, whole in aligned(window, self._retrieve(window), self._reference):
+        for content, whole in aligned(window, candidates, self._reference):
             verified = list(self._verify(content, whole))
             self.counts.count("proof", 1, bool(verified))
             segments += verified
@@ -51,7 +61,15 @@ class SoundMatcher(Pipeline[SoundWindow]):
 def _findings(segment: MatchedSegment, part: SoundAlignment, is_warped: bool) -> Findings:
     """Sharp attacks that fall between two rows can look like added sound. The slow features are not misled."""
     findings = of_the_same_recording(Correspondence(segment.query, segment.ref), part.query, part.ref.window, is_warped)
-    changes = (each for each in findings.sound.changes if part.similarity(each.span) < SOUND.plain_correlation)
+    # Past the seam of two recordings, the rows may be half a row out.
+    nearby = [
+        replace(part, line=part.line._replace(time=part.line.time + rows / SOUND_RATE)) for rows in (0, -0.5, 0.5)
+    ]
+    changes = (
+        change
+        for change in findings.sound.changes
+        if all(each.similarity(change.span) < SOUND.plain_correlation for each in nearby)
+    )
     return replace(findings, sound=findings.sound._replace(changes=tuple(changes)))
 
 
@@ -64,6 +82,6 @@ def aligned(
     for candidate, read in zip(candidates, readings, strict=True):
         lines = followed[candidate.content.id]
         is_new = not any(line.passes(candidate.line) for line in lines)
-        if is_new and (ref := read()) and (whole := follow(window, ref, candidate.line)):
+        if is_new and (ref := read()) and (whole := follow(window, ref, candidate.line, candidate.pitch)):
             lines.append(whole.line)
             yield candidate.content, whole

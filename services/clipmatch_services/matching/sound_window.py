@@ -77,6 +77,9 @@ class SoundWindow:
         """The stretches of silence, tone or hum."""
         return [self.span_of(rows) for rows in runs(~self.informative)]
 
+    def lowered(self, bands: float) -> Self:
+        return replace(self, sound=np.rint(lowered(self.sound.astype(np.float32), bands)).astype(np.int16))
+
     def span_of(self, rows: slice) -> Span:
         start, end = (self.sound_start + row / SOUND_RATE for row in (rows.start, rows.stop))
         return Span(start if rows.start else self.span.start, end if rows.stop < len(self.sound) else self.span.end)
@@ -85,6 +88,15 @@ class SoundWindow:
         """The numbers, in the whole video, of the frames on show. A sound file has only a frame 0."""
         first, last = np.searchsorted(self.frame_times, np.add(span, (0.5 / SOUND_RATE, -0.5 / SOUND_RATE))).clip(1)
         return range(self.first_frame + int(first) - 1, self.first_frame + int(last))
+
+
+def lowered(values: Features, bands: float) -> Features:
+    """Values for each band, as they would be at a pitch that is so many bands lower."""
+    if not bands:
+        return values
+    each = np.arange(tracks.SOUND_BANDS)
+    weights = (1 - np.abs(each[:, None] - (each + bands).clip(0, each[-1]))).clip(0)
+    return np.asarray(values @ weights, np.float32)
 
 
 def runs(rows: NDArray[np.bool_]) -> list[slice]:

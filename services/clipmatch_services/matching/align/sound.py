@@ -15,7 +15,7 @@ from clipmatch_services.common.sound_settings import SOUND
 from clipmatch_services.common.tracks import SOUND_BANDS, SOUND_RATE
 from clipmatch_services.matching.model import Model
 from clipmatch_services.matching.retrieve.sound import TimeMap
-from clipmatch_services.matching.sound_window import SoundWindow, runs
+from clipmatch_services.matching.sound_window import SoundWindow, lowered, runs
 from clipmatch_services.matching.spans import Span
 
 _UPSAMPLING = 4  # the reference is interpolated to this many samples a row
@@ -80,7 +80,7 @@ class SoundAlignment:
     @cached_property
     def own(self) -> Features:
         features = self.query.features[self.rows]
-        return self._shifted(features.reshape(-1, SOUND_BANDS)).reshape(features.shape)
+        return lowered(features.reshape(-1, SOUND_BANDS), self.pitch).reshape(features.shape)
 
     @cached_property
     def theirs(self) -> Features:
@@ -88,7 +88,7 @@ class SoundAlignment:
 
     @cached_property
     def levels(self) -> tuple[Features, Features]:
-        sides = self._shifted(self.query.levels[self.rows]), self.ref.levels(self.line.ref_times(self.times))
+        sides = lowered(self.query.levels[self.rows], self.pitch), self.ref.levels(self.line.ref_times(self.times))
         own, theirs = (np.maximum(side, side.max() - _LEVEL_RANGE) for side in sides)
         return own, theirs
 
@@ -181,18 +181,11 @@ class SoundAlignment:
             greater_activity=activity[1],
         )
 
-    def _shifted(self, values: Features) -> Features:
-        if not self.pitch:
-            return values
-        bands = np.arange(SOUND_BANDS)
-        weights = (1 - np.abs(bands[:, None] - (bands + self.pitch).clip(0, SOUND_BANDS - 1))).clip(0)
-        return np.asarray(values @ weights, np.float32)
 
-
-def follow(query: SoundWindow, ref: SoundWindow, line: TimeMap) -> SoundAlignment | None:
+def follow(query: SoundWindow, ref: SoundWindow, line: TimeMap, pitch: float = 0) -> SoundAlignment | None:
     """The exact line and pitch of a retrieved place, through as much of the window as the reference lasts."""
     reach = SOUND.reach_seconds[1]
-    near = SoundAlignment(query, slice(0, 0), Upsampled(ref), line).around(reach)
+    near = SoundAlignment(query, slice(0, 0), Upsampled(ref), line, pitch).around(reach)
     if len(near.times) < SOUND.min_seconds * SOUND_RATE:
         return None
     near = near.fitted(1.5 * SOUND.speed_step)

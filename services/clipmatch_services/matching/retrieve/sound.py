@@ -42,6 +42,7 @@ class SoundCandidate:
     content: Content
     line: TimeMap
     significance: float
+    pitch: float = 0  # the bands by which the query was lowered to find it
 
     def surroundings(self, query: Span) -> Span:
         """What must be read of the reference to follow the line through this much of the query."""
