@@ -33,3 +33,8 @@ def test_two_items_in_another_order_or_around_a_third_are_not_one():
 def test_an_edition_that_drops_or_moves_a_shot_is_one_item():
     assert edges(segment(0, 6, 100), segment(8, 12, 106)) == [(0, 12)]
     assert edges(segment(2, 12, 100), segment(0, 2, 110)) == [(0, 12)]
+
+
+def test_the_shots_of_airings_in_quick_succession_are_not_mixed_up():
+    shots = [segment(1, 3, 11), segment(3, 5, 8), segment(3, 5, 13), segment(1, 3, 6)]
+    assert [hull([member.ref for member in members]) for members in items(shots)] == [(11, 15), (6, 10)]

@@ -1,5 +1,6 @@
 """Divides what two videos share into the items that were repeated, each with its own edges."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -16,12 +17,33 @@ _MAX_SNAP_SECONDS = 0.5
 
 def items(segments: list[MatchedSegment]) -> Iterator[list[MatchedSegment]]:
     """The segments of each item. They are all in one video, and come heaviest first."""
-    left = [part for segment in segments for part in _unchanged_parts(segment)]
-    while seed := next((one for one in left if not one.still), None):
-        members = _item_around(seed, left)
-        span, place = hull([one.query for one in members]), hull([one.ref for one in members])
-        left = [one for one in left if not (span.holds(one.query.middle) and place.holds(one.ref.middle))]
+    parts = [part for segment in segments for part in _unchanged_parts(segment)]
+    free: defaultdict[int, dict[int, MatchedSegment]] = defaultdict(dict)  # by the query's time, and by identity
+    for part in parts:
+        for slot in _slots(part.query):
+            free[slot][id(part)] = part
+
+    def near(span: Span) -> list[MatchedSegment]:
+        return [part for slot in _slots(span.widened(_MIN_ITEM_SECONDS)) for part in free[slot].values()]
+
+    for seed in parts:
+        if seed.still or id(seed) not in free[_slots(seed.query)[0]]:
+            continue
+        members, span = [seed], seed.query
+        while fitting := [part for part in near(span) if _belongs(part, members)]:
+            # A clip that airs again a moment later offers each of its shots twice. The nearer is this airing's.
+            members.append(min(fitting, key=lambda part: _distances(part, members)[1]))
+            span = hull([span, members[-1].query])
+        place = hull([one.ref for one in members])
+        for part in near(span):
+            if span.holds(part.query.middle) and place.holds(part.ref.middle):
+                for slot in _slots(part.query):
+                    free[slot].pop(id(part), None)
         yield members
+
+
+def _slots(span: Span) -> range:
+    return range(int(span.start // _MIN_ITEM_SECONDS), int(span.end // _MIN_ITEM_SECONDS) + 1)
 
 
 def _unchanged_parts(segment: MatchedSegment) -> Iterator[MatchedSegment]:
@@ -55,17 +77,16 @@ def _within(findings: Findings, span: Span) -> Findings:
     return replace(findings, changes=tuple(pictures), sound=findings.sound._replace(changes=tuple(sounds)))
 
 
-def _item_around(seed: MatchedSegment, segments: list[MatchedSegment]) -> list[MatchedSegment]:
-    members = [seed]
-    while following := next((segment for segment in segments if _belongs(segment, members)), None):
-        members.append(following)
-    return members
+def _distances(segment: MatchedSegment, members: list[MatchedSegment]) -> list[float]:
+    """From the members on either side, the smaller first."""
+    span, place = hull([one.query for one in members]), hull([one.ref for one in members])
+    return sorted((-span.overlap(segment.query), -place.overlap(segment.ref)))
 
 
 def _belongs(segment: MatchedSegment, members: list[MatchedSegment]) -> bool:
     """Whether it adjoins them on one side and lies near them on the other, as in a shortened or reordered edition."""
     span, place = hull([one.query for one in members]), hull([one.ref for one in members])
-    nearer, further = sorted((-span.overlap(segment.query), -place.overlap(segment.ref)))
+    nearer, further = _distances(segment, members)
     is_in_order = (segment.query.middle > span.middle) == (segment.ref.middle > place.middle)
     return (
         nearer <= MIN_GAP

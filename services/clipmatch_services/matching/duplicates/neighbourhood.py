@@ -40,9 +40,9 @@ def _closest(hits: list[Neighbour]) -> list[Neighbour]:
 
 def _next_repeats(later: list[Neighbour]) -> list[Neighbour]:
     """A picture that comes again often is followed only to its next few airings, which lead on to the rest."""
-    shots = sorted({hit.shot for hit in _closest(later)})
-    if len(shots) <= _MAX_COPIES_IN_FULL:
+    if len({hit.shot for hit in later}) <= _MAX_COPIES_IN_FULL:
         return later[: DUPLICATES.max_partners]
+    shots = sorted({hit.shot for hit in _closest(later)})
     following = [hit for hit in later if hit.shot in shots[:_LINKS]]
     # These may be other takes on one set, with the true repeat further on.
     return following if following[0].cosine >= later[0].cosine - _SAME_COSINE / 2 else [later[0], *following]
@@ -71,7 +71,7 @@ class Neighbourhood:
             self._others[vector.tobytes()] = self._partners(kept, own)
             later = [h for h in hits if h.content.id == own and h.shot > keyframe.shot and h.cosine >= clear]
             self._later.setdefault(vector.tobytes(), []).extend(_next_repeats(later))
-            self._returns += [(keyframe.time, min(hit.time for hit in later))] if later else []
+            self._returns += [(keyframe.time, min(hit.time for hit in _closest(later)))] if later else []
 
     def _partners(self, hits: list[Neighbour], own: str) -> list[Neighbour]:
         """Each pair is verified from one side. Of many copies, each is verified against the next few, in a ring."""
