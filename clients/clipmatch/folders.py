@@ -9,6 +9,7 @@ _VIDEO = """3g2 3gp amv asf avi dav divx dv dvr-ms f4v flv gif gxf h264 h265 hev
     mkv mod mov mp4 mpe mpeg mpg mts mxf nut ogm ogv qt rm rmvb tod tp trp ts vob vro webm wmv wtv y4m"""
 _IMAGE = "apng avif bmp dpx exr heic heif hif jfif jp2 jpeg jpg pam pgm png ppm psd tga tif tiff webp"
 _SOUND = "aac ac3 aif aiff amr ape au caf eac3 flac m4a m4b mka mp2 mp3 oga ogg opus wav wma wv"
+IMAGE_SUFFIXES = frozenset(f".{extension}" for extension in _IMAGE.split())
 MEDIA_SUFFIXES = frozenset(f".{extension}" for extension in f"{_VIDEO} {_IMAGE} {_SOUND} clipmatch".split())
 
 # Thumbnails, snapshots and recycle bins of NAS boxes and desktops. Hidden names are skipped too.

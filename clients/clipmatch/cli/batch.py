@@ -22,6 +22,7 @@ T = TypeVar("T")
 # These would fail every other input too.
 _FATAL = (errors.UnavailableError, errors.UnauthenticatedError, errors.PermissionDeniedError)
 MAX_AT_ONCE = 8
+_SMALL_AT_ONCE = 24
 
 
 @dataclass(frozen=True)
@@ -35,12 +36,15 @@ class Batch:
     def __init__(self) -> None:
         self._failed = self._incomplete = False
         self._workers = ThreadPoolExecutor(min(usable_cores() + 1, MAX_AT_ONCE))  # one more covers the waits
+        self._many_workers = ThreadPoolExecutor(_SMALL_AT_ONCE)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        self._many_workers.shutdown(wait=False, cancel_futures=True)
         self._workers.shutdown(cancel_futures=True)
+        self._many_workers.shutdown()
         if kind is None and (self._failed or self._incomplete):
             raise typer.Exit(EXIT_FAILED if self._failed else EXIT_INCOMPLETE)
 
@@ -85,9 +89,13 @@ class Batch:
             yield from zip(names, map(_consume, queues), strict=True)
 
     def as_done(
-        self, names: Sequence[str], work: Callable[[str, OnProgress], T], show: Callable[[str, T], None]
+        self,
+        names: Sequence[str],
+        work: Callable[[str, OnProgress], T],
+        show: Callable[[str, T], None],
+        is_small: Callable[[str], bool] = lambda name: False,
     ) -> None:
-        """Shows each input's one result as soon as there is one."""
+        """Shows each input's one result as soon as there is one. Many of the inputs that are small run at once."""
         with Bars(len(names)) as bars:
 
             def run(name: str) -> T:
@@ -95,7 +103,9 @@ class Batch:
                     return work(name, on_progress)
 
             finished: SimpleQueue[Future[T]] = SimpleQueue()
-            pending = {self._workers.submit(run, name): name for name in names}
+            pending = {
+                (self._many_workers if is_small(name) else self._workers).submit(run, name): name for name in names
+            }
             for future in pending:
                 future.add_done_callback(finished.put)
             while pending:

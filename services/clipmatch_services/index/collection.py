@@ -2,8 +2,10 @@
 
 import secrets
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, closing
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, suppress
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -12,7 +14,7 @@ from clipmatch._util.replaced_names import former_name
 from clipmatch.errors import InvalidInputError, UnavailableError
 from clipmatch.v1.gateway_pb2 import Move
 from clipmatch.v1.index_pb2 import StoreOptions
-from clipmatch.v1.media_pb2 import Chunk, Header, Part, Summary
+from clipmatch.v1.media_pb2 import MEDIA_KIND_IMAGE, Chunk, Header, Part, Summary
 from clipmatch.v1.video_pb2 import Entry, Video
 from clipmatch_services.common.projection import descriptor_version, projection_bytes
 from clipmatch_services.index.catalogue import entries
@@ -23,6 +25,7 @@ from clipmatch_services.index.concepts.postings import CONCEPTS
 from clipmatch_services.index.sounds import table as sounds
 from clipmatch_services.index.storage import rows, schemas
 from clipmatch_services.index.storage.content_table import ContentTable, Kind
+from clipmatch_services.index.storage.group_commit import GroupCommit
 from clipmatch_services.index.storage.spool import RowSpool
 from clipmatch_services.index.storage.store import Store
 from clipmatch_services.index.storage.table import Table
@@ -49,6 +52,16 @@ class Stored(NamedTuple):
     replaced: Video | None  # the video that had the name, if it has been set aside
 
 
+@dataclass
+class _Image:
+    """One that has been received, and waits for a commit."""
+
+    options: StoreOptions
+    video: Video
+    spools: Mapping[str, RowSpool]
+    stored: Stored | None = None
+
+
 class _RowsGoneError(Exception):
     """The rows that a name was about to point to may have been cleaned up."""
 
@@ -70,6 +83,7 @@ class Collection:
         self.sounds = sounds.SoundTable(self.catalogue, self.contents[CHUNKS.name], self.derived_table(sounds.kind()))
         self.settled: set[int] = set()  # ingests that this process knows nobody is about to publish
         self.has_removed = False  # whether this process has removed a video
+        self._images = GroupCommit(self._store_images)
         self._naming = Naming(self.contents[CHUNKS.name], self.contents[CONCEPTS.name])
 
     @property
@@ -115,8 +129,12 @@ class Collection:
             }
             summary = _receive(name, parts, list(spools.values()))
             self._record_projection(header.descriptor_version)
+            if header.kind == MEDIA_KIND_IMAGE:
+                self._images.submit(image := _Image(options, Video(header=header, summary=summary), spools))
+                if image.stored:
+                    return image.stored
             for _ in range(_PUBLISH_ATTEMPTS):
-                ingest = max(ingest_at(time.time()), self.catalogue.latest().metadata.fence + 1) + secrets.randbits(21)
+                ingest = _new_ingest(self.catalogue.latest())
                 try:
                     for kind, spool in spools.items():
                         self.contents[kind].append(ingest, spool.batches())
@@ -153,6 +171,37 @@ class Collection:
         self.has_removed = True
         return before.named(name).video
 
+    def _store_images(self, images: Sequence[_Image]) -> None:
+        """Stores those whose name and content are both new. The others are left to be stored one by one."""
+        latest = self.catalogue.latest()
+        names, hashes = Counter(each.options.entry.name for each in images), Counter(map(_hash_of, images))
+
+        def is_new(image: _Image, snapshot: CatalogueSnapshot) -> bool:
+            name, content = image.options.entry.name, _hash_of(image)
+            is_held = name in snapshot.by_name or content in snapshot.ingest_of
+            is_alike = image.video.header.descriptor_version == images[0].video.header.descriptor_version
+            return is_alike and not is_held and names[name] == hashes[content] == 1
+
+        def decide(snapshot: CatalogueSnapshot) -> Change:
+            snapshot.check_descriptor(images[0].video.header.descriptor_version)
+            if min(new) <= snapshot.metadata.fence or not all(is_new(image, snapshot) for image in new.values()):
+                raise _RowsGoneError
+            changes = [self._naming.add(snapshot, image.options, image.video, ingest) for ingest, image in new.items()]
+            return Change(changes[0].metadata, stored=[row for change in changes for row in change.stored])
+
+        if not (new := {_new_ingest(latest): image for image in images if is_new(image, latest)}):
+            return
+        try:
+            for kind in KINDS:
+                batches = {ingest: image.spools[kind.name].batches() for ingest, image in new.items()}
+                self.contents[kind.name].append_together(batches)
+            with suppress(_RowsGoneError):
+                _, after = self.catalogue.change(decide)
+                for image in new.values():
+                    image.stored = Stored(after.named(image.options.entry.name).video, None)
+        finally:
+            self.settled.update(new)
+
     def _publish(self, options: StoreOptions, header: Header, written: tuple[int, Summary] | None) -> Stored | None:
         """Points the name at the content's published rows, or else at those just written. None if there are neither."""
 
@@ -188,6 +237,14 @@ class Collection:
                 self.projections.append(
                     [pa.record_batch([[version], [projection_bytes()]], schema=schemas.PROJECTIONS)]
                 )
+
+
+def _new_ingest(snapshot: CatalogueSnapshot) -> int:
+    return max(ingest_at(time.time()), snapshot.metadata.fence + 1) + secrets.randbits(21)
+
+
+def _hash_of(image: _Image) -> str:
+    return image.video.header.content_hash
 
 
 def _receive(name: str, parts: Iterator[Part], spools: Sequence[RowSpool]) -> Summary:

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -13,6 +14,7 @@ from clipmatch.cli.output import complain, warn_of_damage
 from clipmatch.cli.programs import ProgramNumber, with_program
 from clipmatch.cli.progress import OnProgress
 from clipmatch.cli.recordings import Recording
+from clipmatch.folders import IMAGE_SUFFIXES
 from clipmatch.records import Video
 
 
@@ -63,12 +65,17 @@ def add(
                     on_progress=on_progress,
                 )
 
-            batch.as_done(files, store, show)
+            # Images that arrive together share a commit. A server's queue would refuse so many at once.
+            batch.as_done(files, store, show, lambda path: not target.address and _is_image(path))
             if follow:
                 from clipmatch.following import follow as follow_folders  # `--help` has no use for what it loads
 
                 for ready in follow_folders(paths, exclude or (), _warn_of_folder):
                     batch.as_done(list(map(str, ready)), store, show)
+
+
+def _is_image(path: str) -> bool:
+    return Path(path).suffix.lower() in IMAGE_SUFFIXES
 
 
 def _warn_of_folder(error: OSError) -> None:

@@ -125,7 +125,15 @@ class ContentTable:
             return self._row_map
 
     def append(self, ingest: int, batches: Iterable[pa.RecordBatch]) -> None:
-        self.table.append(batch.add_column(0, "ingest", pa.array(np.full(len(batch), ingest))) for batch in batches)
+        self.append_together({ingest: batches})
+
+    def append_together(self, ingests: Mapping[int, Iterable[pa.RecordBatch]]) -> None:
+        """In one file and one commit."""
+        self.table.append(
+            batch.add_column(0, "ingest", pa.array(np.full(len(batch), ingest)))
+            for ingest, batches in ingests.items()
+            for batch in batches
+        )
 
     def rewrite(self, fragments: Sequence[Fragment], without: Ingests) -> None:
         """Replaces some files by one, unless another maintainer has taken any of them."""
