@@ -41,7 +41,9 @@ def encoded(path: Path, source: Path, like: Path, seconds: float, keyframe_gap: 
 
 
 def joined(path: Path, pieces: list[Path]) -> Path:
-    listing = path.parent.with_suffix(".txt")
+    if path.exists():
+        return path
+    listing = path.parent.parent / f"{path.name}.txt"
     listing.write_text("".join(f"file '{piece.resolve()}'\n" for piece in pieces))
     return made(path, "-f", "concat", "-safe", 0, "-i", listing, "-c", "copy")
 
@@ -50,7 +52,8 @@ def hashing_seconds(pieces: list[Path], options: argparse.Namespace) -> float:
     kept = options.folder / "vpdq.json"
     known = json.loads(kept.read_text()) if kept.exists() else {}
     for piece in {piece for piece in pieces if piece.name not in known}:
-        known[piece.name] = float(subprocess.check_output([options.peers, "-c", VPDQ, piece]).split()[-1])
+        seconds = float(subprocess.check_output([options.peers, "-c", VPDQ, piece]).split()[-1])
+        known = (json.loads(kept.read_text()) if kept.exists() else {}) | {piece.name: seconds}
         kept.write_text(json.dumps(known))
     return sum(known[piece.name] for piece in pieces)
 
@@ -67,7 +70,7 @@ def recordings(
     name: str, videos: list[Path], options: argparse.Namespace, spot: Path
 ) -> tuple[Path, list[Path], float]:
     """Their folder, their pieces, and when the spot airs in the first."""
-    (folder := options.folder / name).mkdir(exist_ok=True)
+    (folder := options.folder / (name if options.minutes == 40 else f"{name}-{options.minutes:g}")).mkdir(exist_ok=True)
     pieces, airs_at = [], 0.0
     for video in videos:
         has_spot = video is videos[0]
@@ -102,10 +105,8 @@ def duplicates(options: argparse.Namespace) -> bool:
     work, videos = options.folder, options.videos
     spot = encoded(work / "spot-2.ts", options.spot, videos[0], SPOT_SECONDS, 2)
     folder, pieces, _ = recordings("+".join(video.stem for video in videos), videos, options, spot)
-    pair = [
-        encoded(work / f"copy-{gap}.mp4", options.spot, videos[0], PAIR_SECONDS, gap, start=SPOT_SECONDS)
-        for gap in (2, 5)
-    ]
+    film = encoded(work / "film.mp4", options.spot, videos[0], PAIR_SECONDS, 2, start=SPOT_SECONDS)
+    pair = [film, made(work / "trimmed.mkv", "-ss", 2, "-i", film, "-c", "copy")]
     cpu, found = run("duplicates", "--in", folder, "--in", pair[0], "--in", pair[1])
     is_right = [{Path(row["query"]).name, Path(row["video"]).name} for row in found] == [{each.name for each in pair}]
     return report("`duplicates`", cpu, hashing_seconds(pieces + pair, options), is_right, DUPLICATES_TARGET)

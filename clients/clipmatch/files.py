@@ -26,7 +26,6 @@ from clipmatch._client.skim import (
     size_of,
     without_skim_note,
 )
-from clipmatch._client.uploads import whole
 from clipmatch.duplicates.records import Duplicates
 from clipmatch.errors import ClipmatchError, InvalidInputError
 from clipmatch.folders import media_files
@@ -38,7 +37,7 @@ from clipmatch.v1.media_pb2 import TimeRange
 Found = TypeVar("Found", bound=Hit)
 Wanted = Iterator[tuple[str, float, float]]
 
-_MAX_SPEED_UP = 1.25  # the shortest result still holds a sample if it plays this much faster than the query
+MAX_SPEED_UP = 1.25  # the shortest result still holds a sample if it plays this much faster than the query
 _MIN_SKIMMED_SECONDS = 20.0  # a shorter file costs little more to decode than to sample and store twice
 _MANY_QUERIES = 16  # so many, with half the bytes of the files, would have most of them decoded anyway
 _COMPLETE, _NEARLY_COMPLETE = 0.98, 0.9  # shares of the query
@@ -202,7 +201,7 @@ class Files:
             return
         # If the queries were spread over the files, and would fill half of each, a skim could not gain.
         seconds = sum(_seconds(query) for query in usable) / len(skimmed.partial)
-        gaps = dict.fromkeys(skimmed.partial, shortest / _MAX_SPEED_UP)
+        gaps = dict.fromkeys(skimmed.partial, shortest / MAX_SPEED_UP)
         skimmed.sample(gaps, max(_MIN_SKIMMED_SECONDS, 2 * seconds), on_progress)
         if skimmed.partial:
             side_by_side(usable, lambda query, _: self._compare(query), [1] * len(usable), None)
@@ -210,9 +209,14 @@ class Files:
             skimmed.decode([*clear, *self._blank_stretches(shortest)], on_progress)
 
     def _describe(self, query: _Prepared) -> None:
-        """A fingerprint file spares decoding the query again. It cannot hold a part, so then only a pipe needs one."""
+        """A fingerprint file spares decoding the query again.
+
+        It cannot hold a part of the query. Nor has it the file's size, by which a trace knows the edit among the files.
+        """
+        size = size_of(query.file)
+        is_needed_itself = size and (query.part or any(file.size == size for file in self._skimmed.files))
         try:
-            if not (query.part and isinstance(whole(query.file), str | os.PathLike | bytes)):  # type: ignore[arg-type]
+            if not is_needed_itself:
                 path = self._folder / f"{secrets.token_hex(8)}.clipmatch"
                 query.media, query.file = self.library.export(query.file, path), path
             self._compare(query, compares=False)

@@ -31,7 +31,7 @@ _MAX_STEP_SECONDS = 0.5  # a longer one is a dropout, a splice or a wild timesta
 _MIN_GROUP_FRAMES = 8  # where every frame is a keyframe, several make a group
 _MAX_GROUP_BYTES, _MAX_GROUP_PACKETS = 256 * 2**20, 20_000
 _SAMPLE_COST = 5  # in frames: a keyframe is dear to decode, and the network has to see it
-_MAX_COST_SHARE = 0.4  # of decoding everything; some ranges have yet to be decoded after the samples
+_MAX_COST_SHARE = 0.6  # of the frames; these need no fingerprint, but some ranges have yet to be decoded
 _SURVEY_SECONDS = 120.0  # are planned before anything is decoded, so that a skim that would not pay wastes nothing
 _TIME_SLACK_SECONDS = 1.0
 # Most packets are sound, which these formats can leave unread. Matroska's damage shows only among all its packets.
