@@ -182,6 +182,8 @@ class Collection:
             is_alike = image.video.header.descriptor_version == images[0].video.header.descriptor_version
             return is_alike and not is_held and names[name] == hashes[content] == 1
 
+        new = {_new_ingest(latest): image for image in images if is_new(image, latest)}
+
         def decide(snapshot: CatalogueSnapshot) -> Change:
             snapshot.check_descriptor(images[0].video.header.descriptor_version)
             if min(new) <= snapshot.metadata.fence or not all(is_new(image, snapshot) for image in new.values()):
@@ -189,7 +191,7 @@ class Collection:
             changes = [self._naming.add(snapshot, image.options, image.video, ingest) for ingest, image in new.items()]
             return Change(changes[0].metadata, stored=[row for change in changes for row in change.stored])
 
-        if not (new := {_new_ingest(latest): image for image in images if is_new(image, latest)}):
+        if not new:
             return
         try:
             for kind in KINDS:
