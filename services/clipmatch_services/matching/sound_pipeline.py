@@ -36,11 +36,15 @@ class SoundMatcher(Pipeline[SoundWindow]):
         # The codes survive a few per cent of pitch, but not ten.
         pitches = SOUND.second_look_pitches
         found = [replace(each, pitch=bands) for bands in pitches for each in self._retrieve(window.lowered(bands))]
-        return self._examine(window, sorted(found, key=lambda each: -each.significance))
+        return self._examine(window, sorted(found, key=lambda each: -each.significance), is_repitched=True)
 
-    def _examine(self, window: SoundWindow, candidates: Sequence[SoundCandidate]) -> list[MatchedSegment]:
+    def _examine(
+        self, window: SoundWindow, candidates: Sequence[SoundCandidate], is_repitched: bool = False
+    ) -> list[MatchedSegment]:
         segments = []
         for content, whole in aligned(window, candidates, self._reference):
+            if is_repitched and not whole.pitch:  # the first look has had its chance at such places
+                continue
             verified = list(self._verify(content, whole))
             self.counts.count("proof", 1, bool(verified))
             segments += verified
