@@ -142,9 +142,12 @@ class Examination:
 
     def _keep(self, segments: list[MatchedSegment], ref: FingerprintWindow) -> list[MatchedSegment]:
         judged = self._verifier.verify(segments, self._window, ref)
-        verified = non_maximum_suppression(segment for segment in judged if segment.is_verified)
+        has_pictures = any(keyframe.jpeg for keyframe in self._window.keyframes)
+        # Only its detail tells a still picture from the next slide or the next photo of a burst.
+        decided = [segment for segment in judged if has_pictures or not segment.still]
+        verified = non_maximum_suppression(segment for segment in decided if segment.is_verified)
         self.verified += with_findings(verified, self._window, ref)
-        if not verified and not any(keyframe.jpeg for keyframe in self._window.keyframes):
+        if not verified and not has_pictures:
             self._examiner.counts.unsettled += sum(segment.confidence > VERIFY.threshold / 8 for segment in judged)
         contenders = filter(None, [self._examiner.heaviest, *verified])
         self._examiner.heaviest = max(contenders, key=lambda segment: segment.weight, default=None)
