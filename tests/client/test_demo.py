@@ -20,8 +20,8 @@ def printed(tmp_path_factory):
 
 
 def rows(table):
-    """Without the scores, whose last digit depends on the processor."""
-    return [" ".join(re.sub(r"(?<!\S)[01]\.\d\d(?!\S)", "", line).split()) for line in table.splitlines()]
+    """Without the scores and confidences, whose last digit depends on the processor."""
+    return [" ".join(re.sub(r"(?<!\S)([01]\.\d\d|\d\d\.\d%)(?!\S)", "", line).split()) for line in table.splitlines()]
 
 
 def test_the_search_names_each_edit_that_was_made_and_no_other(printed):

@@ -1,5 +1,6 @@
 """Times, names and how a result differs, in words: the same in the terminal, on the page and in files."""
 
+import math
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -20,6 +21,11 @@ _SOUND_CHANGES = {
     "muted": "muted",
     "added": "has sound that the {query} lacks",
 }
+
+
+def probability(share: float) -> str:
+    """As a percentage that is never rounded up to certainty."""
+    return f"{min(math.floor(share * 1000), 999) / 10:.1f}%"
 
 
 def printable(text: str) -> str:

@@ -1,12 +1,11 @@
 """The templates. Everything that they print is escaped."""
 
 import base64
-import math
 from functools import cache
 
 import jinja2
 
-from clipmatch._util.formatting import clock, local_time
+from clipmatch._util.formatting import clock, local_time, probability
 from clipmatch.records import Source
 from clipmatch.render.names import counted, counted_by_kind
 from clipmatch.render.sections import remarks_on, warnings_of
@@ -37,7 +36,7 @@ def _environment(package: str) -> jinja2.Environment:
         "counted": counted,
         "counted_by_kind": counted_by_kind,
         "percent_of": lambda part, whole: f"{100 * part / whole if whole else 0:.3f}%",
-        "probability": lambda share: f"{min(math.floor(share * 1000), 999) / 10:g}%",  # never rounded up to certainty
+        "probability": probability,
         "remarks": remarks_on,
         "warnings": warnings_of,
         "data_url": _data_url,

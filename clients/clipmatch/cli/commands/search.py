@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from clipmatch._util.formatting import clock, remarks
+from clipmatch._util.formatting import clock, probability, remarks
 from clipmatch.cli.airing_log import log_airings
 from clipmatch.cli.batch import Batch
 from clipmatch.cli.clips import Clips
@@ -74,16 +74,16 @@ def search(
 class MatchTable:
     def __init__(self, pairs: bool) -> None:
         self._pairs = pairs
-        self._table = Table(score=5, start=12, end=12, shots=5, sound=-9, video=0)
+        self._table = Table(score=5, start=12, end=12, confidence=10, shots=5, sound=-9, video=0)
 
     def row(self, result: Match) -> None:
-        times = clock(result.start), clock(result.end)
-        self._table.row(f"{result.score:.2f}", *times, len(result.pairs), result.differences.sound or "-", result.video)
+        found = f"{result.score:.2f}", clock(result.start), clock(result.end), probability(result.confidence)
+        self._table.row(*found, len(result.pairs), result.differences.sound or "-", result.video)
         if words := remarks(result):
             self._table.note(words)
         for pair in result.pairs if self._pairs else ():
             shot = f"  query {clock(pair.query_start)}-{clock(pair.query_end)}, similarity {pair.similarity:.2f}"
-            self._table.row("", clock(pair.start), clock(pair.end), "", "", shot)
+            self._table.row("", clock(pair.start), clock(pair.end), "", "", "", shot)
 
     def finish(self, report: Report, rows: int) -> None:
         if not rows:

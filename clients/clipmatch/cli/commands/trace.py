@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from clipmatch._util.formatting import clock, remarks
+from clipmatch._util.formatting import clock, probability, remarks
 from clipmatch.cli.batch import Batch
 from clipmatch.cli.clips import Clips
 from clipmatch.cli.options import By, QueryRange, Selection, Target
@@ -49,7 +49,7 @@ def trace(
 
 class SourceTable:
     def __init__(self, query_range: QueryRange) -> None:
-        self._table = Table(query_start=12, query_end=12, start=12, end=12, frames=15, score=5, video=0)
+        self._table = Table(query_start=12, query_end=12, start=12, end=12, frames=15, score=5, confidence=10, video=0)
         self._reached = query_range.start or 0
         self._end = query_range.end or math.inf
 
@@ -67,11 +67,11 @@ class SourceTable:
     def _source(self, query_start: str, query_end: str, source: Source) -> None:
         frames = f"{source.first_frame}-{source.last_frame}" if source.video_info.frames else "-"
         place = clock(source.start), clock(source.end), frames
-        self._table.row(query_start, query_end, *place, f"{source.score:.2f}", source.video)
+        self._table.row(query_start, query_end, *place, f"{source.score:.2f}", probability(source.confidence), source.video)
         if words := remarks(source, partial_is_news=False):
             self._table.note(words)
 
     def _gap_until(self, time: float) -> bool:
         if gap := time - self._reached > _SHORTEST_GAP_SECONDS:
-            self._table.row(clock(self._reached), clock(time), "", "", "", "", "(no source)")
+            self._table.row(clock(self._reached), clock(time), "", "", "", "", "", "(no source)")
         return gap
