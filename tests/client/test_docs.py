@@ -51,8 +51,8 @@ def originals(media, tmp_path_factory):
     footage.write_image(folder / "sunset.jpg", footage.scene(12))
     (folder / "copies").mkdir()
     film, music = footage.clip([13, 14]), footage.tune(3, 4)
-    for name, frames, sound in (("film", film, music), ("small", film[:, ::2, ::2], music), ("muted", film, None)):
-        footage.write(folder / f"copies/{name}.mp4", frames, sound=sound)
+    for name, frames in (("film", film), ("small", film[:, ::2, ::2])):
+        footage.write(folder / f"copies/{name}.mp4", frames, sound=music)
     (folder / "log.csv").write_text(blocks(ROOT / "docs/concepts.md", "csv")[0])
     (folder / "notes.jsonl").write_text('{"start": 1, "end": 2, "concept": "dog"}\n')
     (folder / "other.srt").write_text("1\n00:00:01,000 --> 00:00:02,000\nGood evening\n")

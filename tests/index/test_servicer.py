@@ -40,7 +40,8 @@ def test_every_field_of_the_messages_has_a_column():
     for message in (Entry, Header, Summary):
         assert set(message.DESCRIPTOR.fields_by_name) <= set(schemas.VIDEOS.names)
     assert set(Shot.DESCRIPTOR.fields_by_name) == set(schemas.SHOT_FIELDS.names)
-    assert set(Chunk.DESCRIPTOR.fields_by_name) - {"keyframes", "cues", "silences"} <= set(schemas.CHUNKS.names)
+    in_other_tables, never_stored = {"keyframes", "cues"}, {"silences", "lost"}
+    assert set(Chunk.DESCRIPTOR.fields_by_name) - in_other_tables - never_stored <= set(schemas.CHUNKS.names)
     video = Video(entry={"name": "é'\"\n"}, header={"reel": "A1"}, summary={"damaged": [{"start": 1, "end": 2}]})
     assert rows.video_of(rows.video_row(video, 1).to_pylist()[0]) == video
 
