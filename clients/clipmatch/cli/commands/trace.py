@@ -67,7 +67,8 @@ class SourceTable:
     def _source(self, query_start: str, query_end: str, source: Source) -> None:
         frames = f"{source.first_frame}-{source.last_frame}" if source.video_info.frames else "-"
         place = clock(source.start), clock(source.end), frames
-        self._table.row(query_start, query_end, *place, f"{source.score:.2f}", probability(source.confidence), source.video)
+        figures = f"{source.score:.2f}", probability(source.confidence)
+        self._table.row(query_start, query_end, *place, *figures, source.video)
         if words := remarks(source, partial_is_news=False):
             self._table.note(words)
 
