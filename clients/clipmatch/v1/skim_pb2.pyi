@@ -326,3 +326,27 @@ class FindLikelyRangesResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___FindLikelyRangesResponse: _TypeAlias = FindLikelyRangesResponse  # noqa: Y015
+
+@_typing.final
+class ChooseRangesResponse(_message.Message):
+    """The matching service's answer, which the gateway passes on."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    LIKELY_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def likely(self) -> Global___FindLikelyRangesResponse:
+        """What to decode."""
+
+    def __init__(
+        self,
+        *,
+        likely: Global___FindLikelyRangesResponse | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["likely", b"likely"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["likely", b"likely"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ChooseRangesResponse: _TypeAlias = ChooseRangesResponse  # noqa: Y015

@@ -38,7 +38,7 @@ class SkimMatchingServiceStub:
         self.ChooseRanges = channel.stream_unary(
                 '/clipmatch.v1.SkimMatchingService/ChooseRanges',
                 request_serializer=clipmatch_dot_v1_dot_skim__pb2.ChooseRangesRequest.SerializeToString,
-                response_deserializer=clipmatch_dot_v1_dot_skim__pb2.FindLikelyRangesResponse.FromString,
+                response_deserializer=clipmatch_dot_v1_dot_skim__pb2.ChooseRangesResponse.FromString,
                 _registered_method=True)
 
 
@@ -59,7 +59,7 @@ def add_SkimMatchingServiceServicer_to_server(servicer, server):
             'ChooseRanges': grpc.stream_unary_rpc_method_handler(
                     servicer.ChooseRanges,
                     request_deserializer=clipmatch_dot_v1_dot_skim__pb2.ChooseRangesRequest.FromString,
-                    response_serializer=clipmatch_dot_v1_dot_skim__pb2.FindLikelyRangesResponse.SerializeToString,
+                    response_serializer=clipmatch_dot_v1_dot_skim__pb2.ChooseRangesResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -89,7 +89,7 @@ class SkimMatchingService:
             target,
             '/clipmatch.v1.SkimMatchingService/ChooseRanges',
             clipmatch_dot_v1_dot_skim__pb2.ChooseRangesRequest.SerializeToString,
-            clipmatch_dot_v1_dot_skim__pb2.FindLikelyRangesResponse.FromString,
+            clipmatch_dot_v1_dot_skim__pb2.ChooseRangesResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -33,7 +33,7 @@ class SkimMatchingServiceStub:
     def __new__(cls, channel: _grpc.Channel) -> _Self: ...
     @_typing.overload
     def __new__(cls, channel: _aio.Channel) -> SkimMatchingServiceAsyncStub: ...
-    ChooseRanges: _grpc.StreamUnaryMultiCallable[_skim_pb2.ChooseRangesRequest, _skim_pb2.FindLikelyRangesResponse]
+    ChooseRanges: _grpc.StreamUnaryMultiCallable[_skim_pb2.ChooseRangesRequest, _skim_pb2.ChooseRangesResponse]
     """Returns the ranges of the sampled videos that may hold the query."""
 
 @_typing.type_check_only
@@ -41,7 +41,7 @@ class SkimMatchingServiceAsyncStub(SkimMatchingServiceStub):
     """Compares a query with the samples of skimmed files. It decides nothing but what to decode. Stateless."""
 
     def __init__(self, channel: _aio.Channel) -> None: ...
-    ChooseRanges: _aio.StreamUnaryMultiCallable[_skim_pb2.ChooseRangesRequest, _skim_pb2.FindLikelyRangesResponse]  # type: ignore[assignment]
+    ChooseRanges: _aio.StreamUnaryMultiCallable[_skim_pb2.ChooseRangesRequest, _skim_pb2.ChooseRangesResponse]  # type: ignore[assignment]
     """Returns the ranges of the sampled videos that may hold the query."""
 
 class SkimMatchingServiceServicer(metaclass=_abc_1.ABCMeta):
@@ -52,7 +52,7 @@ class SkimMatchingServiceServicer(metaclass=_abc_1.ABCMeta):
         self,
         request_iterator: _MaybeAsyncIterator[_skim_pb2.ChooseRangesRequest],
         context: _ServicerContext,
-    ) -> _typing.Union[_skim_pb2.FindLikelyRangesResponse, _abc.Awaitable[_skim_pb2.FindLikelyRangesResponse]]:
+    ) -> _typing.Union[_skim_pb2.ChooseRangesResponse, _abc.Awaitable[_skim_pb2.ChooseRangesResponse]]:
         """Returns the ranges of the sampled videos that may hold the query."""
 
 def add_SkimMatchingServiceServicer_to_server(servicer: SkimMatchingServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

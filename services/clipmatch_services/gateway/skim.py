@@ -49,7 +49,7 @@ class Skimmer:
     ) -> skim_pb2.FindLikelyRangesResponse:
         stretch = options.query_range if options.HasField("query_range") else None
         parts = self._fingerprints.described(self._fingerprints.of_query(options, upload, stretch), as_query=True)
-        return self._matching.ChooseRanges(after(options, parts, skim_pb2.ChooseRangesRequest))
+        return self._matching.ChooseRanges(after(options, parts, skim_pb2.ChooseRangesRequest)).likely
 
 
 def _marked(parts: Iterable[Part]) -> Iterator[Part]:

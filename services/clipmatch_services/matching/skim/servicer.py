@@ -29,7 +29,7 @@ class SkimServicer(skim_pb2_grpc.SkimMatchingServiceServicer):
 
     def ChooseRanges(
         self, request_iterator: Iterator[pb.ChooseRangesRequest], context: grpc.ServicerContext
-    ) -> pb.FindLikelyRangesResponse:
+    ) -> pb.ChooseRangesResponse:
         options, parts = split(request_iterator, "part")
         query = Windows(parts, Span(options.query_range.start, options.query_range.end or math.inf))
         sampled = MatchOptions(collection=options.sample_collection, filter=options.filter)
@@ -42,7 +42,7 @@ class SkimServicer(skim_pb2_grpc.SkimMatchingServiceServicer):
             comparison.add(window)
         by_shot = options.purpose == pb.SKIM_PURPOSE_TRACE
         likely = comparison.partners(query.header.content_hash) if for_duplicates else comparison.ranges(by_shot)
-        return pb.FindLikelyRangesResponse(
+        chosen = pb.FindLikelyRangesResponse(
             ranges=[
                 pb.LikelyRange(video=video.entry.name, range=TimeRange(start=span.start, end=span.end), faint=is_faint)
                 for content, span, is_faint in likely
@@ -51,3 +51,4 @@ class SkimServicer(skim_pb2_grpc.SkimMatchingServiceServicer):
             shortest_result=comparison.shortest_result(by_shot),
             reach=SEARCH.assemble.bridge_seconds,
         )
+        return pb.ChooseRangesResponse(likely=chosen)
