@@ -27,6 +27,11 @@ KINDS = {
     "mpeg2.mxf": {"codec": "mpeg2video", "codec_options": {"g": "12", "bf": "2"}, "sound_codec": "pcm_s16le"},
     "vp9.webm": {"codec": "libvpx-vp9", "codec_options": {"g": "25", "deadline": "realtime"}, "sound": None},
     "intra.mov": {"codec": "mjpeg", "pixels": "yuvj420p"},
+    "interlaced.ts": {"codec_options": {"x264-params": "interlaced=1", "g": "25"}},
+    "closed.nut": {"codec_options": {"g": "25"}},
+    "vp9.ivf": {"codec": "libvpx-vp9", "codec_options": {"g": "25", "deadline": "realtime"}, "sound": None},
+    "av1.mp4": {"codec": "libsvtav1", "codec_options": {"g": "25", "preset": "12"}},
+    "prores.mov": {"codec": "prores", "pixels": "yuv422p10le"},
 }
 
 
