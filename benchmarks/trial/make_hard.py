@@ -4,6 +4,7 @@
 
 Stills are frames of the films, photos and drawn slides, as images or as frozen video. Each has an edited copy, which
 must find it, and a sibling, which must not: a frame from a moment later, a photo of the same class, or the next slide.
+Fixed cameras are frames of the films with sensor noise and small passers-by, and their sibling is another day.
 `--actions` has clips named class_group_clip, of which those of one group share a set. `--cards` is a recording with a
 JSON file beside it, which lists sponsors' cards on one background.
 """
@@ -19,6 +20,7 @@ import cv2
 import numpy as np
 
 from benchmarks.trial.effects import CAPTIONS
+from benchmarks.trial.fixed_camera import SECONDS, FixedCamera
 from benchmarks.trial.footage import FPS, HEIGHT, WIDTH, Film, Piece, origins, render
 from benchmarks.trial.make_reposts import frames_of, write
 from benchmarks.trial.reposts import captions, perspective, resized
@@ -101,6 +103,20 @@ class Builder:
             sibling = self.still(f"queries/{number:03}-sibling", edited(other, self.rng), frozen)
             self.note(sibling, [[0, 2, film, at + APART, at + APART]], "sibling")
 
+    def fixed_cameras(self, films: list[Film]) -> None:
+        for number, film in enumerate(films):
+            camera, name, at = FixedCamera.drawn(film, self.rng), f"camera-{number:03}", -2 * APART * (number + 1)
+            day, other_day = camera.recording(self.rng), camera.recording(self.rng)
+            place = {"video": f"{name}.mp4", "start": 0, "end": SECONDS}
+            for file, frames, start, family, places in (
+                (f"library/{name}.mp4", day, at, "", ()),
+                (f"queries/{name}.mp4", day, at, "camera", (place,)),
+                (f"queries/{name}-sibling.mp4", other_day, at + APART, "other day", ()),
+            ):
+                scale = self.rng.choice([1, 0.8, 0.6]) if family else 1
+                write(resized(frames, round(160 * scale) * 2, round(90 * scale) * 2), self.out / file)
+                self.note(file, [[0, SECONDS, film.path.stem, start, start + SECONDS]], family, places)
+
     def actions(self, folder: Path) -> None:
         for group, clips in groupby(sorted(folder.iterdir()), lambda path: path.stem.rpartition("_")[0]):
             for number, path in enumerate(clips):
@@ -128,9 +144,11 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=1)
     args = parser.parse_args()
     builder = Builder(args.out, rng := np.random.default_rng(args.seed))
-    builder.stills([*bursts(list(map(Film.read, args.films)), 6, rng), *photos(args.photos, 50, rng), *slides(40, rng)])
+    films = list(map(Film.read, args.films))
+    builder.stills([*bursts(films, 6, rng), *photos(args.photos, 50, rng), *slides(40, rng)])
     builder.actions(args.actions)
     builder.cards(args.cards)
+    builder.fixed_cameras(films * 4)
     (args.out / "truth.json").write_text(json.dumps(builder.truth, indent=1))
 
 
