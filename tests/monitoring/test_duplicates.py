@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from benchmarks.trial.fixed_camera import FixedCamera
 
 from clipmatch.duplicates.choice import better_copy
 from clipmatch.duplicates.ignore_list import judged_pairs
@@ -89,6 +90,22 @@ def test_only_a_copy_that_lost_nothing_but_quality_is_the_same(library, tmp_path
     assert all(len(describe(pair)) == 2 for pair in pairs.values())
     chosen = Filter(["small", "é original"])
     assert library.duplicates(where=chosen, ignore=[("small", unicodedata.normalize("NFD", "é original"))]) == []
+
+
+def test_a_pal_speed_up_is_the_same_and_any_other_speed_is_a_version(library, tmp_path):
+    film = footage.clip([31, 32, 33, 34, 35])
+    for name, rate in {"cinema": 24, "pal": 25, "hurried": 30}.items():
+        library.add(footage.write(tmp_path / f"{name}.mp4", film, rate=rate), name=name)
+    verdicts = {tuple(sorted((pair.query, pair.video))): pair.verdict for pair in library.duplicates()}
+    assert verdicts == {("cinema", "pal"): "same", ("cinema", "hurried"): "version", ("hurried", "pal"): "version"}
+
+
+def test_two_days_of_a_fixed_camera_are_no_pair(library, tmp_path):
+    camera, rng = FixedCamera(footage.shot(37, 0.04)[0], 2, 20, has_clock=True), np.random.default_rng(5)
+    monday, tuesday = camera.recording(rng), camera.recording(rng)
+    for name, frames in {"monday": monday, "tuesday": tuesday, "copy": monday[:, ::2, ::2]}.items():
+        library.add(footage.write(tmp_path / f"{name}.mp4", frames), name=name)
+    assert [{pair.query, pair.video} for pair in library.duplicates()] == [{"monday", "copy"}]
 
 
 def test_two_recordings_under_one_cover_are_no_pair(cli, tmp_path):

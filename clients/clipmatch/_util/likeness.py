@@ -5,6 +5,7 @@ from clipmatch.records import Box, Differences
 _MIN_WHOLE_FRAME = 0.95  # of the area; encoders trim a few lines to fit their blocks
 _MAX_SPEED_ERROR = 0.02
 _MIN_WHOLE_CLIP = 0.97
+_PAL_SPEED_UP, _PAL_TOLERANCE = 25 / 24, 0.005  # the tolerance takes in 23.976 frames a second
 
 
 def area(box: Box | None) -> float:
@@ -18,6 +19,11 @@ def is_part(box: Box | None) -> bool:
 
 def is_retimed(differences: Differences) -> bool:
     return bool(differences.speed) and abs(differences.speed - 1) > _MAX_SPEED_ERROR
+
+
+def _is_pal_speed_up(speed: float) -> bool:
+    """Television at 25 frames a second shows every frame of a film that was shot at 24, a little faster."""
+    return abs(max(speed, 1 / speed) - _PAL_SPEED_UP) < _PAL_TOLERANCE
 
 
 def is_complete(differences: Differences, clip_is_query: bool = True) -> bool:
@@ -46,7 +52,7 @@ def is_plain_copy(differences: Differences) -> bool:
         differences.inserted
         or differences.reordered
         or differences.reversed
-        or is_retimed(differences)
+        or (is_retimed(differences) and not _is_pal_speed_up(differences.speed))
         or is_reframed
         or differences.mirrored
         or differences.quarter_turns
