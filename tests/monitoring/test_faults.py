@@ -107,7 +107,13 @@ def test_a_signal_ends_a_watch_that_is_reconnecting(library, server, collection,
     library.add(media.spot)
     url = f"udp://{free_addresses(1)[0]}"
     command = [sys.executable, "-m", "clipmatch", "watch", url, "--server", server.address, "--collection", collection]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as watch:
+    with subprocess.Popen(
+        command,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.PIPE,
+        text=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a background shell has it ignored
+    ) as watch:
         try:
             await_listener(url)
             play(senders["plain"], f"{url}?pkt_size=1316", speed=8)
