@@ -14,7 +14,7 @@ demo: $(READY)  ## Make some footage, and search it
 install: $(READY)
 
 test: $(READY)  ## Needs only Python and make
-	$(BIN)/python -m pytest -m 'not deployed' $(TESTS)
+	$(BIN)/python -m pytest -m 'not deployed' --numprocesses 2 --dist loadfile $(TESTS)
 
 test-deployed: $(READY)  ## Needs Debian, root and micromamba; installs an S3 server, Kubernetes, buildah and two browsers
 	.ci/install-tools
