@@ -24,13 +24,13 @@ def mode(page, name):
 
 def test_a_search_is_made_read_and_saved_by_keyboard_on_a_phone(page, site, media):
     page.set_viewport_size({"width": 390, "height": 700})
+    # Playwright starts to intercept file choosers only some time after it is asked, so it is asked first of all.
+    page.on("filechooser", lambda chooser: chooser.set_files(media.spot))
     page.goto(site.url)
     settled(page)
     tab_to(page, mode(page, "Search"), limit=3)
     tab_to(page, page.locator("#file"))
-    with page.expect_file_chooser() as chooser:
-        page.keyboard.press("Space")
-    chooser.value.set_files(media.spot)
+    page.keyboard.press("Space")
     expect(page.locator(".count")).to_have_text("2 occurrences in 2 videos")
     expect(page.get_by_role("heading", name="spot.mp4")).to_be_focused()
     expect(page.get_by_role("heading", name="spot.mp4")).to_be_in_viewport()
