@@ -7,6 +7,7 @@ import numpy as np
 
 from clipmatch_services.segmentation.decode.audio import SAMPLE_RATE as RATE
 from clipmatch_services.segmentation.decode.audio import Sound, sound_track
+from tests import footage
 
 
 @cache
@@ -33,6 +34,10 @@ def under(samples, other, decibels=0):
 
 def hiss(seconds, seed=0):
     return np.random.default_rng(seed).normal(0, 0.05, round(seconds * RATE))
+
+
+def for_video(samples):
+    return np.interp(np.arange(0, len(samples), RATE / footage.SAMPLE_RATE), np.arange(len(samples)), samples)
 
 
 def track(samples):

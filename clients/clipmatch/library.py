@@ -364,13 +364,14 @@ class Library:
         self,
         clip: File | InLibrary,
         *,
+        by: MatchBy | None = None,
         start: float = 0,
         end: float | None = None,
         ttl: int = DEFAULT_HOPS,
         timeout: float | None = None,
     ) -> PeerResults[HeldMatch]:
         """As `search`, in the server's own library and in those of the peers within `ttl` hops of it."""
-        return federation.search_peers(self._session.within(timeout), clip, start=start, end=end, ttl=ttl)
+        return federation.search_peers(self._session.within(timeout), clip, by=by, start=start, end=end, ttl=ttl)
 
     def similar_at_peers(
         self,

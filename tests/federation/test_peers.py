@@ -17,6 +17,7 @@ from clipmatch.v1.peers_pb2_grpc import PeerServiceStub
 from clipmatch_services.gateway.federation.local_shard import LocalShard
 from clipmatch_services.hosting.host import Host
 from tests import footage
+from tests.sounds import for_video, part, tune, write
 
 
 @pytest.fixture(scope="module")
@@ -104,6 +105,23 @@ def test_a_part_of_a_clip_is_found(peers, media):
     peers.link(["ac"])
     [match] = asking(peers).search_peers(media.monday, start=6, end=10)
     assert (match.start, match.end, match.query_start) == (4, 8, 6)
+
+
+def test_peers_are_searched_by_sound_and_are_sent_nothing_of_the_pictures(peers, archive, tmp_path):
+    peers.link(["ab"])
+    peers.settings["b"]["share"] = {"collection": "radio"}
+    with clipmatch.open(archive / "library", collection="radio") as radio:
+        radio.add(write(tmp_path / "song.wav", tune(3, 20)))
+    library, excerpt = asking(peers, tap := Tap()), part(tune(3, 20), 12, 16)
+    video = footage.write(tmp_path / "video.mp4", footage.clip([1, 2]), sound=for_video(excerpt))
+    sound = write(tmp_path / "excerpt.wav", excerpt)
+    for found in (library.search_peers(video, by="sound"), library.search_peers(sound)):
+        [match] = found
+        assert (match.video, match.start, match.differences.by_sound) == ("song.wav", pytest.approx(12, abs=0.1), True)
+        assert found.report.incomplete == ()
+    sent = {field.name for each in tap.requests[0].clip.parts for field, _ in each.chunk.ListFields()}
+    assert sent == {"end", "sound_track"}
+    assert not library.search_peers(sound, by="picture")
 
 
 def test_nothing_is_shared_until_the_owner_says_so(peers, spot):

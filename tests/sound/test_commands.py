@@ -7,8 +7,7 @@ import pytest
 
 from clipmatch.monitoring.records import Airing
 from tests import footage
-from tests.sound.test_search import for_video
-from tests.sounds import part, tune, under, write
+from tests.sounds import for_video, part, tune, under, write
 
 
 def times(events):

@@ -5,7 +5,7 @@ import pytest
 
 from clipmatch.errors import InvalidInputError
 from tests import footage
-from tests.sounds import RATE, hiss, part, tune, under, write
+from tests.sounds import RATE, for_video, hiss, part, tune, under, write
 
 
 def places(results):
@@ -14,10 +14,6 @@ def places(results):
 
 def near(*wanted, seconds=0.1):
     return [(name, *(pytest.approx(time, abs=seconds) for time in times)) for name, *times in wanted]
-
-
-def for_video(samples):
-    return np.interp(np.arange(0, len(samples), RATE / footage.SAMPLE_RATE), np.arange(len(samples)), samples)
 
 
 def in_a_room(samples):

@@ -11,7 +11,7 @@ from clipmatch._client.uploads import File
 from clipmatch.errors import InvalidInputError
 from clipmatch.looks import DEFAULT_TOP, MAX_RESULTS, Profile
 from clipmatch.peers.records import DEFAULT_HOPS, MAX_HOPS, HeldLookAlike, HeldMatch, PeerReport
-from clipmatch.records import InLibrary
+from clipmatch.records import InLibrary, MatchBy
 from clipmatch.v1 import peers_pb2 as pb
 from clipmatch.v1.match_pb2 import MatchOptions
 
@@ -29,12 +29,13 @@ def search_peers(
     session: Session,
     clip: File | InLibrary,
     *,
+    by: MatchBy | None = None,
     start: float = 0,
     end: float | None = None,
     ttl: int = DEFAULT_HOPS,
 ) -> PeerResults[HeldMatch]:
-    options = pb.AskPeersOptions(search=MatchOptions(query_range=convert.range_message(start, end)), ttl=_hops(ttl))
-    return _ask_peers(session, options, clip)
+    question = MatchOptions(by=convert.by_message(by), query_range=convert.range_message(start, end))
+    return _ask_peers(session, pb.AskPeersOptions(search=question, ttl=_hops(ttl)), clip)
 
 
 def similar_at_peers(

@@ -407,6 +407,9 @@ class PeerClip(_message.Message):
 
     PARTS_FIELD_NUMBER: _builtins.int
     RANGE_FIELD_NUMBER: _builtins.int
+    BY_FIELD_NUMBER: _builtins.int
+    by: _match_pb2.MatchBy.ValueType
+    """What must be the same in it and in a result."""
     @_builtins.property
     def parts(self) -> _containers.RepeatedCompositeFieldContainer[_media_pb2.Part]:
         """Its fingerprint, described as a query, with no text and usually with no JPEG. At most 16 MiB."""
@@ -420,10 +423,11 @@ class PeerClip(_message.Message):
         *,
         parts: _abc.Iterable[_media_pb2.Part] | None = ...,
         range: _media_pb2.TimeRange | None = ...,
+        by: _match_pb2.MatchBy.ValueType = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["range", b"range"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["parts", b"parts", "range", b"range"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["by", b"by", "parts", b"parts", "range", b"range"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -42,7 +42,7 @@ def search(
     """Find every occurrence of a clip in the library, best first."""
     where, start = selection.filter(), query_range.start or 0
     peers.check(
-        {"--in": within, "--by": by, "--output": output.output, "--save-clips": clip_files.save_clips, "--log": log},
+        {"--in": within, "--output": output.output, "--save-clips": clip_files.save_clips, "--log": log},
         selection,
     )
     if totals and not log:
@@ -61,7 +61,7 @@ def search(
         if peers.peers:
             library = cleanup.enter_context(target.open())
             ask: Ask[Any] = without_progress(
-                partial(library.search_peers, start=start, end=query_range.end, ttl=peers.ttl)
+                partial(library.search_peers, by=by, start=start, end=query_range.end, ttl=peers.ttl)
             )
         else:
             searched, library = cleanup.enter_context(queries.searched(target, within, batch))

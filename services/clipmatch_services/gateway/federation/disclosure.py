@@ -1,7 +1,7 @@
 """All that leaves a server, field by field. A field that is not named here stays at home."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import PureWindowsPath
 
 from clipmatch.errors import InvalidInputError
@@ -12,6 +12,7 @@ from clipmatch.v1.match_pb2 import Match, SoundVerdict
 from clipmatch.v1.media_pb2 import Chunk, Header, Keyframe, Part, Summary
 from clipmatch.v1.peers_pb2 import Held, PeerAnswer
 from clipmatch.v1.video_pb2 import Entry, Video
+from clipmatch_services.common.projection import descriptor_version
 from clipmatch_services.gateway.federation.settings import NAME
 
 MAX_CLIP_BYTES = 16 << 20
@@ -31,6 +32,18 @@ def of_query(parts: Iterable[Part], keyframes: bool) -> list[Part]:
                 "It is too long to send to peers; choose a part with --start and --end.", "TOO_LONG"
             )
     return shown
+
+
+def sound_of(parts: Iterable[Part]) -> Iterator[Part]:
+    """A query as if it were a sound file. A search by sound has no use for its pictures."""
+    for part in parts:
+        if part.HasField("chunk"):
+            yield Part(chunk=Chunk(start=part.chunk.start, end=part.chunk.end, sound_track=part.chunk.sound_track))
+        elif part.HasField("header"):
+            kind, has_sound = media_pb2.MEDIA_KIND_SOUND, part.header.has_sound
+            yield Part(header=Header(kind=kind, has_sound=has_sound, descriptor_version=descriptor_version()))
+        else:
+            yield Part(summary=Summary(duration=part.summary.duration))
 
 
 def of_video(video: Video) -> Video:

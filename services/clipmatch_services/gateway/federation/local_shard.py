@@ -57,7 +57,9 @@ class LocalShard:
         parts = disclosure.of_query(checked(clip.parts, whole=False), keyframes=True)
         if parts[0].header.descriptor_version != descriptor_version() or not clip.range.start >= 0 <= clip.range.end:
             raise PreconditionError("The clip was described in another way.", "DESCRIPTOR_MISMATCH")
-        options = MatchOptions(collection=self._share.collection, filter=self._share.filter, query_range=clip.range)
+        options = MatchOptions(
+            collection=self._share.collection, filter=self._share.filter, query_range=clip.range, by=clip.by
+        )
         found, report = self.matches(options, parts)
         is_incomplete = bool(report.incomplete) or len(found) > MAX_RESULTS
         return pb.PeerAnswer(results=_disclosed(found, with_vectors=False), incomplete=is_incomplete)

@@ -9,7 +9,7 @@ from clipmatch.errors import InvalidInputError
 from clipmatch.looks import DEFAULT_TOP
 from clipmatch.peers.records import DEFAULT_HOPS, MAX_HOPS
 from clipmatch.v1 import peers_pb2 as pb
-from clipmatch.v1.match_pb2 import MatchReport
+from clipmatch.v1.match_pb2 import MATCH_BY_SOUND, MatchReport
 from clipmatch.v1.media_pb2 import MEDIA_KIND_SOUND, Part, Upload
 from clipmatch_services.gateway.federation import disclosure, feedback
 from clipmatch_services.gateway.federation.community import Community, best, credit
@@ -97,17 +97,17 @@ class QueryNode:
         poll = _Poll(self._settings.name, report=pb.PeerReport(flooded=True))
         with self._fingerprints.scratch.spool() as (write, read):
             write(parts)
-            shown = disclosure.of_query(read(), self._settings.send_keyframes)
-            request = pb.AskRequest(
-                ttl=_hops(options) - 1, clip=pb.PeerClip(parts=shown, range=options.search.query_range)
-            )
+            needed = disclosure.sound_of(read()) if options.search.by == MATCH_BY_SOUND else read()
+            shown = disclosure.of_query(needed, self._settings.send_keyframes)
+            clip = pb.PeerClip(parts=shown, range=options.search.query_range, by=options.search.by)
+            request = pb.AskRequest(ttl=_hops(options) - 1, clip=clip)
             responses = self._ask(
                 [*self._known(self._community.for_clip(), options.community), *self._links.flooded], request
             )
             poll.own, report = self._shard.matches(options.search, read())
         poll.receive(responses)
         self._community.note_matches([peer for peer, found in poll.answers.items() if found and peer in self._links])
-        has_picture = report.query_header.kind != MEDIA_KIND_SOUND
+        has_picture = shown[0].header.kind != MEDIA_KIND_SOUND
         lacks_keyframes = has_picture and not self._settings.send_keyframes
         if poll.answers and lacks_keyframes and not (report.notice or moves(shown, request.clip.range)):
             report.notice = _UNVERIFIABLE
