@@ -102,6 +102,22 @@ def test_each_sources_sound_lies_under_its_picture(extension, adapter, starts):
     assert {clip.source_range.start_time.value for track in clips for clip in track} == {48}
 
 
+@pytest.mark.parametrize(("extension", "adapter"), [(".otio", "otio_json"), (".edl", "cmx_3600"), (".xml", "fcp_xml")])
+def test_the_sources_of_a_trace_by_sound_lie_on_the_sound_tracks_alone(extension, adapter):
+    edit = video("/edit.mov", 24, 50)
+    tapes = video("/song.wav", 24, kind="sound", sound_channels=1), video("/film.mov", 24, sound_channels=2)
+    sources = [source(tape, range(48, 73), edit, range(25 * n, 25 * n + 25)) for n, tape in enumerate(tapes)]
+    sources = [replace(each, differences=replace(each.differences, by_sound=True)) for each in sources]
+    timeline = otio.adapters.read_from_string(written(extension, edit, sources), adapter)
+    assert not any(track.find_clips() for track in timeline.video_tracks())
+    clips = timeline.audio_tracks()[0].find_clips()
+    assert [(clip.name, clip.range_in_parent().start_time.value) for clip in clips] == [
+        ("song.wav", 0),
+        ("film.mov", 25),
+    ]
+    assert [clip.media_reference.target_url for clip in clips] == ["file:///song.wav", "file:///film.mov"]
+
+
 def test_fcp_xml_states_locks_pixel_shapes_and_the_nearest_rate():
     edit = video("/phone.mp4", Fraction(2983, 100), 300, pixel_aspect=1.0)
     wide = video("/dv.mov", 25, width=1024, height=576, pixel_aspect=64 / 45)

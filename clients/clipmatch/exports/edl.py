@@ -15,7 +15,7 @@ from clipmatch.exports.events import CutList, Event, cut_list
 from clipmatch.render.answers import Export
 
 MAX_EVENTS = 999  # an event's number has three digits
-_CHANNELS = ("V", "B", "AA/V")  # picture alone, with one track of sound, and with two
+_CHANNELS = {(0,): "V", (0, 1): "B", (0, 1, 2): "AA/V", (1,): "A", (1, 2): "AA"}  # by an event's tracks
 
 
 def write(export: Export) -> str:
@@ -39,7 +39,7 @@ def _event_lines(number: int, event: Event, cuts: CutList) -> Iterator[str]:
     reel = _reel(event)
     source = [event.clock.label(frame) for frame in (event.source.start, event.source.stop)]
     record = [cuts.clock.label(frame) for frame in (event.record.start, event.record.stop)]
-    yield f"{number:03}  {reel:8} {_CHANNELS[event.sound_tracks]:5} C        {' '.join(source + record)}"
+    yield f"{number:03}  {reel:8} {_CHANNELS[tuple(event.tracks)]:5} C        {' '.join(source + record)}"
     if len(event.source) != len(event.record):
         yield f"M2   {reel:8}       {float(event.speed * event.clock.rate):05.1f}    {source[0].replace(';', ':')}"
     yield f"* FROM CLIP NAME:  {printable(Path(event.video).name)}"

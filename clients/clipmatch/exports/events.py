@@ -25,6 +25,7 @@ class Event:
     record: range  # frames of the timeline
     speed: Fraction  # seconds of the video in a second of the timeline; 0 for an image
     note: str
+    has_picture: bool
 
     @property
     def url(self) -> str:
@@ -39,6 +40,11 @@ class Event:
     def sound_tracks(self) -> int:
         """0, 1 or 2. Sound whose channels are unknown is taken for stereo."""
         return min(self.media.sound_channels or 2, 2) if self.media.has_sound else 0
+
+    @property
+    def tracks(self) -> range:
+        """Track 0 is the picture, and the others are the sound."""
+        return range(0 if self.has_picture else 1, self.sound_tracks + 1)
 
 
 @dataclass(frozen=True)
@@ -55,7 +61,8 @@ def cut_list(export: Export) -> CutList:
     placed = export.kind in (Source, Shot)
     answers = export.answers
     medias = [each.media for each in answers] if placed else [r.video_info for a in answers for r in a.results]
-    model = next(filter(None, medias), None)
+    known = list(filter(None, medias))
+    model = min(known, key=lambda media: media.kind == "sound", default=None)  # the first that has a picture
     clock = clock_of(model, export.record_start if placed else export.record_start or "00:00:00:00")
     events: list[Event] = []
     reached = 0
@@ -108,7 +115,9 @@ def _event(video: str, media: Media, result: Any, record: range, timeline: Clock
     else:
         source = range(source.start, source.start + max(round(at_full_speed), 1))
     note = remarks(result, partial_is_news=False) if isinstance(result, Hit) else ""
-    return Event(video, media, clock, source, record, speed, note)
+    # The sources of an edit's sound say nothing of its pictures.
+    has_picture = media.kind != "sound" and not (isinstance(result, Source) and result.differences.by_sound)
+    return Event(video, media, clock, source, record, speed, note, has_picture)
 
 
 def _plays_frame_for_frame(result: Hit, source_frames: int, record_frames: int, rate_ratio: Fraction) -> bool:

@@ -61,9 +61,8 @@ class _Sequence:
         return round(frame * self._clock.rate / self._cuts.clock.rate)
 
     def _track(self, track: int) -> Node:
-        """Track 0 is the picture, and the others are the sound."""
         events = enumerate(self._cuts.events, 1)
-        clips = [self._clip(number, event, track) for number, event in events if track <= event.sound_tracks]
+        clips = [self._clip(number, event, track) for number, event in events if track in event.tracks]
         return {"clipitem": clips, "enabled": True, "locked": False}
 
     def _clip(self, number: int, event: Event, track: int) -> Node:
@@ -83,20 +82,22 @@ class _Sequence:
             "in": first,
             "out": first + end - start,
             # OpenShot passes over a clip whose file is given only by its id, and takes the sound with the picture.
-            "file": file if track else file | _file(event),
+            "file": file | _file(event) if track == event.tracks[0] else file,
         }
         if track:
             clip["sourcetrack"] = {"mediatype": "audio", "trackindex": track}
         if event.speed not in (0, 1):
             clip["filter"] = _time_remap(event.speed)
-        if event.sound_tracks:
-            clip["link"] = [{"linkclipref": f"clip-{number}-{each}"} for each in range(event.sound_tracks + 1)]
+        if len(event.tracks) > 1:
+            clip["link"] = [{"linkclipref": f"clip-{number}-{each}"} for each in event.tracks]
         return clip
 
 
 def _file(event: Event) -> Node:
     media, clock = event.media, _standard(event.clock)
-    streams: Node = {"video": {"samplecharacteristics": {"rate": _rate(clock), **_picture(media)}}}
+    streams: Node = {}
+    if media.kind != "sound":
+        streams["video"] = {"samplecharacteristics": {"rate": _rate(clock), **_picture(media)}}
     if event.sound_tracks:
         streams["audio"] = {"channelcount": media.sound_channels or event.sound_tracks}
     return {
@@ -129,7 +130,7 @@ def _timecode(clock: Clock) -> Node:
 
 def _picture(media: Media | None) -> Node:
     """The stored size and the pixels' shape. Where the format has no name for that, the program reads the file's."""
-    if not media:
+    if not media or media.kind == "sound":
         return {}
     size = {"width": round(media.width / (media.pixel_aspect or 1)), "height": media.height}
     if media.pixel_aspect == 1:

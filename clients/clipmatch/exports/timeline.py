@@ -30,7 +30,7 @@ def write(export: Export) -> str:
 def _track(name: str, kind: str, cuts: CutList) -> Any:
     track, reached = otio.schema.Track(name, kind=kind), 0
     for number, event in enumerate(cuts.events, 1):
-        if kind == otio.schema.TrackKind.Audio and not event.sound_tracks:
+        if not (event.sound_tracks if kind == otio.schema.TrackKind.Audio else event.has_picture):
             continue
         if event.record.start > reached:
             track.append(otio.schema.Gap(duration=_time(event.record.start - reached, cuts.clock)))
