@@ -138,7 +138,7 @@ class Asker:
     ) -> Answer:
         library = self._library
         part: dict[str, Any] = {"start": clip.start, "end": clip.end}
-        options: dict[str, Any] = {"on_progress": on_progress}
+        options: dict[str, Any] = {"on_progress": on_progress, "by": question.by[0] if question.by else None}
         results: Any
         if question.mode == "similar":
             with self._lock:
