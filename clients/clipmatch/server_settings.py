@@ -6,6 +6,8 @@ from typing import Annotated, Any
 
 import typer
 
+_SHARDS = "Shards"
+
 
 def _option(name: str, metavar: str, text: str, panel: str | None = None) -> Any:
     variable = "CLIPMATCH_" + name.upper().replace("-", "_")
@@ -41,6 +43,17 @@ class ServerSettings:
     features: Annotated[str | None, _elsewhere("features")] = None
     index: Annotated[str | None, _elsewhere("index")] = None
     matching: Annotated[str | None, _elsewhere("matching")] = None
+
+    index_group: Annotated[
+        list[str] | None,
+        _option("index-group", "PATTERNS=HOST:PORT", "The index of these collections. May repeat.", _SHARDS),
+    ] = None
+    collections: Annotated[
+        str, _option("collections", "PATTERNS", "The collections that this index serves, with commas.", _SHARDS)
+    ] = "*"
+    except_collections: Annotated[
+        str | None, _option("except-collections", "PATTERNS", "Those that it leaves to other replicas.", _SHARDS)
+    ] = None
 
     tls_cert: Annotated[Path | None, _security("tls-cert", "This server's certificate chain, as PEM.")] = None
     tls_key: Annotated[Path | None, _security("tls-key", "Its private key.")] = None

@@ -51,12 +51,19 @@ def dial_socket(address: str) -> grpc.Channel:
     return grpc.insecure_channel(address, _OPTIONS)
 
 
-def dial(addresses: str, tls_ca: str | os.PathLike[str] | None = None) -> grpc.Channel:
-    """Spreads calls over the addresses of a DNS name, or a list with commas. Only loopback goes without TLS."""
+def dial(addresses: str, tls_ca: str | os.PathLike[str] | None = None, authority: str = "") -> grpc.Channel:
+    """Spreads calls over the addresses of a DNS name, or a list with commas. Only loopback goes without TLS.
+
+    The replicas' certificates must name the host of `authority`, or else of the first address.
+    """
     replicas = [address.strip() for address in addresses.split(",")]
     local = all([is_loopback(replica) for replica in replicas])  # noqa: C419 (checks every address)
     target = f"dns:///{replicas[0]}" if len(replicas) == 1 else "ipv4:" + ",".join(map(_numeric, replicas))
-    options = [*_OPTIONS, ("grpc.default_authority", replicas[0]), ("grpc.enable_http_proxy", int(not local))]
+    options = [
+        *_OPTIONS,
+        ("grpc.default_authority", authority or replicas[0]),
+        ("grpc.enable_http_proxy", int(not local)),
+    ]
     if local and not tls_ca:
         return grpc.insecure_channel(target, options)
     return grpc.secure_channel(target, grpc.ssl_channel_credentials(read_setting(tls_ca) if tls_ca else None), options)

@@ -66,6 +66,8 @@ class FindRangesResponse(_message.Message):
     TIMES_FIELD_NUMBER: _builtins.int
     TOTAL_FIELD_NUMBER: _builtins.int
     UNKNOWN_FIELD_NUMBER: _builtins.int
+    COLLECTIONS_FIELD_NUMBER: _builtins.int
+    INCOMPLETE_FIELD_NUMBER: _builtins.int
     times: _builtins.bytes
     """Each range's start and end in seconds, as little-endian 64-bit floats."""
     total: _builtins.int
@@ -82,6 +84,14 @@ class FindRangesResponse(_message.Message):
     def unknown(self) -> _containers.RepeatedCompositeFieldContainer[Global___UnknownConcept]:
         """Terms that neither the collection nor the built-in vocabulary has. In the first response only."""
 
+    @_builtins.property
+    def collections(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """For each of `videos`, its collection. Set by the gateway."""
+
+    @_builtins.property
+    def incomplete(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Why ranges may be missing, such as a collection whose index is down. In the first response only."""
+
     def __init__(
         self,
         *,
@@ -90,10 +100,12 @@ class FindRangesResponse(_message.Message):
         times: _builtins.bytes = ...,
         total: _builtins.int = ...,
         unknown: _abc.Iterable[Global___UnknownConcept] | None = ...,
+        collections: _abc.Iterable[_builtins.str] | None = ...,
+        incomplete: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["counts", b"counts", "times", b"times", "total", b"total", "unknown", b"unknown", "videos", b"videos"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["collections", b"collections", "counts", b"counts", "incomplete", b"incomplete", "times", b"times", "total", b"total", "unknown", b"unknown", "videos", b"videos"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -34,6 +34,9 @@ if _version_not_supported:
 class GatewayServiceStub:
     """The public API. An empty `collection` is the default one. Every call is safe to retry.
     A failure has a canonical code, a message that says what to do, and a google.rpc.ErrorInfo with a stable reason.
+    Search, Trace, FindSimilar, FindRanges and the calls that only look videos up take several collections too. Their
+    `collection` is then a list of names and shell-style patterns with commas, such as "spots,tv-*". A pattern stands for
+    the collections that the token may read. An item that stands for none is NOT_FOUND, with the reason NO_COLLECTION.
     A server with tokens wants the metadata `authorization: Bearer TOKEN`.
     """
 
@@ -148,11 +151,24 @@ class GatewayServiceStub:
                 request_serializer=clipmatch_dot_v1_dot_gateway__pb2.GetStatusRequest.SerializeToString,
                 response_deserializer=clipmatch_dot_v1_dot_gateway__pb2.GetStatusResponse.FromString,
                 _registered_method=True)
+        self.ListCollections = channel.unary_unary(
+                '/clipmatch.v1.GatewayService/ListCollections',
+                request_serializer=clipmatch_dot_v1_dot_gateway__pb2.ListCollectionsRequest.SerializeToString,
+                response_deserializer=clipmatch_dot_v1_dot_gateway__pb2.ListCollectionsResponse.FromString,
+                _registered_method=True)
+        self.DropCollection = channel.unary_unary(
+                '/clipmatch.v1.GatewayService/DropCollection',
+                request_serializer=clipmatch_dot_v1_dot_gateway__pb2.DropCollectionRequest.SerializeToString,
+                response_deserializer=clipmatch_dot_v1_dot_gateway__pb2.DropCollectionResponse.FromString,
+                _registered_method=True)
 
 
 class GatewayServiceServicer:
     """The public API. An empty `collection` is the default one. Every call is safe to retry.
     A failure has a canonical code, a message that says what to do, and a google.rpc.ErrorInfo with a stable reason.
+    Search, Trace, FindSimilar, FindRanges and the calls that only look videos up take several collections too. Their
+    `collection` is then a list of names and shell-style patterns with commas, such as "spots,tv-*". A pattern stands for
+    the collections that the token may read. An item that stands for none is NOT_FOUND, with the reason NO_COLLECTION.
     A server with tokens wants the metadata `authorization: Bearer TOKEN`.
     """
 
@@ -307,6 +323,20 @@ class GatewayServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ListCollections(self, request, context):
+        """Returns the names of the collections that the token may read.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def DropCollection(self, request, context):
+        """Removes every video of one collection at once, and erases them from storage.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_GatewayServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -415,6 +445,16 @@ def add_GatewayServiceServicer_to_server(servicer, server):
                     request_deserializer=clipmatch_dot_v1_dot_gateway__pb2.GetStatusRequest.FromString,
                     response_serializer=clipmatch_dot_v1_dot_gateway__pb2.GetStatusResponse.SerializeToString,
             ),
+            'ListCollections': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListCollections,
+                    request_deserializer=clipmatch_dot_v1_dot_gateway__pb2.ListCollectionsRequest.FromString,
+                    response_serializer=clipmatch_dot_v1_dot_gateway__pb2.ListCollectionsResponse.SerializeToString,
+            ),
+            'DropCollection': grpc.unary_unary_rpc_method_handler(
+                    servicer.DropCollection,
+                    request_deserializer=clipmatch_dot_v1_dot_gateway__pb2.DropCollectionRequest.FromString,
+                    response_serializer=clipmatch_dot_v1_dot_gateway__pb2.DropCollectionResponse.SerializeToString,
+            ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
             'clipmatch.v1.GatewayService', rpc_method_handlers)
@@ -426,6 +466,9 @@ def add_GatewayServiceServicer_to_server(servicer, server):
 class GatewayService:
     """The public API. An empty `collection` is the default one. Every call is safe to retry.
     A failure has a canonical code, a message that says what to do, and a google.rpc.ErrorInfo with a stable reason.
+    Search, Trace, FindSimilar, FindRanges and the calls that only look videos up take several collections too. Their
+    `collection` is then a list of names and shell-style patterns with commas, such as "spots,tv-*". A pattern stands for
+    the collections that the token may read. An item that stands for none is NOT_FOUND, with the reason NO_COLLECTION.
     A server with tokens wants the metadata `authorization: Bearer TOKEN`.
     """
 
@@ -986,6 +1029,60 @@ class GatewayService:
             '/clipmatch.v1.GatewayService/GetStatus',
             clipmatch_dot_v1_dot_gateway__pb2.GetStatusRequest.SerializeToString,
             clipmatch_dot_v1_dot_gateway__pb2.GetStatusResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListCollections(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/clipmatch.v1.GatewayService/ListCollections',
+            clipmatch_dot_v1_dot_gateway__pb2.ListCollectionsRequest.SerializeToString,
+            clipmatch_dot_v1_dot_gateway__pb2.ListCollectionsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def DropCollection(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/clipmatch.v1.GatewayService/DropCollection',
+            clipmatch_dot_v1_dot_gateway__pb2.DropCollectionRequest.SerializeToString,
+            clipmatch_dot_v1_dot_gateway__pb2.DropCollectionResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -35,6 +35,9 @@ GRPC_VERSION: str
 class GatewayServiceStub:
     """The public API. An empty `collection` is the default one. Every call is safe to retry.
     A failure has a canonical code, a message that says what to do, and a google.rpc.ErrorInfo with a stable reason.
+    Search, Trace, FindSimilar, FindRanges and the calls that only look videos up take several collections too. Their
+    `collection` is then a list of names and shell-style patterns with commas, such as "spots,tv-*". A pattern stands for
+    the collections that the token may read. An item that stands for none is NOT_FOUND, with the reason NO_COLLECTION.
     A server with tokens wants the metadata `authorization: Bearer TOKEN`.
     """
 
@@ -91,11 +94,18 @@ class GatewayServiceStub:
     """Streams the attachments of videos."""
     GetStatus: _grpc.UnaryUnaryMultiCallable[_gateway_pb2.GetStatusRequest, _gateway_pb2.GetStatusResponse]
     """Reports whether each service answers, and how much a collection holds."""
+    ListCollections: _grpc.UnaryUnaryMultiCallable[_gateway_pb2.ListCollectionsRequest, _gateway_pb2.ListCollectionsResponse]
+    """Returns the names of the collections that the token may read."""
+    DropCollection: _grpc.UnaryUnaryMultiCallable[_gateway_pb2.DropCollectionRequest, _gateway_pb2.DropCollectionResponse]
+    """Removes every video of one collection at once, and erases them from storage."""
 
 @_typing.type_check_only
 class GatewayServiceAsyncStub(GatewayServiceStub):
     """The public API. An empty `collection` is the default one. Every call is safe to retry.
     A failure has a canonical code, a message that says what to do, and a google.rpc.ErrorInfo with a stable reason.
+    Search, Trace, FindSimilar, FindRanges and the calls that only look videos up take several collections too. Their
+    `collection` is then a list of names and shell-style patterns with commas, such as "spots,tv-*". A pattern stands for
+    the collections that the token may read. An item that stands for none is NOT_FOUND, with the reason NO_COLLECTION.
     A server with tokens wants the metadata `authorization: Bearer TOKEN`.
     """
 
@@ -149,10 +159,17 @@ class GatewayServiceAsyncStub(GatewayServiceStub):
     """Streams the attachments of videos."""
     GetStatus: _aio.UnaryUnaryMultiCallable[_gateway_pb2.GetStatusRequest, _gateway_pb2.GetStatusResponse]  # type: ignore[assignment]
     """Reports whether each service answers, and how much a collection holds."""
+    ListCollections: _aio.UnaryUnaryMultiCallable[_gateway_pb2.ListCollectionsRequest, _gateway_pb2.ListCollectionsResponse]  # type: ignore[assignment]
+    """Returns the names of the collections that the token may read."""
+    DropCollection: _aio.UnaryUnaryMultiCallable[_gateway_pb2.DropCollectionRequest, _gateway_pb2.DropCollectionResponse]  # type: ignore[assignment]
+    """Removes every video of one collection at once, and erases them from storage."""
 
 class GatewayServiceServicer(metaclass=_abc_1.ABCMeta):
     """The public API. An empty `collection` is the default one. Every call is safe to retry.
     A failure has a canonical code, a message that says what to do, and a google.rpc.ErrorInfo with a stable reason.
+    Search, Trace, FindSimilar, FindRanges and the calls that only look videos up take several collections too. Their
+    `collection` is then a list of names and shell-style patterns with commas, such as "spots,tv-*". A pattern stands for
+    the collections that the token may read. An item that stands for none is NOT_FOUND, with the reason NO_COLLECTION.
     A server with tokens wants the metadata `authorization: Bearer TOKEN`.
     """
 
@@ -330,5 +347,21 @@ class GatewayServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_gateway_pb2.GetStatusResponse, _abc.Awaitable[_gateway_pb2.GetStatusResponse]]:
         """Reports whether each service answers, and how much a collection holds."""
+
+    @_abc_1.abstractmethod
+    def ListCollections(
+        self,
+        request: _gateway_pb2.ListCollectionsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_gateway_pb2.ListCollectionsResponse, _abc.Awaitable[_gateway_pb2.ListCollectionsResponse]]:
+        """Returns the names of the collections that the token may read."""
+
+    @_abc_1.abstractmethod
+    def DropCollection(
+        self,
+        request: _gateway_pb2.DropCollectionRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_gateway_pb2.DropCollectionResponse, _abc.Awaitable[_gateway_pb2.DropCollectionResponse]]:
+        """Removes every video of one collection at once, and erases them from storage."""
 
 def add_GatewayServiceServicer_to_server(servicer: GatewayServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -178,6 +178,7 @@ class FindNeighboursRequest(_message.Message):
     COUNT_FIELD_NUMBER: _builtins.int
     MIN_COSINE_FIELD_NUMBER: _builtins.int
     FILTER_FIELD_NUMBER: _builtins.int
+    ONE_OF_SEVERAL_FIELD_NUMBER: _builtins.int
     collection: _builtins.str
     """The collection."""
     descriptor_version: _builtins.str
@@ -188,6 +189,8 @@ class FindNeighboursRequest(_message.Message):
     """Most neighbours for each descriptor, 1 to 100,000."""
     min_cosine: _builtins.float
     """Neighbours with a lower cosine are left out."""
+    one_of_several: _builtins.bool
+    """Whether other collections are searched too. A smaller collection then takes a smaller share of the effort."""
     @_builtins.property
     def filter(self) -> _video_pb2.VideoFilter:
         """The videos to search, applied before `count`. Unset for all."""
@@ -201,10 +204,11 @@ class FindNeighboursRequest(_message.Message):
         count: _builtins.int = ...,
         min_cosine: _builtins.float = ...,
         filter: _video_pb2.VideoFilter | None = ...,
+        one_of_several: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["filter", b"filter"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["collection", b"collection", "count", b"count", "descriptor_version", b"descriptor_version", "filter", b"filter", "min_cosine", b"min_cosine", "vectors", b"vectors"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["collection", b"collection", "count", b"count", "descriptor_version", b"descriptor_version", "filter", b"filter", "min_cosine", b"min_cosine", "one_of_several", b"one_of_several", "vectors", b"vectors"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -76,6 +76,16 @@ class IndexServiceStub:
                 request_serializer=clipmatch_dot_v1_dot_index__pb2.ReadChunksRequest.SerializeToString,
                 response_deserializer=clipmatch_dot_v1_dot_index__pb2.ReadChunksResponse.FromString,
                 _registered_method=True)
+        self.ListCollections = channel.unary_unary(
+                '/clipmatch.v1.IndexService/ListCollections',
+                request_serializer=clipmatch_dot_v1_dot_gateway__pb2.ListCollectionsRequest.SerializeToString,
+                response_deserializer=clipmatch_dot_v1_dot_gateway__pb2.ListCollectionsResponse.FromString,
+                _registered_method=True)
+        self.DropCollection = channel.unary_unary(
+                '/clipmatch.v1.IndexService/DropCollection',
+                request_serializer=clipmatch_dot_v1_dot_gateway__pb2.DropCollectionRequest.SerializeToString,
+                response_deserializer=clipmatch_dot_v1_dot_gateway__pb2.DropCollectionResponse.FromString,
+                _registered_method=True)
 
 
 class IndexServiceServicer:
@@ -143,6 +153,20 @@ class IndexServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ListCollections(self, request, context):
+        """Returns the names of the library's collections, even of those that other replicas serve.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def DropCollection(self, request, context):
+        """Removes every video of a collection in one commit, and then erases them from storage.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_IndexServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -185,6 +209,16 @@ def add_IndexServiceServicer_to_server(servicer, server):
                     servicer.ReadChunks,
                     request_deserializer=clipmatch_dot_v1_dot_index__pb2.ReadChunksRequest.FromString,
                     response_serializer=clipmatch_dot_v1_dot_index__pb2.ReadChunksResponse.SerializeToString,
+            ),
+            'ListCollections': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListCollections,
+                    request_deserializer=clipmatch_dot_v1_dot_gateway__pb2.ListCollectionsRequest.FromString,
+                    response_serializer=clipmatch_dot_v1_dot_gateway__pb2.ListCollectionsResponse.SerializeToString,
+            ),
+            'DropCollection': grpc.unary_unary_rpc_method_handler(
+                    servicer.DropCollection,
+                    request_deserializer=clipmatch_dot_v1_dot_gateway__pb2.DropCollectionRequest.FromString,
+                    response_serializer=clipmatch_dot_v1_dot_gateway__pb2.DropCollectionResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -404,6 +438,60 @@ class IndexService:
             '/clipmatch.v1.IndexService/ReadChunks',
             clipmatch_dot_v1_dot_index__pb2.ReadChunksRequest.SerializeToString,
             clipmatch_dot_v1_dot_index__pb2.ReadChunksResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListCollections(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/clipmatch.v1.IndexService/ListCollections',
+            clipmatch_dot_v1_dot_gateway__pb2.ListCollectionsRequest.SerializeToString,
+            clipmatch_dot_v1_dot_gateway__pb2.ListCollectionsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def DropCollection(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/clipmatch.v1.IndexService/DropCollection',
+            clipmatch_dot_v1_dot_gateway__pb2.DropCollectionRequest.SerializeToString,
+            clipmatch_dot_v1_dot_gateway__pb2.DropCollectionResponse.FromString,
             options,
             channel_credentials,
             insecure,

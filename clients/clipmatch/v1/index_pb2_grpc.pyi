@@ -57,6 +57,10 @@ class IndexServiceStub:
     """Returns places whose sound is like a sound track. The first call on an older library indexes its stored tracks."""
     ReadChunks: _grpc.UnaryStreamMultiCallable[_index_pb2.ReadChunksRequest, _index_pb2.ReadChunksResponse]
     """Streams the chunks that touch some time ranges: each once, in order of time within one content, without views."""
+    ListCollections: _grpc.UnaryUnaryMultiCallable[_gateway_pb2.ListCollectionsRequest, _gateway_pb2.ListCollectionsResponse]
+    """Returns the names of the library's collections, even of those that other replicas serve."""
+    DropCollection: _grpc.UnaryUnaryMultiCallable[_gateway_pb2.DropCollectionRequest, _gateway_pb2.DropCollectionResponse]
+    """Removes every video of a collection in one commit, and then erases them from storage."""
 
 @_typing.type_check_only
 class IndexServiceAsyncStub(IndexServiceStub):
@@ -86,6 +90,10 @@ class IndexServiceAsyncStub(IndexServiceStub):
     """Returns places whose sound is like a sound track. The first call on an older library indexes its stored tracks."""
     ReadChunks: _aio.UnaryStreamMultiCallable[_index_pb2.ReadChunksRequest, _index_pb2.ReadChunksResponse]  # type: ignore[assignment]
     """Streams the chunks that touch some time ranges: each once, in order of time within one content, without views."""
+    ListCollections: _aio.UnaryUnaryMultiCallable[_gateway_pb2.ListCollectionsRequest, _gateway_pb2.ListCollectionsResponse]  # type: ignore[assignment]
+    """Returns the names of the library's collections, even of those that other replicas serve."""
+    DropCollection: _aio.UnaryUnaryMultiCallable[_gateway_pb2.DropCollectionRequest, _gateway_pb2.DropCollectionResponse]  # type: ignore[assignment]
+    """Removes every video of a collection in one commit, and then erases them from storage."""
 
 class IndexServiceServicer(metaclass=_abc_1.ABCMeta):
     """Keeps the library. In every request, an empty `collection` is the default one; one that does not exist reads as empty."""
@@ -160,5 +168,21 @@ class IndexServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_index_pb2.ReadChunksResponse], _abc.AsyncIterator[_index_pb2.ReadChunksResponse]]:
         """Streams the chunks that touch some time ranges: each once, in order of time within one content, without views."""
+
+    @_abc_1.abstractmethod
+    def ListCollections(
+        self,
+        request: _gateway_pb2.ListCollectionsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_gateway_pb2.ListCollectionsResponse, _abc.Awaitable[_gateway_pb2.ListCollectionsResponse]]:
+        """Returns the names of the library's collections, even of those that other replicas serve."""
+
+    @_abc_1.abstractmethod
+    def DropCollection(
+        self,
+        request: _gateway_pb2.DropCollectionRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_gateway_pb2.DropCollectionResponse, _abc.Awaitable[_gateway_pb2.DropCollectionResponse]]:
+        """Removes every video of a collection in one commit, and then erases them from storage."""
 
 def add_IndexServiceServicer_to_server(servicer: IndexServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

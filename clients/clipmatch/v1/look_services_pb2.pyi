@@ -582,6 +582,7 @@ class RankLooksResponse(_message.Message):
 
     LOOK_ALIKES_FIELD_NUMBER: _builtins.int
     PROFILE_FIELD_NUMBER: _builtins.int
+    INCOMPLETE_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def look_alikes(self) -> _containers.RepeatedCompositeFieldContainer[_looks_pb2.LookAlike]:
         """Best first."""
@@ -590,15 +591,20 @@ class RankLooksResponse(_message.Message):
     def profile(self) -> _looks_pb2.Profile:
         """The profile that ranked them."""
 
+    @_builtins.property
+    def incomplete(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Why results may be missing, as in a report."""
+
     def __init__(
         self,
         *,
         look_alikes: _abc.Iterable[_looks_pb2.LookAlike] | None = ...,
         profile: _looks_pb2.Profile | None = ...,
+        incomplete: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["profile", b"profile"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["look_alikes", b"look_alikes", "profile", b"profile"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["incomplete", b"incomplete", "look_alikes", b"look_alikes", "profile", b"profile"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -26,7 +26,7 @@ from clipmatch.v1 import media_pb2 as clipmatch_dot_v1_dot_media__pb2
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18\x63lipmatch/v1/video.proto\x12\x0c\x63lipmatch.v1\x1a\x18\x63lipmatch/v1/media.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xdd\x01\n\x05\x45ntry\x12\x0c\n\x04name\x18\x01 \x01(\t\x12/\n\x06labels\x18\x02 \x03(\x0b\x32\x1f.clipmatch.v1.Entry.LabelsEntry\x12/\n\x0brecorded_at\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x13\n\x0bmodified_ns\x18\x04 \x01(\x03\x12\x0e\n\x06origin\x18\x05 \x01(\t\x12\x10\n\x08revision\x18\x06 \x01(\t\x1a-\n\x0bLabelsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\x8b\x01\n\x05Video\x12\"\n\x05\x65ntry\x18\x01 \x01(\x0b\x32\x13.clipmatch.v1.Entry\x12$\n\x06header\x18\x02 \x01(\x0b\x32\x14.clipmatch.v1.Header\x12&\n\x07summary\x18\x03 \x01(\x0b\x32\x15.clipmatch.v1.Summary\x12\x10\n\x08replaced\x18\x04 \x01(\x08\"\xfd\x01\n\x0bVideoFilter\x12\r\n\x05names\x18\x01 \x03(\t\x12\x35\n\x06labels\x18\x02 \x03(\x0b\x32%.clipmatch.v1.VideoFilter.LabelsEntry\x12\x32\n\x0erecorded_after\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x33\n\x0frecorded_before\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x10\n\x08replaced\x18\x05 \x01(\x08\x1a-\n\x0bLabelsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18\x63lipmatch/v1/video.proto\x12\x0c\x63lipmatch.v1\x1a\x18\x63lipmatch/v1/media.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xdd\x01\n\x05\x45ntry\x12\x0c\n\x04name\x18\x01 \x01(\t\x12/\n\x06labels\x18\x02 \x03(\x0b\x32\x1f.clipmatch.v1.Entry.LabelsEntry\x12/\n\x0brecorded_at\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x13\n\x0bmodified_ns\x18\x04 \x01(\x03\x12\x0e\n\x06origin\x18\x05 \x01(\t\x12\x10\n\x08revision\x18\x06 \x01(\t\x1a-\n\x0bLabelsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\x9f\x01\n\x05Video\x12\"\n\x05\x65ntry\x18\x01 \x01(\x0b\x32\x13.clipmatch.v1.Entry\x12$\n\x06header\x18\x02 \x01(\x0b\x32\x14.clipmatch.v1.Header\x12&\n\x07summary\x18\x03 \x01(\x0b\x32\x15.clipmatch.v1.Summary\x12\x10\n\x08replaced\x18\x04 \x01(\x08\x12\x12\n\ncollection\x18\x05 \x01(\t\"\xfd\x01\n\x0bVideoFilter\x12\r\n\x05names\x18\x01 \x03(\t\x12\x35\n\x06labels\x18\x02 \x03(\x0b\x32%.clipmatch.v1.VideoFilter.LabelsEntry\x12\x32\n\x0erecorded_after\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x33\n\x0frecorded_before\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x10\n\x08replaced\x18\x05 \x01(\x08\x1a-\n\x0bLabelsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -42,9 +42,9 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_ENTRY_LABELSENTRY']._serialized_start=278
   _globals['_ENTRY_LABELSENTRY']._serialized_end=323
   _globals['_VIDEO']._serialized_start=326
-  _globals['_VIDEO']._serialized_end=465
-  _globals['_VIDEOFILTER']._serialized_start=468
-  _globals['_VIDEOFILTER']._serialized_end=721
+  _globals['_VIDEO']._serialized_end=485
+  _globals['_VIDEOFILTER']._serialized_start=488
+  _globals['_VIDEOFILTER']._serialized_end=741
   _globals['_VIDEOFILTER_LABELSENTRY']._serialized_start=278
   _globals['_VIDEOFILTER_LABELSENTRY']._serialized_end=323
 # @@protoc_insertion_point(module_scope)

@@ -59,6 +59,7 @@ class Entry(_message.Message):
     origin: _builtins.str
     """Who added it. Adding other content under a name from another origin needs `replace`.
     For a file it is HOST:PATH, by which a client on that host works out `file_missing`.
+    For an object it is s3://BUCKET/KEY, after the endpoint's URL and a space if the store is not AWS's own.
     """
     revision: _builtins.str
     """Anything else that changes when the file does, such as its inode's change time. Only compared for equality."""
@@ -98,8 +99,11 @@ class Video(_message.Message):
     HEADER_FIELD_NUMBER: _builtins.int
     SUMMARY_FIELD_NUMBER: _builtins.int
     REPLACED_FIELD_NUMBER: _builtins.int
+    COLLECTION_FIELD_NUMBER: _builtins.int
     replaced: _builtins.bool
     """Whether it was set aside, with its labels, time and attachments, when other footage took its name."""
+    collection: _builtins.str
+    """The collection that holds it. The unnamed one is "default". Peers do not disclose it."""
     @_builtins.property
     def entry(self) -> Global___Entry:
         """Its name, labels and recording time."""
@@ -119,10 +123,11 @@ class Video(_message.Message):
         header: _media_pb2.Header | None = ...,
         summary: _media_pb2.Summary | None = ...,
         replaced: _builtins.bool = ...,
+        collection: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["entry", b"entry", "header", b"header", "summary", b"summary"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["entry", b"entry", "header", b"header", "replaced", b"replaced", "summary", b"summary"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["collection", b"collection", "entry", b"entry", "header", b"header", "replaced", b"replaced", "summary", b"summary"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

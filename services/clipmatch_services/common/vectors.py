@@ -32,6 +32,14 @@ def unpack(packed: bytes, dimensions: int) -> Vectors:
     return vectors
 
 
+def ranks_within(groups: NDArray[np.int64], cosines: NDArray[np.floating]) -> NDArray[np.intp]:
+    """Each hit's place among those of its group, such as its query, from 0 for the nearest."""
+    order = np.lexsort((-cosines, groups))
+    ranks = np.empty_like(order)
+    ranks[order] = np.arange(len(order)) - np.searchsorted(groups[order], groups[order])
+    return ranks
+
+
 def unit(vectors: ArrayLike) -> Vectors:
     values = np.asarray(vectors, np.float32)
     return np.asarray(values / np.maximum(np.linalg.norm(values, axis=-1, keepdims=True), 1e-12), np.float32)

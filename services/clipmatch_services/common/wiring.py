@@ -15,7 +15,6 @@ import grpc
 from clipmatch.rpc.scope import Scope
 
 SERVICES = ("gateway", "segmentation", "features", "index", "matching")
-DEFAULT_COLLECTION = "default"
 
 
 @dataclass(frozen=True)
@@ -28,3 +27,14 @@ class Wiring:
     peers: Path | None = None  # the gateway's peers file
     scratch_bytes: float = math.inf  # the most that a service's temporary files may take together
     lifetime: Scope = field(default_factory=Scope)  # cancelled just before the services stop
+    index_groups: tuple[str, ...] = ()  # selectors of the collections that have index replicas of their own
+    serves: Callable[[str], bool] = lambda name: True  # whether this process's index may open a collection
+
+    @property
+    def indexes(self) -> list[str]:
+        """The names of the channels to each set of index replicas. "index" takes a call to whichever it is for."""
+        return ["index", *map(index_of, self.index_groups)]
+
+
+def index_of(group: str) -> str:
+    return f"index {group}"

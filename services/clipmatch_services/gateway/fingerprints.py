@@ -13,6 +13,7 @@ from clipmatch.v1.media_pb2 import Part, TimeRange, Upload
 from clipmatch.v1.segmentation_pb2 import SegmentOptions
 from clipmatch.v1.segmentation_pb2_grpc import SegmentationServiceStub
 from clipmatch.v1.video_pb2 import Video
+from clipmatch_services.common.shards import ShardedIndex, Shards
 from clipmatch_services.common.wiring import Wiring
 from clipmatch_services.gateway.fingerprint_file import files
 from clipmatch_services.gateway.spool import Scratch
@@ -28,7 +29,7 @@ class QueryOptions(Protocol):
 class Fingerprints:
     def __init__(self, wiring: Wiring) -> None:
         self.scratch = Scratch(wiring.scratch_bytes)
-        self._embedded = wiring.embedded
+        self._wiring = wiring
         self._segmentation = SegmentationServiceStub(wiring.channel("segmentation"))
         self._features = FeaturesServiceStub(wiring.channel("features"))
         self._index = IndexServiceStub(wiring.channel("index"))
@@ -56,7 +57,7 @@ class Fingerprints:
         return parts if options.by == MATCH_BY_SOUND else self.described(parts, as_query=True)
 
     def decoded(self, upload: Iterable[Upload], options: SegmentOptions) -> Iterator[Part]:
-        is_fingerprint, upload = files.recognise(upload, self._embedded)
+        is_fingerprint, upload = files.recognise(upload, self._wiring.embedded)
         if is_fingerprint:
             return files.parts_of(upload, options, self.scratch)
         kind = segmentation_pb2.SegmentRequest
@@ -71,14 +72,12 @@ class Fingerprints:
         video = self.video(collection, name)
         ranges = [index_pb2.ContentRange(name=name, range=stretch)]
         read = self._index.ReadChunks(
-            index_pb2.ReadChunksRequest(collection=collection, ranges=ranges, pictures=pictures)
+            index_pb2.ReadChunksRequest(collection=video.collection, ranges=ranges, pictures=pictures)
         )
         chunks = (Part(chunk=chunk) for response in read for chunk in response.chunks)
         return chain([Part(header=video.header)], chunks, [Part(summary=video.summary)])
 
     def video(self, collection: str, name: str) -> Video:
-        for video in self._index.LookUpVideos(
-            index_pb2.LookUpVideosRequest(collection=collection, names=[name])
-        ).videos:
+        for video in ShardedIndex(Shards(self._wiring, collection)).named([name]).values():
             return video
         raise NotFoundError(f"The library has no video named {name}.")

@@ -19,9 +19,12 @@ from clipmatch.v1.peers_pb2 import AskPeersRequest, AskPeersResponse
 from clipmatch.v1.peers_pb2_grpc import add_PeerServiceServicer_to_server
 from clipmatch.v1.segmentation_pb2 import SegmentOptions
 from clipmatch.v1.storyboard_pb2 import ReadStoryboardRequest, ReadStoryboardResponse
+from clipmatch_services.common.shards import ShardedIndex, Shards
 from clipmatch_services.common.streams import after, split
 from clipmatch_services.common.wiring import Wiring
+from clipmatch_services.gateway.collections import About, Collections
 from clipmatch_services.gateway.dropouts import Dropouts
+from clipmatch_services.gateway.finding import find_ranges, list_concepts
 from clipmatch_services.gateway.fingerprint_file.files import exported
 from clipmatch_services.gateway.fingerprints import Fingerprints
 from clipmatch_services.gateway.jobs import Jobs
@@ -49,6 +52,7 @@ class GatewayServicer(gateway_pb2_grpc.GatewayServiceServicer):
     def __init__(self, wiring: Wiring) -> None:
         self._wiring = wiring
         self._fingerprints = Fingerprints(wiring)
+        self._collections = Collections(wiring)
         self._jobs = Jobs(wiring)
         self._similar = SimilarSearch(wiring, self._fingerprints, self._jobs)
         self._skimmer = Skimmer(wiring, self._fingerprints)
@@ -83,7 +87,7 @@ class GatewayServicer(gateway_pb2_grpc.GatewayServiceServicer):
             yield from self._store(options, read(), meter)
 
     def Search(self, request_iterator: Iterator[pb.SearchRequest], context: Context) -> Iterator[pb.SearchResponse]:
-        options, upload = split(request_iterator)
+        options, upload = self._query(request_iterator)
         meter = Meter(pb.SearchResponse)
         query = after(
             options, meter.watch(self._fingerprints.for_matching(options, upload)), matching_pb2.FindMatchesRequest
@@ -91,7 +95,7 @@ class GatewayServicer(gateway_pb2_grpc.GatewayServiceServicer):
         return meter.relay(_recast(self._matching.FindMatches(query), pb.SearchResponse))
 
     def Trace(self, request_iterator: Iterator[pb.TraceRequest], context: Context) -> Iterator[pb.TraceResponse]:
-        options, upload = split(request_iterator)
+        options, upload = self._query(request_iterator)
         meter = Meter(pb.TraceResponse)
         query = after(
             options, meter.watch(self._fingerprints.for_matching(options, upload)), matching_pb2.FindSourcesRequest
@@ -128,12 +132,12 @@ class GatewayServicer(gateway_pb2_grpc.GatewayServiceServicer):
     def FindSimilar(
         self, request_iterator: Iterator[pb.FindSimilarRequest], context: Context
     ) -> Iterator[pb.FindSimilarResponse]:
-        return self._similar.find(*split(request_iterator))
+        return self._similar.find(*self._query(request_iterator))
 
     def FindShots(
         self, request_iterator: Iterator[pb.FindShotsRequest], context: Context
     ) -> Iterator[pb.FindShotsResponse]:
-        options, upload = split(request_iterator)
+        options, upload = self._query(request_iterator)
         if options.query_video and options.illustrate:
             raise InvalidInputError("Pictures of the shots are drawn from the file; give it instead.", "FILE_NEEDED")
         decoding = SegmentOptions(shots_only=True, illustrate=options.illustrate)
@@ -144,12 +148,12 @@ class GatewayServicer(gateway_pb2_grpc.GatewayServiceServicer):
     def ReadStoryboard(
         self, request_iterator: Iterator[ReadStoryboardRequest], context: Context
     ) -> Iterator[ReadStoryboardResponse]:
-        return storyboard(self._fingerprints, *split(request_iterator))
+        return storyboard(self._fingerprints, *self._query(request_iterator))
 
     def ExportFingerprint(
         self, request_iterator: Iterator[ExportFingerprintRequest], context: Context
     ) -> Iterator[ExportFingerprintResponse]:
-        parts = self._fingerprints.of_query(*split(request_iterator), decoding=SegmentOptions(hash_content=True))
+        parts = self._fingerprints.of_query(*self._query(request_iterator), decoding=SegmentOptions(hash_content=True))
         return exported(self._fingerprints.described(parts, as_query=True))
 
     def AskPeers(self, request_iterator: Iterator[AskPeersRequest], context: Context) -> Iterator[AskPeersResponse]:
@@ -160,12 +164,12 @@ class GatewayServicer(gateway_pb2_grpc.GatewayServiceServicer):
     def FindRanges(
         self, request: concepts_pb2.FindRangesRequest, context: Context
     ) -> Iterator[concepts_pb2.FindRangesResponse]:
-        return self._concepts.FindRanges(request)
+        return find_ranges(self._shards(request), request)
 
     def ListConcepts(
         self, request: concepts_pb2.ListConceptsRequest, context: Context
     ) -> Iterator[concepts_pb2.ListConceptsResponse]:
-        return self._concepts.ListConcepts(request)
+        return list_concepts(self._shards(request), request)
 
     def Attach(self, request: concepts_pb2.AttachRequest, context: Context) -> concepts_pb2.AttachResponse:
         return self._concepts.Attach(request)
@@ -176,10 +180,14 @@ class GatewayServicer(gateway_pb2_grpc.GatewayServiceServicer):
         return self._concepts.ListAttachments(request)
 
     def GetVideo(self, request: pb.GetVideoRequest, context: Context) -> pb.GetVideoResponse:
-        return pb.GetVideoResponse(video=self._fingerprints.video(request.collection, request.name))
+        selector = self._collections.resolved(request).collection
+        return pb.GetVideoResponse(video=self._fingerprints.video(selector, request.name))
 
     def ListVideos(self, request: pb.ListVideosRequest, context: Context) -> pb.ListVideosResponse:
-        return self._index.ListVideos(request)
+        shards = self._shards(request)
+        page = (ShardedIndex(shards) if shards.are_several else self._index).ListVideos(request)
+        shards.require_all()
+        return page
 
     def UpdateVideo(self, request: pb.UpdateVideoRequest, context: Context) -> pb.UpdateVideoResponse:
         return self._index.UpdateVideo(request)
@@ -188,7 +196,21 @@ class GatewayServicer(gateway_pb2_grpc.GatewayServiceServicer):
         return self._index.RemoveVideo(request)
 
     def GetStatus(self, request: pb.GetStatusRequest, context: Context) -> pb.GetStatusResponse:
-        return status(self._wiring, self._jobs, request.collection)
+        return status(self._wiring, self._jobs, self._collections.resolved(request).collection)
+
+    def ListCollections(self, request: pb.ListCollectionsRequest, context: Context) -> pb.ListCollectionsResponse:
+        return pb.ListCollectionsResponse(names=self._collections.listed(request.collection))
+
+    def DropCollection(self, request: pb.DropCollectionRequest, context: Context) -> pb.DropCollectionResponse:
+        return self._index.DropCollection(request)
+
+    def _shards(self, request: About) -> Shards:
+        return Shards(self._wiring, self._collections.resolved(request).collection)
+
+    def _query(self, requests: Iterator[Any]) -> tuple[Any, Iterator[Any]]:
+        """The options of a call that may be about several collections, and its upload."""
+        options, upload = split(requests)
+        return self._collections.resolved(options), upload
 
     def _store(
         self, options: pb.AddOptions, parts: Iterable[Part], meter: Meter[pb.AddVideoResponse]

@@ -1,6 +1,6 @@
 """Look-alike search: describes the query, brings the library's looks up to date, and has them ranked."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 
 from clipmatch.errors import InvalidInputError, NotFoundError, PreconditionError
@@ -9,11 +9,13 @@ from clipmatch.v1 import look_services_pb2 as pb
 from clipmatch.v1 import look_services_pb2_grpc as stubs
 from clipmatch.v1 import media_pb2
 from clipmatch.v1.gateway_pb2 import FindSimilarResponse, Progress
-from clipmatch.v1.index_pb2 import ContentRange, LookUpVideosRequest, ReadChunksRequest
+from clipmatch.v1.index_pb2 import ContentRange, ReadChunksRequest
 from clipmatch.v1.index_pb2_grpc import IndexServiceStub
 from clipmatch.v1.looks_pb2 import Facet, LookKind, Profile, SimilarOptions
 from clipmatch.v1.match_pb2 import MatchReport
-from clipmatch_services.common.wiring import DEFAULT_COLLECTION, Wiring
+from clipmatch.v1.video_pb2 import Video
+from clipmatch_services.common.shards import ShardedIndex, Shards, addressed
+from clipmatch_services.common.wiring import Wiring
 from clipmatch_services.gateway.fingerprints import Fingerprints
 from clipmatch_services.gateway.jobs import Jobs, Work
 from clipmatch_services.gateway.progress import Meter
@@ -26,7 +28,7 @@ Kinds = dict[str, LookKind]  # by what `by` calls them
 
 class SimilarSearch:
     def __init__(self, wiring: Wiring, fingerprints: Fingerprints, jobs: Jobs) -> None:
-        self._fingerprints, self._jobs = fingerprints, jobs
+        self._wiring, self._fingerprints, self._jobs = wiring, fingerprints, jobs
         self._features = stubs.LookFeaturesServiceStub(wiring.channel("features"))
         self._looks = stubs.LookIndexServiceStub(wiring.channel("index"))
         self._index = IndexServiceStub(wiring.channel("index"))
@@ -37,7 +39,8 @@ class SimilarSearch:
         kinds = {kind.name: kind for kind in self._features.ListLookKinds(pb.ListLookKindsRequest()).kinds}
         kinds = {BY_SHOTS: kinds[_SHOTS_DESCRIPTOR]} | kinds
         _check_names(options, kinds)
-        self._check_marks(options)
+        shards = Shards(self._wiring, options.collection)
+        marked = _marked_videos(shards, options)
         if options.HasField("profile"):
             _narrow(options.profile, options.by, kinds)
         else:
@@ -45,27 +48,14 @@ class SimilarSearch:
             options.profile.CopyFrom((yield from meter.during(lambda: self._profile(options, parts, kinds, report))))
         for facet in (facet for facet in options.profile.facets if facet.looks):
             whole = options.whole and facet.by != BY_SHOTS
-            yield from self._describe_library(
-                pb.LookTable(collection=options.collection, kind=facet.kind, whole=whole), options
-            )
+            yield from self._describe_library(shards, pb.LookTable(kind=facet.kind, whole=whole), options, marked)
+        options.collection = ",".join(shards.alive)
         ranked = self._matching.RankLooks(pb.RankLooksRequest(options=options))
         yield from (FindSimilarResponse(look_alike=each) for each in ranked.look_alikes)
         yield FindSimilarResponse(profile=ranked.profile)
         report.notice = _notice(options.profile)
+        report.incomplete.extend([*shards.incomplete(), *ranked.incomplete])
         yield FindSimilarResponse(report=report)
-
-    def _check_marks(self, options: SimilarOptions) -> None:
-        marks = [*options.liked, *options.unliked]
-        if max(len(options.liked), len(options.unliked)) > MAX_MARKS:
-            raise InvalidInputError(f"Give up to {MAX_MARKS} marks of each kind.", "TOO_MANY_MARKS")
-        if not marks:
-            return
-        request = LookUpVideosRequest(collection=options.collection, names={mark.video for mark in marks})
-        durations = {video.entry.name: video.summary.duration for video in self._index.LookUpVideos(request).videos}
-        for mark in marks:
-            if mark.video not in durations:
-                raise NotFoundError(f"The library has no video named {mark.video}, which is marked.", "NO_VIDEO")
-            _check_start(f"The marked video {mark.video}", mark.range.start, durations[mark.video])
 
     def _parts(
         self, options: SimilarOptions, upload: Iterable[media_pb2.Upload], kinds: Kinds
@@ -108,13 +98,19 @@ class SimilarSearch:
             return Profile(facets=facets, own_content=header.content_hash, own_range=options.query_range)
         return Profile(facets=facets)
 
-    def _describe_library(self, table: pb.LookTable, options: SimilarOptions) -> Iterator[FindSimilarResponse]:
-        """Waits until the table has every video that the query concerns. Usually it has them already."""
-        names = sorted({mark.video for mark in chain(options.liked, options.unliked)})
-        request = pb.ListUndescribedRequest(table=table, filter=options.filter, names=names)
-        if list(self._looks.ListUndescribed(request)):
+    def _describe_library(
+        self, shards: Shards, table: pb.LookTable, options: SimilarOptions, marked: Mapping[str, Video]
+    ) -> Iterator[FindSimilarResponse]:
+        """Waits until each shard's table has every video that the query concerns. Usually it has them already."""
+
+        def undescribed(shard: str) -> pb.ListUndescribedRequest | None:
+            names = sorted(name for name, video in marked.items() if video.collection == shard)
+            request = addressed(pb.ListUndescribedRequest(table=table, filter=options.filter, names=names), shard)
+            return request if list(self._looks.ListUndescribed(request)) else None
+
+        for request in filter(None, shards.each(undescribed).values()):
             output = f"{table.kind.name} descriptors of {'videos' if table.whole else 'shots'}"
-            work = Work(table.collection or DEFAULT_COLLECTION, output, request.SerializeToString(deterministic=True))
+            work = Work(request.table.collection, output, request.SerializeToString(deterministic=True))
             yield from (FindSimilarResponse(progress=each) for each in self._jobs.run(work, self._steps(request)))
 
     def _steps(self, request: pb.ListUndescribedRequest) -> Iterator[Progress]:
@@ -140,6 +136,18 @@ class SimilarSearch:
         self._looks.StoreLooks(
             pb.StoreLooksRequest(table=table, content=each.content, looks=each.looks) for each in described
         )
+
+
+def _marked_videos(shards: Shards, options: SimilarOptions) -> dict[str, Video]:
+    marks = [*options.liked, *options.unliked]
+    if max(len(options.liked), len(options.unliked)) > MAX_MARKS:
+        raise InvalidInputError(f"Give up to {MAX_MARKS} marks of each kind.", "TOO_MANY_MARKS")
+    videos = ShardedIndex(shards).named(mark.video for mark in marks) if marks else {}
+    for mark in marks:
+        if mark.video not in videos:
+            raise NotFoundError(f"The library has no video named {mark.video}, which is marked.", "NO_VIDEO")
+        _check_start(f"The marked video {mark.video}", mark.range.start, videos[mark.video].summary.duration)
+    return videos
 
 
 def _default_by(header: media_pb2.Header, whole: bool) -> list[str]:

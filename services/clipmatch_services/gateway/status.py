@@ -9,17 +9,19 @@ import clipmatch
 from clipmatch.rpc.status import error_of
 from clipmatch.v1 import gateway_pb2
 from clipmatch.v1.index_pb2_grpc import IndexServiceStub
-from clipmatch_services.common.wiring import DEFAULT_COLLECTION, SERVICES, Wiring
+from clipmatch_services.common.collection_names import group_of, items
+from clipmatch_services.common.wiring import SERVICES, Wiring, index_of
 from clipmatch_services.gateway.jobs import Jobs
 
 _PATIENCE_SECONDS = 5
 
 
-def status(wiring: Wiring, jobs: Jobs, collection: str) -> gateway_pb2.GetStatusResponse:
+def status(wiring: Wiring, jobs: Jobs, selector: str) -> gateway_pb2.GetStatusResponse:
     response = gateway_pb2.GetStatusResponse(version=clipmatch.__version__)
-    for job in jobs.running(collection or DEFAULT_COLLECTION):
+    groups = {collection: group_of(collection, wiring.index_groups) for collection in items(selector)}
+    for job in (job for collection in groups for job in jobs.running(collection)):
         response.jobs.add(output=job.work.output, done=job.progress.done, total=job.progress.total)
-    for name in SERVICES:
+    for name in dict.fromkeys([*SERVICES, *wiring.indexes]):
         service = response.services.add(name=name)
         try:
             if name != "gateway":
@@ -29,15 +31,15 @@ def status(wiring: Wiring, jobs: Jobs, collection: str) -> gateway_pb2.GetStatus
                     != health_pb2.HealthCheckResponse.SERVING
                 ):
                     service.problem = "It is shutting down."
-            if name == "index":
-                response.MergeFrom(_totals(IndexServiceStub(wiring.channel(name)), collection))
+            for collection, group in groups.items():
+                if name == (index_of(group) if group else "index"):
+                    _count(IndexServiceStub(wiring.channel(name)), collection, response)
         except grpc.RpcError as failure:
             service.problem = str(error_of(failure, "it"))
     return response
 
 
-def _totals(index: IndexServiceStub, collection: str) -> gateway_pb2.GetStatusResponse:
-    totals = gateway_pb2.GetStatusResponse()
+def _count(index: IndexServiceStub, collection: str, totals: gateway_pb2.GetStatusResponse) -> None:
     request = gateway_pb2.ListVideosRequest(collection=collection, page_size=1000)
     while True:
         page = index.ListVideos(request)
@@ -45,5 +47,5 @@ def _totals(index: IndexServiceStub, collection: str) -> gateway_pb2.GetStatusRe
         totals.duration += sum(video.summary.duration for video in page.videos)
         totals.shots += sum(video.summary.shots for video in page.videos)
         if not page.next_page_token:
-            return totals
+            return
         request.page_token = page.next_page_token

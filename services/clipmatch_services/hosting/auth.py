@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from clipmatch.errors import PermissionDeniedError, UnauthenticatedError
+from clipmatch_services.common import collection_names
 from clipmatch_services.common.settings import checked_token, tables, text_of
-from clipmatch_services.common.wiring import DEFAULT_COLLECTION
 from clipmatch_services.hosting import policy
 from clipmatch_services.hosting.interceptor import Call
 
@@ -17,7 +17,7 @@ from clipmatch_services.hosting.interceptor import Call
 @dataclass(frozen=True)
 class Grant:
     writes: bool
-    collections: frozenset[str]  # "*" stands for all
+    collections: frozenset[str]  # names and shell-style patterns
 
 
 def read_service_token(path: Path) -> str:
@@ -64,9 +64,11 @@ class Guard:
         if policy.GATEWAY[call.method].writes and not grant.writes:
             raise PermissionDeniedError("This token is read-only; ask for one that may write.", "READ_ONLY")
         call.caller = digest if len(self._grants) > 1 else b""
-        request = call.first_request()
-        collection = getattr(getattr(request, "options", request), "collection", "") or DEFAULT_COLLECTION
-        if grant.collections.isdisjoint({collection, "*"}):
+        # No service takes a pattern for a name, and the gateway expands one only to what is granted.
+        collection_names.granted.set(grant.collections)
+        items = collection_names.items(collection_names.selector_of(call.first_request()) or "")
+        names = (item for item in items if not collection_names.is_pattern(item))
+        if not all(collection_names.fits_any(name, grant.collections) for name in names):
             allowed = ", ".join(sorted(grant.collections))
             raise PermissionDeniedError(f"This token is for other collections; name one of: {allowed}.", "COLLECTION")
 

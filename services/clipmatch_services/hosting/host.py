@@ -5,7 +5,7 @@ import math
 import sys
 import tempfile
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
@@ -19,8 +19,9 @@ from threadpoolctl import threadpool_limits
 from clipmatch.errors import UnavailableError
 from clipmatch.rpc.channel import scoped_channel
 from clipmatch.rpc.dialling import dial_socket
-from clipmatch_services.common.wiring import Wiring
+from clipmatch_services.common.wiring import Wiring, index_of
 from clipmatch_services.hosting.interceptor import Interceptor, Layer
+from clipmatch_services.hosting.routing import routed_channel
 
 _THREADS = 1024  # made only as needed; the public listener is what bounds the calls
 MAX_SOCKET_FOLDER_LENGTH = 60  # the whole path of a socket has to fit in about 100 bytes
@@ -65,10 +66,23 @@ class Host:
         layers: Sequence[Layer] = (),
         peers: Path | None = None,
         scratch_bytes: float = math.inf,
+        index_groups: Mapping[str, grpc.Channel] | None = None,
+        serves: Callable[[str], bool] = lambda name: True,
     ) -> None:
-        """`remote` leads to the services that run elsewhere."""
-        self._wiring = Wiring(self._channel, ExitStack(), library, embedded, model_folder, peers, scratch_bytes)
-        self._remote = remote or {}
+        """`remote` leads to the services that run elsewhere, and `index_groups` to some collections' own index."""
+        self._groups = index_groups or {}
+        self._wiring = Wiring(
+            self._channel,
+            ExitStack(),
+            library,
+            embedded,
+            model_folder,
+            peers,
+            scratch_bytes,
+            index_groups=tuple(self._groups),
+            serves=serves,
+        )
+        self._remote = {**(remote or {}), **{index_of(group): channel for group, channel in self._groups.items()}}
         self._layers = layers
         self._folder = tempfile.TemporaryDirectory(
             prefix="clipmatch-", dir=None if len(tempfile.gettempdir()) < MAX_SOCKET_FOLDER_LENGTH else "/tmp"
@@ -99,7 +113,8 @@ class Host:
         return attempt is None or (attempt.done() and attempt.exception() is not None)
 
     def _channel(self, name: str) -> grpc.Channel:
-        return self._remote[name] if name in self._remote else scoped_channel(lambda: self.start(name).channel)
+        channel = self._remote[name] if name in self._remote else scoped_channel(lambda: self.start(name).channel)
+        return routed_channel(self._groups, channel) if name == "index" else channel
 
     def _start(self, name: str) -> Running:
         registered = _Handlers()

@@ -4,6 +4,7 @@ import math
 import re
 import signal
 import threading
+from collections.abc import Callable
 from contextlib import ExitStack
 
 import grpc
@@ -15,6 +16,7 @@ from clipmatch.errors import InvalidInputError, PreconditionError
 from clipmatch.rpc.channel import scoped_channel
 from clipmatch.rpc.dialling import KEEPALIVE_MS, dial, host_of, is_loopback, read_setting
 from clipmatch.server_settings import ServerSettings
+from clipmatch_services.common.collection_names import checked_items, fits_any
 from clipmatch_services.common.wiring import SERVICES
 from clipmatch_services.hosting import auth, observability
 from clipmatch_services.hosting.admission import Admission
@@ -47,6 +49,12 @@ def serve(names: list[str], settings: ServerSettings) -> None:
             name: _remote(cleanup.enter_context(dial(address, settings.tls_ca)), service_token)
             for name, address in _elsewhere(settings).items()
         }
+        # A group has the certificate of the other index replicas, so that a new group needs no new certificate.
+        authority = (settings.index or "").split(",")[0].strip()
+        groups = {
+            group: _remote(cleanup.enter_context(dial(address, settings.tls_ca, authority)), service_token)
+            for group, address in _index_groups(settings).items()
+        }
         host = Host(
             settings.library or "",
             settings.model_folder,
@@ -54,6 +62,8 @@ def serve(names: list[str], settings: ServerSettings) -> None:
             layers=[observability.monitored],
             peers=settings.peers,
             scratch_bytes=_scratch_bytes(settings.scratch),
+            index_groups=groups,
+            serves=_served(settings),
         )
         cleanup.enter_context(host)
         handlers = [handler for name in names for handler in host.start(name).handlers]
@@ -79,6 +89,26 @@ def serve(names: list[str], settings: ServerSettings) -> None:
 
 def _elsewhere(settings: ServerSettings) -> dict[str, str]:
     return {name: address for name in _CALLS["gateway"] if (address := getattr(settings, name))}
+
+
+def _index_groups(settings: ServerSettings) -> dict[str, str]:
+    """The address for each selector."""
+    groups: dict[str, str] = {}
+    for given in settings.index_group or ():
+        selector, _, address = given.partition("=")
+        if not (selector.strip(", ") and address):
+            raise InvalidInputError(f"Write --index-group as in 'tv-2026*=localhost:50056', and not as {given!r}.")
+        if groups.setdefault(",".join(checked_items(selector)), address) != address:
+            raise InvalidInputError(f"--index-group has {selector} twice. List its replicas with commas.")
+    return groups
+
+
+def _served(settings: ServerSettings) -> Callable[[str], bool]:
+    """A process that sends a group's calls elsewhere has no use for its collections either."""
+    own = checked_items(settings.collections)
+    selectors = filter(None, [settings.except_collections, *_index_groups(settings)])
+    others = [item for selector in selectors for item in checked_items(selector)]
+    return lambda name: fits_any(name, own) and not fits_any(name, others)
 
 
 def _scratch_bytes(size: str | None) -> float:
@@ -118,7 +148,8 @@ def check(names: list[str], settings: ServerSettings) -> None:
         raise InvalidInputError(f"Any address but loopback needs --tls-cert, --tls-key and {token_option}.")
     if "gateway" in names and settings.service_token_file and not settings.tokens:
         raise InvalidInputError("A gateway with a service token needs --tokens too, or no user could call it.")
-    addresses = [address.strip() for replicas in elsewhere.values() for address in replicas.split(",")]
+    called = [*elsewhere.values(), *_index_groups(settings).values()]
+    addresses = [address.strip() for replicas in called for address in replicas.split(",")]
     if not settings.service_token_file and not all(map(is_loopback, addresses)):
         raise InvalidInputError("A service at any address but loopback needs --service-token-file.")
 

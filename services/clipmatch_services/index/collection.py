@@ -235,7 +235,8 @@ class Collection:
             return
         self.catalogue.table.created()
         with self.projections.writing():
-            if not self.projections.created().fragments:
+            # A collection that was dropped may have had another descriptor.
+            if version not in self.projections.created().dataset.to_table(["descriptor_version"])[0].to_pylist():
                 self.projections.append(
                     [pa.record_batch([[version], [projection_bytes()]], schema=schemas.PROJECTIONS)]
                 )

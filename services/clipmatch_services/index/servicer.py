@@ -12,6 +12,8 @@ import numpy as np
 from clipmatch.errors import ClipmatchError, ExhaustedError, InvalidInputError
 from clipmatch.v1 import gateway_pb2, index_pb2_grpc
 from clipmatch.v1 import index_pb2 as pb
+from clipmatch_services.common import collection_names
+from clipmatch_services.common.shards import page_token
 from clipmatch_services.common.tracks import unpack_sound
 from clipmatch_services.common.wiring import Wiring
 from clipmatch_services.index.catalogue import filters
@@ -19,6 +21,7 @@ from clipmatch_services.index.catalogue.catalogue import CatalogueSnapshot, Reco
 from clipmatch_services.index.collection import CHUNKS
 from clipmatch_services.index.concepts.servicer import register_concepts
 from clipmatch_services.index.library import Library
+from clipmatch_services.index.maintenance.dropping import drop_collection
 from clipmatch_services.index.maintenance.maintainer import Maintainer
 from clipmatch_services.index.maintenance.upkeep import purge
 from clipmatch_services.index.similar import servicer as looks
@@ -32,7 +35,7 @@ MAX_COUNT = 100_000
 
 
 def register(server: grpc.Server, wiring: Wiring) -> None:
-    library = Library(wiring.library)
+    library = Library(wiring.library, wiring.serves)
     maintainer = wiring.cleanup.enter_context(closing(Maintainer(library, wiring.embedded)))
     index_pb2_grpc.add_IndexServiceServicer_to_server(IndexServicer(library, maintainer.wake), server)
     register_concepts(server, library, maintainer.wake)
@@ -82,7 +85,7 @@ class IndexServicer(index_pb2_grpc.IndexServiceServicer):
         with self._explained():
             snapshot = self._library.collection(request.collection).catalogue.latest()
         page = list(islice(_listed(snapshot, request), size + 1))
-        token = base64.b64encode(page[size - 1].name.encode()).decode() if len(page) > size else ""
+        token = page_token(page[size - 1].name) if len(page) > size else ""
         return gateway_pb2.ListVideosResponse(videos=[record.video for record in page[:size]], next_page_token=token)
 
     def UpdateVideo(
@@ -103,6 +106,21 @@ class IndexServicer(index_pb2_grpc.IndexServiceServicer):
                 purge(collection)
         return gateway_pb2.RemoveVideoResponse(video=video)
 
+    def ListCollections(
+        self, request: gateway_pb2.ListCollectionsRequest, context: grpc.ServicerContext
+    ) -> gateway_pb2.ListCollectionsResponse:
+        self._library.check_finished()
+        with self._explained():
+            names = self._library.names(collection_names.items(request.collection))
+        return gateway_pb2.ListCollectionsResponse(names=names)
+
+    def DropCollection(
+        self, request: gateway_pb2.DropCollectionRequest, context: grpc.ServicerContext
+    ) -> gateway_pb2.DropCollectionResponse:
+        collection = self._library.collection(collection_names.checked_name(request.collection))
+        with self._writing():
+            return gateway_pb2.DropCollectionResponse(videos=drop_collection(collection))
+
     def FindNeighbours(
         self, request: pb.FindNeighboursRequest, context: grpc.ServicerContext
     ) -> pb.FindNeighboursResponse:
@@ -114,7 +132,11 @@ class IndexServicer(index_pb2_grpc.IndexServiceServicer):
             snapshot = collection.catalogue.latest()
             snapshot.check_descriptor(request.descriptor_version)
             allowed = filters.selection(snapshot, request.filter)
-            found = rereading(lambda: collection.views.find(queries, request.count, request.min_cosine, allowed))
+            found = rereading(
+                lambda: collection.views.find(
+                    queries, request.count, request.min_cosine, allowed, one_of_several=request.one_of_several
+                )
+            )
         if found is None:
             return pb.FindNeighboursResponse()
         ingests, content = np.unique(found.ingest, return_inverse=True)

@@ -8,6 +8,7 @@ import grpc
 
 from clipmatch.v1 import features_pb2_grpc, index_pb2_grpc, matching_pb2, matching_pb2_grpc
 from clipmatch.v1.match_pb2 import MatchOptions
+from clipmatch_services.common.shards import Shards
 from clipmatch_services.common.streams import split
 from clipmatch_services.common.wiring import Wiring
 from clipmatch_services.matching import messages, remote_descriptor
@@ -18,6 +19,7 @@ from clipmatch_services.matching.conform.tracer import Tracer
 from clipmatch_services.matching.pipeline import Matcher
 from clipmatch_services.matching.proposals import SoundProposals
 from clipmatch_services.matching.remote_reference import RemoteReference
+from clipmatch_services.matching.sharded_search import ShardedSearch
 from clipmatch_services.matching.similar import peer_feedback
 from clipmatch_services.matching.similar import servicer as looks
 from clipmatch_services.matching.skim import servicer as skim
@@ -30,7 +32,7 @@ from clipmatch_services.matching.windows import Windows, is_by_sound
 def register(server: grpc.Server, wiring: Wiring) -> None:
     index = index_pb2_grpc.IndexServiceStub(wiring.channel("index"))
     features = features_pb2_grpc.FeaturesServiceStub(wiring.channel("features"))
-    matching_pb2_grpc.add_MatchingServiceServicer_to_server(MatchingServicer(index, features), server)
+    matching_pb2_grpc.add_MatchingServiceServicer_to_server(MatchingServicer(wiring, features), server)
     looks.register(server, wiring)
     monitoring.register(server, index)
     skim.register(server, index, partial(remote_descriptor.describe, features))
@@ -38,13 +40,13 @@ def register(server: grpc.Server, wiring: Wiring) -> None:
 
 
 class MatchingServicer(matching_pb2_grpc.MatchingServiceServicer):
-    def __init__(self, index: index_pb2_grpc.IndexServiceStub, features: features_pb2_grpc.FeaturesServiceStub) -> None:
-        self._index, self._describe = index, partial(remote_descriptor.describe, features)
+    def __init__(self, wiring: Wiring, features: features_pb2_grpc.FeaturesServiceStub) -> None:
+        self._wiring, self._describe = wiring, partial(remote_descriptor.describe, features)
 
     def FindMatches(
         self, request_iterator: Iterator[matching_pb2.FindMatchesRequest], context: grpc.ServicerContext
     ) -> Iterator[matching_pb2.FindMatchesResponse]:
-        options, query, reference, timelines = self._begin(request_iterator)
+        options, query, reference, timelines, shards = self._begin(request_iterator)
         if is_by_sound(options, query.header):
             listener = SoundMatcher(reference, SEARCH, options.query_video)
             found, counts = listener.search(query.sounds()), listener.counts
@@ -57,12 +59,14 @@ class MatchingServicer(matching_pb2_grpc.MatchingServiceServicer):
             notice = "; ".join(filter(None, [query.why_unmatchable(counts), by_sound.notice(timelines.located)]))
         for match in (match for occurrence in found for match in messages.matches(occurrence)):
             yield matching_pb2.FindMatchesResponse(match=timelines.located(match))
-        yield matching_pb2.FindMatchesResponse(report=messages.report(counts, query, "" if found else notice))
+        report = messages.report(counts, query, "" if found else notice)
+        report.incomplete.extend(shards.incomplete())
+        yield matching_pb2.FindMatchesResponse(report=report)
 
     def FindSources(
         self, request_iterator: Iterator[matching_pb2.FindSourcesRequest], context: grpc.ServicerContext
     ) -> Iterator[matching_pb2.FindSourcesResponse]:
-        options, query, reference, _ = self._begin(request_iterator)
+        options, query, reference, _, shards = self._begin(request_iterator)
         if is_by_sound(options, query.header):
             listener = SoundMatcher(reference, TRACE, options.query_video)
             sources, counts = trace_sound(listener, query, options.prefer), listener.counts
@@ -74,16 +78,17 @@ class MatchingServicer(matching_pb2_grpc.MatchingServiceServicer):
         source = None
         for source in sources:
             yield matching_pb2.FindSourcesResponse(source=messages.source(source))
-        yield matching_pb2.FindSourcesResponse(
-            report=messages.report(counts, query, "" if source else why_none(counts))
-        )
+        report = messages.report(counts, query, "" if source else why_none(counts))
+        report.incomplete.extend(shards.incomplete())
+        yield matching_pb2.FindSourcesResponse(report=report)
 
     def _begin(
         self, requests: Iterator[matching_pb2.FindMatchesRequest | matching_pb2.FindSourcesRequest]
-    ) -> tuple[MatchOptions, Windows, RemoteReference, TimelineIndex]:
+    ) -> tuple[MatchOptions, Windows, RemoteReference, TimelineIndex, Shards]:
         options, parts = split(requests, "part")
         within = Span(options.query_range.start, options.query_range.end or math.inf)
         query = Windows(parts, within)
-        timelines = TimelineIndex(self._index, options, is_by_sound(options, query.header))
+        shards = Shards(self._wiring, options.collection)
+        timelines = TimelineIndex(ShardedSearch(shards).stub, options, is_by_sound(options, query.header))
         reference = RemoteReference(timelines.stub, options, query.header.descriptor_version)
-        return options, query, reference, timelines
+        return options, query, reference, timelines, shards

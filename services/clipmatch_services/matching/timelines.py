@@ -36,8 +36,8 @@ class _Recording:
 
 class _Timeline:
     def __init__(self, videos: Sequence[Video]) -> None:
-        self.id = f"timeline:{videos[0].entry.name}"
-        self.whole = Video(entry=videos[0].entry, header=videos[0].header)
+        self.id = f"timeline:{videos[0].collection}:{videos[0].entry.name}"
+        self.whole = Video(entry=videos[0].entry, header=videos[0].header, collection=videos[0].collection)
         self.recordings: list[_Recording] = []
         total = self.whole.summary
         for video in videos:
@@ -62,7 +62,7 @@ class TimelineIndex:
         runs = _consecutive(_recordings(index, options, by_sound)) if options.join_recordings else ()
         self._timelines = {timeline.id: timeline for timeline in map(_Timeline, runs)}
         self._places = {
-            recording.video.entry.name: (timeline, recording)
+            _key(recording.video): (timeline, recording)
             for timeline in self._timelines.values()
             for recording in timeline.recordings
         }
@@ -118,7 +118,7 @@ class TimelineIndex:
 
     def located(self, match: Match) -> Match:
         """Puts a match in a timeline on the clock of the recording in which it begins."""
-        if not (place := self._places.get(match.video.entry.name)):
+        if not (place := self._places.get(_key(match.video))):
             return match
         first, *later = place[0].between(match.start + _EDGE, match.end - _EDGE)
         match.video.CopyFrom(first.video)
@@ -152,9 +152,9 @@ class TimelineIndex:
 
     def _holders(self, content: pb.Content) -> Iterator[tuple[pb.Content, float, int]]:
         """Identical files may lie in several timelines, or in none. Each comes with the seconds and shots before it."""
-        if alone := [video for video in content.videos if video.entry.name not in self._places]:
+        if alone := [video for video in content.videos if _key(video) not in self._places]:
             yield pb.Content(id=content.id, videos=alone), 0.0, 0
-        for timeline, recording in filter(None, (self._places.get(video.entry.name) for video in content.videos)):
+        for timeline, recording in filter(None, (self._places.get(_key(video)) for video in content.videos)):
             yield pb.Content(id=timeline.id, videos=[timeline.whole]), recording.seconds, recording.shots
 
 
@@ -189,6 +189,10 @@ def _consecutive(videos: Iterable[Video]) -> list[list[Video]]:
 def _follows(earlier: Video, later: Video) -> bool:
     seam = _start(later) - _start(earlier) - earlier.summary.duration
     return _channel(earlier) == _channel(later) and abs(seam) <= MAX_SEAM_SECONDS
+
+
+def _key(video: Video) -> tuple[str, str]:
+    return video.collection, video.entry.name
 
 
 def _channel(video: Video) -> str:

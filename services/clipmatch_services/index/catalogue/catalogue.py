@@ -2,6 +2,7 @@
 
 import json
 import threading
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
@@ -37,6 +38,7 @@ class CollectionMetadata:
 class Record:
     """A row of the catalogue. Most are never asked for, so the message is made on demand."""
 
+    collection: str
     name: str
     content_hash: str
     ingest: int
@@ -48,7 +50,9 @@ class Record:
 
     @cached_property
     def video(self) -> Video:
-        return rows.video_of(self.page.slice(self.position, 1).to_pylist()[0])
+        video = rows.video_of(self.page.slice(self.position, 1).to_pylist()[0])
+        video.collection = self.collection
+        return video
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,12 +96,18 @@ class Change:
 class Catalogue:
     def __init__(self, store: Store, collection: str) -> None:
         self.table = Table(store, collection, "videos", _schema(CollectionMetadata()))
+        self._collection = collection
         self._snapshot = CatalogueSnapshot()
         self._loading = threading.Lock()
 
     def latest(self) -> CatalogueSnapshot:
         """Reads only the pages that changed since the last call."""
         return rereading(lambda: self._load(self.table.latest(), {}))
+
+    def metadata(self) -> CollectionMetadata:
+        """The newest, for which no page is read."""
+        version = self.table.latest()
+        return self._metadata(version) if version else CollectionMetadata()
 
     def change(self, decide: Callable[[CatalogueSnapshot], Change]) -> tuple[CatalogueSnapshot, CatalogueSnapshot]:
         """Commits a change to the very snapshot that it was decided on. Returns that snapshot and the next."""
@@ -138,7 +148,10 @@ class Catalogue:
             columns = version.dataset.schema.names
             read = self.table.store.each(lambda file: _with_all_columns(self.table.read(file, columns)), unread)
             new = at_hand | dict(zip(unread, read, strict=True))
-            pages = {file: before.pages.get(file) or _records(file, new[file]) for file in version.fragments}
+            pages = {
+                file: before.pages.get(file) or _records(self._collection, file, new[file])
+                for file in version.fragments
+            }
             gone = [record for file in before.pages.keys() - pages.keys() for record in before.pages[file]]
             come = [record for file in pages.keys() - before.pages.keys() for record in pages[file]]
             sizes = {record.size_bytes for record in gone + come}
@@ -184,8 +197,10 @@ def _with_all_columns(page: pa.Table) -> pa.Table:
 def _changed_pages(snapshot: CatalogueSnapshot, change: Change) -> dict[str, pa.Table]:
     """What takes the place of each page that changes, by its file. A new page is under the empty name."""
     names = [*change.removed, *(video.entry.name for video, _ in change.stored)]
-    touched = {record.file: record.page for name in names if (record := snapshot.by_name.get(name))}
-    pages = {file: page.filter(~pc.field("name").isin(names)) for file, page in touched.items()}
+    touched: defaultdict[str, list[str]] = defaultdict(list)
+    for record in filter(None, map(snapshot.by_name.get, names)):
+        touched[record.file].append(record.name)
+    pages = {file: snapshot.pages[file][0].page.filter(~pc.field("name").isin(own)) for file, own in touched.items()}
     if change.stored:
         roomy = (page[0] for page in snapshot.pages.values() if len(page) < PAGE_ROWS)
         if not pages:
@@ -195,11 +210,11 @@ def _changed_pages(snapshot: CatalogueSnapshot, change: Change) -> dict[str, pa.
     return {file: page.combine_chunks() for file, page in pages.items()}
 
 
-def _records(file: str, page: pa.Table) -> list[Record]:
+def _records(collection: str, file: str, page: pa.Table) -> list[Record]:
     columns = ("name", "content_hash", "ingest", "size_bytes", "replaced")
     keys: Sequence[list[object]] = [page[column].to_pylist() for column in columns]
     return [
-        Record(name, content_hash, ingest, size_bytes, bool(replaced), file, page, position)
+        Record(collection, name, content_hash, ingest, size_bytes, bool(replaced), file, page, position)
         for position, (name, content_hash, ingest, size_bytes, replaced) in enumerate(zip(*keys, strict=True))
     ]
 

@@ -76,7 +76,7 @@ class Maintainer:
         if self._embedded:
             return [collection for collection in self._library.opened() if collection.has_removed]
         with self._logged():
-            return list(map(self._library.collection, self._library.stored_names()))
+            return list(map(self._library.collection, filter(self._library.serves, self._library.stored_names())))
         return []
 
     @contextmanager

@@ -76,8 +76,13 @@ def _tidy(collection: Collection, content: ContentTable, erase: bool) -> None:
         if not (rewrites := list(_rewrites(content, row_map, dead, erase))):
             if _is_index_due(content, row_map):
                 ivf.update(content.table, content.kind.vector)
+            elif not row_map.version.indexed:
+                content.table.drop_indexes()
             return
         dead = _fenced(collection, dead)
+        if emptied := [fragment for fragment in row_map.fragments.values() if np.isin(fragment.ingests, dead).all()]:
+            content.rewrite(emptied, without=dead)  # in one commit, as there may be thousands
+            continue
         for fragments in sorted(rewrites, key=len):  # merges last: they need room, and dropping dead rows makes it
             content.rewrite(fragments, without=dead)
 

@@ -6,11 +6,12 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from datetime import timedelta
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 import lance
 import pyarrow as pa
+from lance.file import LanceFileSession
 from lance.fragment import FragmentMetadata, write_fragments
 
 from clipmatch.errors import UnavailableError
@@ -166,6 +167,22 @@ class Table:
             commit(dataset)
             self._seal(dataset)
 
+    def drop_indexes(self) -> None:
+        for index in self.created().dataset.describe_indices():
+            self.commit_index(partial(lance.LanceDataset.drop_index, name=index.name))
+
+    def files(self) -> set[str]:
+        """The paths, within the table, of the newest version's data and index files."""
+        if not (version := self.latest()):
+            return set()
+        segments = (segment for index in version.dataset.describe_indices() for segment in index.segments)
+        indexes = (path for segment in segments for path in self._session().list(f"_indices/{segment.uuid}"))
+        return {*(f"data/{file}" for file in version.fragments), *indexes}
+
+    def delete(self, files: Iterable[str]) -> None:
+        """Deletes files that only old versions use. A reader of such a version starts again."""
+        self.store.each(self._session().delete_file, files)
+
     @contextmanager
     def writing(self) -> Iterator[None]:
         """Keeps out the other writers of this process and, in a folder, of all processes. May be nested."""
@@ -206,6 +223,9 @@ class Table:
             if self.store.is_folder:
                 folder.seal_commit(Path(self.uri), dataset.version)  # its writer may have been killed first
             dataset.cleanup_old_versions(timedelta(0) if self.store.is_folder else S3_HISTORY)
+
+    def _session(self) -> LanceFileSession:
+        return LanceFileSession(self.uri, self.store.options)
 
     def _seal(self, committed: lance.LanceDataset) -> Version:
         if self.store.is_folder:

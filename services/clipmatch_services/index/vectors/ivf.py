@@ -1,5 +1,6 @@
 """Lance's approximate index over a column of unit vectors: inverted lists of two-bit RaBitQ codes."""
 
+import math
 from typing import Any, NamedTuple
 
 import lance
@@ -15,6 +16,7 @@ _TRAINING: dict[str, Any] = {"sample_rate": 64, "max_iters": 10}
 # A call costs about the same however many vectors it has, so a short clip, which has few, is searched more widely.
 PROBES_A_CALL = 2048
 MIN_PROBES = 16
+FULL_EFFORT_ROWS = 11_000_000  # 1,000 hours, on which the number of probes was chosen
 
 Vectors = NDArray[np.float32]
 
@@ -26,6 +28,14 @@ class Hits(NamedTuple):
 
     def at(self, chosen: NDArray[np.bool_] | NDArray[np.intp]) -> "Hits":
         return Hits(self.query[chosen], self.address[chosen], self.cosine[chosen])
+
+
+def probes_of_shard(probes: int, rows: int) -> int:
+    """If each of several collections took them all, dividing a library would multiply the cost of a search.
+
+    Fewer lists are coarser, so a collection gets more than its proportion: a quarter of the rows gets half the probes.
+    """
+    return round(probes * min(math.sqrt(rows / FULL_EFFORT_ROWS), 1))
 
 
 def probe(

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from clipmatch_services.common.vectors import ranks_within
 from clipmatch_services.index.storage.content_table import Addresses, ContentTable, Fragment, RowMap, array_of
 from clipmatch_services.index.vectors import ivf
 from clipmatch_services.index.vectors.ivf import Hits, Vectors
@@ -44,6 +45,7 @@ class _Search:
     queries: Vectors
     count: int
     min_cosine: float
+    probes: int
 
     def allows(self, addresses: Addresses) -> NDArray[np.bool_]:
         owners = self.row_map.owners(addresses)
@@ -57,15 +59,19 @@ class VectorSearch:
         self._cached: dict[str, Vectors] = {}  # by file
         self._caching = threading.Lock()
 
-    def find(self, queries: Vectors, count: int, min_cosine: float, ingests: Collection[int]) -> Neighbours | None:
+    def find(
+        self, queries: Vectors, count: int, min_cosine: float, ingests: Collection[int], *, one_of_several: bool = False
+    ) -> Neighbours | None:
         """At most `count` neighbours for each query, among the rows of these ingests. None if there are none."""
         row_map = self._content.row_map()
         if not (row_map and row_map.fragments and ingests):
             return None
         allowed = np.isin(row_map.ingests, np.fromiter(ingests, np.int64, len(ingests)))
+        rows = sum(map(len, row_map.fragments.values()))
+        probes = ivf.probes_of_shard(self._probes, rows) if one_of_several else self._probes
         batches = []
         for first in range(0, len(queries), _QUERIES_AT_ONCE):
-            search = _Search(row_map, allowed, queries[first : first + _QUERIES_AT_ONCE], count, min_cosine)
+            search = _Search(row_map, allowed, queries[first : first + _QUERIES_AT_ONCE], count, min_cosine, probes)
             hits = _joined([*self._unindexed(search), *self._indexed(search)])
             batches.append(hits._replace(query=hits.query + first).at(_ranks(hits) < count))
         hits = _joined(batches)
@@ -130,7 +136,7 @@ class VectorSearch:
         found, pending, width = [], np.arange(len(search.queries)), min(round(search.count / share), _WIDEST)
         while len(pending):
             dataset, column = search.row_map.version.dataset, self._content.kind.vector
-            hits = ivf.probe(dataset, column, search.queries[pending], width, search.min_cosine, self._probes)
+            hits = ivf.probe(dataset, column, search.queries[pending], width, search.min_cosine, search.probes)
             kept = hits.at(search.allows(hits.address))
             is_full = np.bincount(hits.query, minlength=len(pending)) == width
             again = is_full & (np.bincount(kept.query, minlength=len(pending)) < search.count) & (width < _WIDEST)
@@ -174,11 +180,7 @@ def _leads(hits: Hits) -> Addresses:
 
 
 def _ranks(hits: Hits) -> NDArray[np.intp]:
-    """Each hit's place among those of its query, from 0 for the nearest."""
-    order = np.lexsort((-hits.cosine, hits.query))
-    ranks = np.empty_like(order)
-    ranks[order] = np.arange(len(order)) - np.searchsorted(hits.query[order], hits.query[order])
-    return ranks
+    return ranks_within(hits.query, hits.cosine)
 
 
 def _spans(firsts: Addresses, ends: Addresses) -> Addresses:
