@@ -1,0 +1,1 @@
+"""Measures `clipmatch describe`, and the searches that it makes possible."""
