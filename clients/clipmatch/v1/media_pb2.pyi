@@ -221,6 +221,7 @@ class Part(_message.Message):
     CHUNK_FIELD_NUMBER: _builtins.int
     SUMMARY_FIELD_NUMBER: _builtins.int
     ILLUSTRATION_FIELD_NUMBER: _builtins.int
+    EXTRACT_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def header(self) -> Global___Header:
         """What is known before decoding."""
@@ -237,6 +238,10 @@ class Part(_message.Message):
     def illustration(self) -> Global___Illustration:
         """A picture for people to look at, anywhere between the header and the summary. Sent only when asked for."""
 
+    @_builtins.property
+    def extract(self) -> Global___Extract:
+        """Sound or a frame, in place of the chunks and the summary. Sent only when asked for."""
+
     def __init__(
         self,
         *,
@@ -244,16 +249,51 @@ class Part(_message.Message):
         chunk: Global___Chunk | None = ...,
         summary: Global___Summary | None = ...,
         illustration: Global___Illustration | None = ...,
+        extract: Global___Extract | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["chunk", b"chunk", "header", b"header", "illustration", b"illustration", "kind", b"kind", "summary", b"summary"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["chunk", b"chunk", "extract", b"extract", "header", b"header", "illustration", b"illustration", "kind", b"kind", "summary", b"summary"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["chunk", b"chunk", "header", b"header", "illustration", b"illustration", "kind", b"kind", "summary", b"summary"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["chunk", b"chunk", "extract", b"extract", "header", b"header", "illustration", b"illustration", "kind", b"kind", "summary", b"summary"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["header", "chunk", "summary", "illustration"]  # noqa: Y015
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["header", "chunk", "summary", "illustration", "extract"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
 
 Global___Part: _TypeAlias = Part  # noqa: Y015
+
+@_typing.final
+class Extract(_message.Message):
+    """A stretch of a file, in enough detail to recognise words in it. It has either sound or a picture."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    START_FIELD_NUMBER: _builtins.int
+    END_FIELD_NUMBER: _builtins.int
+    SAMPLES_FIELD_NUMBER: _builtins.int
+    JPEG_FIELD_NUMBER: _builtins.int
+    start: _builtins.float
+    """Start of the stretch."""
+    end: _builtins.float
+    """End of the stretch."""
+    samples: _builtins.bytes
+    """Up to two minutes of mono sound, as little-endian 16-bit samples at 16,000 Hz."""
+    jpeg: _builtins.bytes
+    """The frame that stands for the stretch, as a JPEG of at most 1,280 pixels on the long side."""
+    def __init__(
+        self,
+        *,
+        start: _builtins.float = ...,
+        end: _builtins.float = ...,
+        samples: _builtins.bytes = ...,
+        jpeg: _builtins.bytes = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["end", b"end", "jpeg", b"jpeg", "samples", b"samples", "start", b"start"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Extract: _TypeAlias = Extract  # noqa: Y015
 
 @_typing.final
 class Illustration(_message.Message):

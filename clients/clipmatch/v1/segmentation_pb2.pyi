@@ -31,6 +31,7 @@ class SegmentOptions(_message.Message):
     LIVE_FIELD_NUMBER: _builtins.int
     PROGRAM_FIELD_NUMBER: _builtins.int
     EXCERPT_FIELD_NUMBER: _builtins.int
+    EXTRACT_FOR_FIELD_NUMBER: _builtins.int
     hash_content: _builtins.bool
     """Whether to set the header's content hash."""
     shots_only: _builtins.bool
@@ -41,6 +42,8 @@ class SegmentOptions(_message.Message):
     """Whether the upload is a live stream in the NUT container: it is decoded as it comes, into chunks of 0.8 s."""
     program: _builtins.int
     """The programme to read from a transport stream. If it is 0, the upload's own `program` decides."""
+    extract_for: _builtins.str
+    """If "speech" or "text", the header is followed only by extracts of the sound or of the frames, from the range's start."""
     @_builtins.property
     def range(self) -> _media_pb2.TimeRange:
         """The part that is wanted. Chunks that do not touch it may be left out; times still count from the file's start.
@@ -61,10 +64,11 @@ class SegmentOptions(_message.Message):
         live: _builtins.bool = ...,
         program: _builtins.int = ...,
         excerpt: _skim_pb2.Excerpt | None = ...,
+        extract_for: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["excerpt", b"excerpt", "range", b"range"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["excerpt", b"excerpt", "hash_content", b"hash_content", "illustrate", b"illustrate", "live", b"live", "program", b"program", "range", b"range", "shots_only", b"shots_only"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["excerpt", b"excerpt", "extract_for", b"extract_for", "hash_content", b"hash_content", "illustrate", b"illustrate", "live", b"live", "program", b"program", "range", b"range", "shots_only", b"shots_only"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -49,7 +49,7 @@ def fingerprint_file(file: FileIO, options: SegmentOptions, limits: Limits, core
             header = _header(decoder, is_single=len(opening) == 1 and not passed_frames)
             header.size_bytes = os.fstat(file.fileno()).st_size
             if options.hash_content:
-                header.content_hash = _content_hash(file, header.program)
+                header.content_hash = content_hash(file, header.program)
             yield media_pb2.Part(header=header)
             chunker = Chunker(bool(decoder.display), header.has_sound, shots_only, first_frame=passed_frames)
             yield from _body(chain(opening, items), decoder, chunker, options)
@@ -127,7 +127,7 @@ def _header(decoder: AnyDecoder, is_single: bool) -> media_pb2.Header:
     return header
 
 
-def _content_hash(file: FileIO, program: int) -> str:
+def content_hash(file: FileIO, program: int) -> str:
     """The library stores equal hashes once, so each programme of one file needs its own."""
     file.seek(0)
     digest = hashlib.file_digest(file, "sha256")

@@ -22,17 +22,19 @@ Samples = NDArray[np.float32]
 
 class Sound(NamedTuple):
     time: float
-    samples: Samples  # mono, at SAMPLE_RATE
+    samples: Samples  # mono
+    rate: int = SAMPLE_RATE
 
     @property
     def end(self) -> float:
-        return self.time + len(self.samples) / SAMPLE_RATE
+        return self.time + len(self.samples) / self.rate
 
 
 class Mixer:
     """Gathers decoded frames into blocks. A gap or a change of format starts a new run."""
 
-    def __init__(self) -> None:
+    def __init__(self, rate: int = SAMPLE_RATE) -> None:
+        self._rate = rate
         self.expected = 0.0  # when the next frame is due
         self._start_run(0.0, None, 1)
 
@@ -58,14 +60,14 @@ class Mixer:
         self._shape = shape
         self._fifo = av.AudioFifo()
         # Whole numbers make the resampler scale its mix, so that mono and stereo copies come out equally loud.
-        self._resampler = av.AudioResampler("s16", "mono" if channels <= _MAX_PLACED_CHANNELS else None, SAMPLE_RATE)
+        self._resampler = av.AudioResampler("s16", "mono" if channels <= _MAX_PLACED_CHANNELS else None, self._rate)
         self._written = self.expected = time
 
     def _resample(self, frame: av.AudioFrame | None) -> list[Sound]:
         blocks = []
         for resampled in self._resampler.resample(frame):
             mono = resampled.to_ndarray().reshape(resampled.samples, -1).mean(axis=1, dtype=np.float32)
-            blocks.append(Sound(self._written, mono / np.float32(32768)))
+            blocks.append(Sound(self._written, mono / np.float32(32768), self._rate))
             self._written = blocks[-1].end
         return blocks
 

@@ -21,7 +21,7 @@ from clipmatch_services.segmentation.decode.audio import Mixer, Sound
 from clipmatch_services.segmentation.decode.damage import Damage, PacketTrail
 from clipmatch_services.segmentation.decode.downscale import Shrinker
 from clipmatch_services.segmentation.decode.parallel import Decoded, Fault, Frame, Read, Skip, decode_frames
-from clipmatch_services.segmentation.decode.pictures import Display, Picture, Skipped
+from clipmatch_services.segmentation.decode.pictures import FINGERPRINT_DETAIL, Detail, Display, Picture, Skipped
 from clipmatch_services.segmentation.decode.seek import leap
 from clipmatch_services.segmentation.decode.skipping import Skipper, not_skimmable, with_samples
 from clipmatch_services.segmentation.decode.transparency import BLACK, WHITE
@@ -43,14 +43,21 @@ class Decoder:
     """
 
     def __init__(
-        self, source: Source, limits: Limits, shots_only: bool = False, cores: int = 1, file: MediaFile | None = None
+        self,
+        source: Source,
+        limits: Limits,
+        shots_only: bool = False,
+        cores: int = 1,
+        file: MediaFile | None = None,
+        detail: Detail = FINGERPRINT_DETAIL,
     ) -> None:
+        self._detail = detail
         self._cores = cores
         self._file = file
         self._limits = limits
         self._shots_only = shots_only
         self._clock = Clock(source.is_spliceable)
-        self._mixer = Mixer()
+        self._mixer = Mixer(detail.sample_rate)
         self._early_sound: deque[av.AudioFrame] = deque(maxlen=_EARLY_SOUND_FRAMES)
         self._subtitles = Subtitles(source.container)
         self._placed = 0
@@ -142,7 +149,7 @@ class Decoder:
                 elif isinstance(item, Skip):
                     yield from self._mixer.flush()
                     yield self._skipped(item)
-                    self._mixer = Mixer()
+                    self._mixer = Mixer(self._detail.sample_rate)
                     self._mixer.expected = self._clock.end
                 elif isinstance(item, Fault):
                     self._note_fault()
@@ -168,7 +175,7 @@ class Decoder:
         skipped = "noref" if is_small else "all"
         options = {"skip_loop_filter": skipped, "flags2": "+fast", "max_pixels": str(self._limits.pixels)}
         background = WHITE if self._source.is_still or self._source.format in _SHOWN_ON_A_PAGE else BLACK
-        new_shrinker = partial(Shrinker, not self._shots_only, background)
+        new_shrinker = partial(Shrinker, not self._shots_only, background, self._detail.side)
         reads = self._skipper.reads(self._source, self._unread) if self._skipper else self._unread
         with closing(decode_frames(self._source.video, reads, options, new_shrinker, self._cores)) as decoded:
             yield from with_samples(decoded) if self._skipper else decoded

@@ -62,8 +62,9 @@ Sample: TypeAlias = tuple[_Plan, Plane, tuple[Plane, Plane] | None]  # the luma,
 
 
 class Shrinker:
-    def __init__(self, keep_stills: bool, background: int = BLACK) -> None:
-        """`background` is the grey level that shows through a transparent picture."""
+    def __init__(self, keep_stills: bool, background: int = BLACK, side: int = KEYFRAME_SIDE) -> None:
+        """`background` is the grey level that shows through a transparent picture. Stills keep at least `side`."""
+        self._side = side
         self._keep_stills = keep_stills
         self._background = background
         self._reformatter = VideoReformatter()
@@ -77,7 +78,7 @@ class Shrinker:
         luma, blue, red = planes[:3]
         line_sizes = luma.line_size, blue.line_size, red.line_size
         tags = frame.color_range, frame.colorspace, frame.color_primaries, transfer
-        plan = _plan(name, tags, (luma.height, luma.width), (blue.height, blue.width), line_sizes)
+        plan = _plan(name, tags, (luma.height, luma.width), (blue.height, blue.width), line_sizes, self._side)
         rows = _view(luma, plan.kind, *plan.luma)
         halved = halve(rows, *plan.halvings[0]) if plan.halvings else rows.copy()
         if not self._keep_stills:
@@ -86,7 +87,7 @@ class Shrinker:
 
     def _to_planar(self, frame: av.VideoFrame) -> av.VideoFrame:
         """RGB, palettes, grey and packed formats take the slow road, through FFmpeg's scaler."""
-        scale = min(2 * KEYFRAME_SIDE / max(frame.width, frame.height), 1)
+        scale = min(2 * self._side / max(frame.width, frame.height), 1)
         width, height = max(round(frame.width * scale), 1), max(round(frame.height * scale), 1)
         has_alpha = may_be_transparent(frame.format.name)
         pixels = "yuva444p" if has_alpha else "yuvj444p"
@@ -133,13 +134,14 @@ def _plan(
     luma: tuple[int, int],
     chroma: tuple[int, int],
     line_sizes: tuple[int, int, int],
+    long_side: int,
 ) -> _Plan:
     depth = _PLANAR_DEPTHS[name]
     kind = _sample_type(depth)
     color_range, matrix, primaries, transfer = tags
     full_range = color_range == ColorRange.JPEG or name.startswith("yuvj")
     colours = ColourSpace(depth, full_range, matrix, primaries, HDR_TRANSFERS.get(transfer, ""))
-    min_height, min_width = (max(KEYFRAME_SIDE * side // max(luma), THUMBNAIL) for side in luma)
+    min_height, min_width = (max(long_side * side // max(luma), THUMBNAIL) for side in luma)
     # Reading a large frame is bound by memory, and twice the rows that are wanted are enough to average.
     step = max(2 * luma[0] // (5 * min_height), 1)
     rows = _grid(range((step - 1) // 2, luma[0], step), range(luma[1]), line_sizes[0], kind.itemsize)
@@ -148,7 +150,7 @@ def _plan(
         halvings.append(halving)
         width, height = width >> halving[0], height >> halving[1]
     # Colour is smooth, and a keyframe keeps it at half size: sampling will do.
-    step = max(2 * max(chroma) // KEYFRAME_SIDE, 1)
+    step = max(2 * max(chroma) // long_side, 1)
     down, across = (range(min(step - 1, *chroma) // 2, side, step) for side in chroma)
     blue, red = (_grid(down, across, line_size, kind.itemsize) for line_size in line_sizes[1:])
     return _Plan(colours, kind, rows, blue, red, halvings)

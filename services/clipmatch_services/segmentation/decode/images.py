@@ -33,11 +33,11 @@ warnings.filterwarnings("ignore", module="PIL")  # they are about odd tags, and 
 class ImageDecoder:
     """Gives an image, or the frames of an animated WebP, as a `Decoder` gives a video."""
 
-    def __init__(self, image: Image.Image, limits: Limits) -> None:
+    def __init__(self, image: Image.Image, limits: Limits, side: int) -> None:
         limits.check_picture(*image.size)
         self._image = image
         self._limits = limits
-        self._shrinker = Shrinker(keep_stills=True, background=WHITE)
+        self._shrinker = Shrinker(keep_stills=True, background=WHITE, side=side)
         with _blaming_the_image():
             self._count: int = getattr(image, "n_frames", 1)
         self._is_animation = image.format == "WEBP" and self._count > 1
@@ -47,7 +47,7 @@ class ImageDecoder:
         self.end = 0.0
 
     @classmethod
-    def open(cls, file: BinaryIO, limits: Limits) -> "ImageDecoder | None":
+    def open(cls, file: BinaryIO, limits: Limits, side: int) -> "ImageDecoder | None":
         """None if it is in none of those formats."""
         file.seek(0)
         with _blaming_the_image():
@@ -55,7 +55,7 @@ class ImageDecoder:
                 image = Image.open(file, formats=list(_CODECS))
             except UnidentifiedImageError:
                 return None
-        return cls(image, limits)
+        return cls(image, limits, side)
 
     def pass_over(self, seconds: float) -> int:
         return 0

@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from clipmatch_services.segmentation.decode.audio import SAMPLE_RATE
 from clipmatch_services.segmentation.decode.colour import HDR_TRANSFERS, ColourSpace
 
 THUMBNAIL = 64
@@ -48,6 +49,16 @@ class Display:
         return (pixels.swapaxes(0, 1) if self.transposed else pixels)[:: self.down, :: self.across]
 
 
+class Detail(NamedTuple):
+    """How much a decoder keeps. The defaults are what a fingerprint needs."""
+
+    side: int = KEYFRAME_SIDE  # pixels on a still's long side
+    sample_rate: int = SAMPLE_RATE
+
+
+FINGERPRINT_DETAIL = Detail()
+
+
 class Still(NamedTuple):
     """Just enough of a frame to make a keyframe of it, should it be chosen."""
 
@@ -56,13 +67,17 @@ class Still(NamedTuple):
     red: Plane
     colours: ColourSpace
 
-    def jpeg(self, display: Display) -> bytes:
-        scale = min(KEYFRAME_SIDE / max(display.width, display.height), 1)
+    def bgr(self, display: Display, side: int) -> Plane:
+        """The picture as shown, with at most `side` pixels on its long side."""
+        scale = min(side / max(display.width, display.height), 1)
         size = max(round(display.width * scale), 1), max(round(display.height * scale), 1)
         stored = size[::-1] if display.transposed else size
         luma = halve(self.luma, across=True, down=False) if self.luma.shape[1] >= 2 * stored[0] else self.luma
         planes = (cv2.resize(plane, stored) for plane in (luma, self.blue, self.red))
-        colour = np.ascontiguousarray(display.orient(self.colours.bgr(*planes)))
+        return np.ascontiguousarray(display.orient(self.colours.bgr(*planes)))
+
+    def jpeg(self, display: Display) -> bytes:
+        colour = self.bgr(display, KEYFRAME_SIDE)
         for quality in _JPEG_QUALITIES:
             jpeg = cv2.imencode(".jpg", colour, [cv2.IMWRITE_JPEG_QUALITY, quality, cv2.IMWRITE_JPEG_OPTIMIZE, 1])[1]
             if len(jpeg) <= _JPEG_BYTES:

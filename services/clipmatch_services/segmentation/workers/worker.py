@@ -16,6 +16,7 @@ import cv2
 
 from clipmatch.errors import ClipmatchError, InvalidInputError
 from clipmatch.v1.segmentation_pb2 import SegmentOptions
+from clipmatch_services.segmentation.extracts import extracts
 from clipmatch_services.segmentation.fingerprint import fingerprint_file
 from clipmatch_services.segmentation.limits import GIB, Limits
 from clipmatch_services.segmentation.stream import fingerprint_stream
@@ -35,7 +36,12 @@ def serve(link: socket.socket) -> None:
 def _answer(job: Job, file: FileIO, connection: Connection) -> Exception | None:
     try:
         options, limits = SegmentOptions.FromString(job.options), job.limits
-        parts = fingerprint_stream(file, limits) if job.is_live else fingerprint_file(file, options, limits, job.cores)
+        if job.is_live:
+            parts = fingerprint_stream(file, limits)
+        elif options.extract_for:
+            parts = extracts(file, options, limits)
+        else:
+            parts = fingerprint_file(file, options, limits, job.cores)
         for part in parts:
             connection.send(part.SerializeToString())
     except ClipmatchError as error:
