@@ -51,9 +51,11 @@ class Fingerprints:
             return self.stored(query.collection, query.query_video, stretch, pictures)
         return self.decoded(upload, decoding or SegmentOptions(range=stretch))
 
-    def for_matching(self, options: MatchOptions, upload: Iterable[Upload]) -> Iterator[Part]:
+    def for_matching(self, options: MatchOptions, upload: Iterable[Upload], *, hashed: bool = False) -> Iterator[Part]:
+        """With `hashed`, a query that is a whole file says which file it is."""
         stretch = options.query_range if options.HasField("query_range") else None
-        parts = self.of_query(options, upload, stretch, pictures=options.by != MATCH_BY_SOUND)
+        decoding = SegmentOptions(range=stretch, hash_content=hashed and not stretch)
+        parts = self.of_query(options, upload, stretch, decoding=decoding, pictures=options.by != MATCH_BY_SOUND)
         return parts if options.by == MATCH_BY_SOUND else self.described(parts, as_query=True)
 
     def decoded(self, upload: Iterable[Upload], options: SegmentOptions) -> Iterator[Part]:

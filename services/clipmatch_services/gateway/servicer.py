@@ -97,9 +97,8 @@ class GatewayServicer(gateway_pb2_grpc.GatewayServiceServicer):
     def Trace(self, request_iterator: Iterator[pb.TraceRequest], context: Context) -> Iterator[pb.TraceResponse]:
         options, upload = self._query(request_iterator)
         meter = Meter(pb.TraceResponse)
-        query = after(
-            options, meter.watch(self._fingerprints.for_matching(options, upload)), matching_pb2.FindSourcesRequest
-        )
+        parts = meter.watch(self._fingerprints.for_matching(options, upload, hashed=True))
+        query = after(options, parts, matching_pb2.FindSourcesRequest)
         return meter.relay(_recast(self._matching.FindSources(query), pb.TraceResponse))
 
     def SkimVideo(
