@@ -7,6 +7,7 @@ from typing import Self
 from clipmatch.records import Located, ShotPair, Video
 
 BY_SHOTS = "shots"  # a way to rank clips; every other name is a descriptor of the features service
+BY_TEXT = "text"  # what the profile of a description in words is made by
 DESCRIPTORS = {
     BY_SHOTS: "clips whose shots look alike, one to one and in order",
     "neural": "what is in the picture",

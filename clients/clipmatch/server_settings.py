@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 
 _SHARDS = "Shards"
+_DESCRIBE = "Describing"
 
 
 def _option(name: str, metavar: str, text: str, panel: str | None = None) -> Any:
@@ -17,6 +18,11 @@ def _option(name: str, metavar: str, text: str, panel: str | None = None) -> Any
 def _elsewhere(service: str) -> Any:
     text = f"The {service} service, if it runs elsewhere. A DNS name or a list with commas gives several replicas."
     return _option(service, "HOST:PORT", text, "Other services")
+
+
+def _model(name: str, source: str) -> Any:
+    text = f"The model that the features service describes {source} with. Callers cannot choose another."
+    return _option(name, "NAME_OR_DIR", text, _DESCRIBE)
 
 
 def _security(name: str, text: str) -> Any:
@@ -54,6 +60,14 @@ class ServerSettings:
     except_collections: Annotated[
         str | None, _option("except-collections", "PATTERNS", "Those that it leaves to other replicas.", _SHARDS)
     ] = None
+
+    describer: Annotated[
+        str | None,
+        _option("describer", "HOST:PORT", "A features service for the larger models, apart from the rest.", _DESCRIBE),
+    ] = None
+    picture_model: Annotated[str | None, _model("picture-model", "pictures")] = None
+    speech_model: Annotated[str | None, _model("speech-model", "speech")] = None
+    text_model: Annotated[str | None, _model("text-model", "text")] = None
 
     tls_cert: Annotated[Path | None, _security("tls-cert", "This server's certificate chain, as PEM.")] = None
     tls_key: Annotated[Path | None, _security("tls-key", "Its private key.")] = None

@@ -11,6 +11,7 @@ from clipmatch_services.index.backup import copy_library
 from clipmatch_services.index.concepts.servicer import ConceptIndexServicer
 from clipmatch_services.index.library import Library
 from clipmatch_services.index.maintenance.upkeep import maintain
+from clipmatch_services.index.similar.table import LookTables
 from tests.index.conftest import bucket, index, location, seaweed  # noqa: F401
 from tests.index.fingerprints import Index, fingerprint, with_motion
 
@@ -19,7 +20,8 @@ from tests.index.fingerprints import Index, fingerprint, with_motion
 
 class Concepts:
     def __init__(self, location):
-        self.servicer = ConceptIndexServicer(Library(str(location)), lambda: None)
+        library = Library(str(location))
+        self.servicer = ConceptIndexServicer(library, LookTables(library, lambda: None), lambda: None)
 
     def ask(self, expression, **options):
         return list(self.servicer.FindRanges(pb.FindRangesRequest(expression=expression, **options), None))

@@ -1,6 +1,7 @@
 """The query language: text to a tree. The SDK reads it to report a fault at once, and the index to evaluate it."""
 
 import re
+import shlex
 from functools import cache
 from typing import cast
 
@@ -8,7 +9,7 @@ import lark
 
 from clipmatch.concepts.expression import Expression, Joined, Not, Term, terms
 from clipmatch.concepts.records import ExpressionError
-from clipmatch.concepts.words import SOURCES, folded
+from clipmatch.concepts.words import SEEN, SOURCES, folded
 
 MOST_CHARACTERS = 2000
 MOST_TERMS = 100
@@ -29,11 +30,17 @@ NOT.2: /not(?![^\s()"“”„])/i
 WITHIN.2: /within(?![^\s()"“”„])/i
 ADJ.2: /adj(\/[^\s()"“”„]*)?(?![^\s()"“”„])/i
 NEAR.2: /near(\/[^\s()"“”„]*)?(?![^\s()"“”„])/i
-SOURCE.2: /({"|".join(SOURCES)}):/i
+SOURCE.2: /({"|".join([*SOURCES, SEEN])}):/i
 PHRASE: /"([^"]|"")*"|[“„][^“”]*[“”]/
 WORD: /[^\s()"“”„]+/
 %ignore /\s+/
 """
+_SYNTAX = re.compile(rf'\b(AND|OR|NOT|ADJ|NEAR|WITHIN)\b|["“”„()]|\b({"|".join([*SOURCES, SEEN])}):')
+
+
+def is_plain(text: str) -> bool:
+    """Whether these are just words, with no sign that they are meant as an expression."""
+    return not _SYNTAX.search(text)
 
 
 def parse(text: str) -> Expression:
@@ -90,6 +97,14 @@ def _parser() -> lark.Lark:
 
 def _explained(fault: lark.UnexpectedToken, text: str) -> ExpressionError:
     token, wants_term = fault.token, "WORD" in fault.expected
+    if is_plain(text) and len(text.split()) > 1 and not wants_term:
+        phrase = f'"{" ".join(text.split())}"'
+        return ExpressionError(
+            f"AND, OR, NOT, ADJ, NEAR or WITHIN is missing before {token}; a phrase goes in quotation marks. "
+            f"To look for what the words describe, write `find {shlex.quote(f'{SEEN}:{phrase}')}`, "
+            f"or rank shots by them with `similar --text {phrase}`",
+            token.start_pos or 0,
+        )
     if token.type == "$END":
         return ExpressionError("a concept is missing" if wants_term else "a closing ) is missing", len(text))
     if wants_term and token.type == "NOT":

@@ -4,8 +4,9 @@ import html
 import re
 import unicodedata
 
-SOURCES = ("object", "shot", "tag", "said", "note")
-WORDED = ("said", "note")  # indexed word by word; the others' concepts are matched whole
+SOURCES = ("object", "shot", "tag", "said", "note", "written")
+SEEN = "seen"  # a description, which no index of terms can answer, and which a term without a source never is
+WORDED = ("said", "note", "written")  # indexed word by word; the others' concepts are matched whole
 OPERATORS = ("and", "or", "not", "adj", "near", "within")
 
 # Thai, Lao, Burmese, Khmer, kana and Han put no spaces between words, so each character is one.

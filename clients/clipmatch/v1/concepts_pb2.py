@@ -22,40 +22,41 @@ _runtime_version.ValidateProtobufRuntimeVersion(
 _sym_db = _symbol_database.Default()
 
 
+from clipmatch.v1 import descriptions_pb2 as clipmatch_dot_v1_dot_descriptions__pb2
 from clipmatch.v1 import video_pb2 as clipmatch_dot_v1_dot_video__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1b\x63lipmatch/v1/concepts.proto\x12\x0c\x63lipmatch.v1\x1a\x18\x63lipmatch/v1/video.proto\"u\n\x11\x46indRangesRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\x12\n\nexpression\x18\x02 \x01(\t\x12)\n\x06\x66ilter\x18\x03 \x01(\x0b\x32\x19.clipmatch.v1.VideoFilter\x12\r\n\x05limit\x18\x04 \x01(\x04\"\xaa\x01\n\x12\x46indRangesResponse\x12\x0e\n\x06videos\x18\x01 \x03(\t\x12\x0e\n\x06\x63ounts\x18\x02 \x03(\r\x12\r\n\x05times\x18\x03 \x01(\x0c\x12\r\n\x05total\x18\x04 \x01(\x04\x12-\n\x07unknown\x18\x05 \x03(\x0b\x32\x1c.clipmatch.v1.UnknownConcept\x12\x13\n\x0b\x63ollections\x18\n \x03(\t\x12\x12\n\nincomplete\x18\x0b \x03(\t\"A\n\x0eUnknownConcept\x12\r\n\x05start\x18\x01 \x01(\r\x12\x0b\n\x03\x65nd\x18\x02 \x01(\r\x12\x13\n\x0bsuggestions\x18\x03 \x03(\t\"\x83\x01\n\x13ListConceptsRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\x0e\n\x06prefix\x18\x02 \x01(\t\x12\x0e\n\x06source\x18\x03 \x01(\t\x12)\n\x06\x66ilter\x18\x04 \x01(\x0b\x32\x19.clipmatch.v1.VideoFilter\x12\r\n\x05limit\x18\x05 \x01(\x04\"?\n\x14ListConceptsResponse\x12\'\n\x08\x63oncepts\x18\x01 \x03(\x0b\x32\x15.clipmatch.v1.Concept\"G\n\x07\x43oncept\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0e\n\x06source\x18\x02 \x01(\t\x12\x0e\n\x06videos\x18\x03 \x01(\x04\x12\x0e\n\x06ranges\x18\x04 \x01(\x04\"R\n\nAnnotation\x12\r\n\x05start\x18\x01 \x01(\x01\x12\x0b\n\x03\x65nd\x18\x02 \x01(\x01\x12\x0c\n\x04tags\x18\x03 \x03(\t\x12\x0c\n\x04note\x18\x04 \x01(\t\x12\x0c\n\x04said\x18\x05 \x01(\t\"o\n\rAttachRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\r\n\x05video\x18\x02 \x01(\t\x12\x0c\n\x04name\x18\x03 \x01(\t\x12-\n\x0b\x61nnotations\x18\x04 \x03(\x0b\x32\x18.clipmatch.v1.Annotation\">\n\x0e\x41ttachResponse\x12,\n\nattachment\x18\x01 \x01(\x0b\x32\x18.clipmatch.v1.Attachment\"f\n\x16ListAttachmentsRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12)\n\x06\x66ilter\x18\x02 \x01(\x0b\x32\x19.clipmatch.v1.VideoFilter\x12\r\n\x05video\x18\x03 \x01(\t\"H\n\x17ListAttachmentsResponse\x12-\n\x0b\x61ttachments\x18\x01 \x03(\x0b\x32\x18.clipmatch.v1.Attachment\";\n\nAttachment\x12\r\n\x05video\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x10\n\x08\x63oncepts\x18\x03 \x01(\x04\x32\xe8\x02\n\x13\x43onceptIndexService\x12Q\n\nFindRanges\x12\x1f.clipmatch.v1.FindRangesRequest\x1a .clipmatch.v1.FindRangesResponse0\x01\x12W\n\x0cListConcepts\x12!.clipmatch.v1.ListConceptsRequest\x1a\".clipmatch.v1.ListConceptsResponse0\x01\x12\x43\n\x06\x41ttach\x12\x1b.clipmatch.v1.AttachRequest\x1a\x1c.clipmatch.v1.AttachResponse\x12`\n\x0fListAttachments\x12$.clipmatch.v1.ListAttachmentsRequest\x1a%.clipmatch.v1.ListAttachmentsResponse0\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1b\x63lipmatch/v1/concepts.proto\x12\x0c\x63lipmatch.v1\x1a\x1f\x63lipmatch/v1/descriptions.proto\x1a\x18\x63lipmatch/v1/video.proto\"\xc8\x01\n\x11\x46indRangesRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\x12\n\nexpression\x18\x02 \x01(\t\x12)\n\x06\x66ilter\x18\x03 \x01(\x0b\x32\x19.clipmatch.v1.VideoFilter\x12\r\n\x05limit\x18\x04 \x01(\x04\x12%\n\x04seen\x18\x05 \x03(\x0b\x32\x17.clipmatch.v1.TextQuery\x12*\n\rpicture_model\x18\x06 \x01(\x0b\x32\x13.clipmatch.v1.Model\"\xe2\x01\n\x12\x46indRangesResponse\x12\x0e\n\x06videos\x18\x01 \x03(\t\x12\x0e\n\x06\x63ounts\x18\x02 \x03(\r\x12\r\n\x05times\x18\x03 \x01(\x0c\x12\r\n\x05total\x18\x04 \x01(\x04\x12-\n\x07unknown\x18\x05 \x03(\x0b\x32\x1c.clipmatch.v1.UnknownConcept\x12!\n\x05lines\x18\x06 \x03(\x0b\x32\x12.clipmatch.v1.Line\x12\x13\n\x0bline_ranges\x18\x07 \x03(\r\x12\x13\n\x0b\x63ollections\x18\n \x03(\t\x12\x12\n\nincomplete\x18\x0b \x03(\t\"A\n\x0eUnknownConcept\x12\r\n\x05start\x18\x01 \x01(\r\x12\x0b\n\x03\x65nd\x18\x02 \x01(\r\x12\x13\n\x0bsuggestions\x18\x03 \x03(\t\"\x83\x01\n\x13ListConceptsRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\x0e\n\x06prefix\x18\x02 \x01(\t\x12\x0e\n\x06source\x18\x03 \x01(\t\x12)\n\x06\x66ilter\x18\x04 \x01(\x0b\x32\x19.clipmatch.v1.VideoFilter\x12\r\n\x05limit\x18\x05 \x01(\x04\"?\n\x14ListConceptsResponse\x12\'\n\x08\x63oncepts\x18\x01 \x03(\x0b\x32\x15.clipmatch.v1.Concept\"G\n\x07\x43oncept\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0e\n\x06source\x18\x02 \x01(\t\x12\x0e\n\x06videos\x18\x03 \x01(\x04\x12\x0e\n\x06ranges\x18\x04 \x01(\x04\"R\n\nAnnotation\x12\r\n\x05start\x18\x01 \x01(\x01\x12\x0b\n\x03\x65nd\x18\x02 \x01(\x01\x12\x0c\n\x04tags\x18\x03 \x03(\t\x12\x0c\n\x04note\x18\x04 \x01(\t\x12\x0c\n\x04said\x18\x05 \x01(\t\"o\n\rAttachRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\r\n\x05video\x18\x02 \x01(\t\x12\x0c\n\x04name\x18\x03 \x01(\t\x12-\n\x0b\x61nnotations\x18\x04 \x03(\x0b\x32\x18.clipmatch.v1.Annotation\">\n\x0e\x41ttachResponse\x12,\n\nattachment\x18\x01 \x01(\x0b\x32\x18.clipmatch.v1.Attachment\"f\n\x16ListAttachmentsRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12)\n\x06\x66ilter\x18\x02 \x01(\x0b\x32\x19.clipmatch.v1.VideoFilter\x12\r\n\x05video\x18\x03 \x01(\t\"H\n\x17ListAttachmentsResponse\x12-\n\x0b\x61ttachments\x18\x01 \x03(\x0b\x32\x18.clipmatch.v1.Attachment\";\n\nAttachment\x12\r\n\x05video\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x10\n\x08\x63oncepts\x18\x03 \x01(\x04\x32\xe8\x02\n\x13\x43onceptIndexService\x12Q\n\nFindRanges\x12\x1f.clipmatch.v1.FindRangesRequest\x1a .clipmatch.v1.FindRangesResponse0\x01\x12W\n\x0cListConcepts\x12!.clipmatch.v1.ListConceptsRequest\x1a\".clipmatch.v1.ListConceptsResponse0\x01\x12\x43\n\x06\x41ttach\x12\x1b.clipmatch.v1.AttachRequest\x1a\x1c.clipmatch.v1.AttachResponse\x12`\n\x0fListAttachments\x12$.clipmatch.v1.ListAttachmentsRequest\x1a%.clipmatch.v1.ListAttachmentsResponse0\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'clipmatch.v1.concepts_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_FINDRANGESREQUEST']._serialized_start=71
-  _globals['_FINDRANGESREQUEST']._serialized_end=188
-  _globals['_FINDRANGESRESPONSE']._serialized_start=191
-  _globals['_FINDRANGESRESPONSE']._serialized_end=361
-  _globals['_UNKNOWNCONCEPT']._serialized_start=363
-  _globals['_UNKNOWNCONCEPT']._serialized_end=428
-  _globals['_LISTCONCEPTSREQUEST']._serialized_start=431
-  _globals['_LISTCONCEPTSREQUEST']._serialized_end=562
-  _globals['_LISTCONCEPTSRESPONSE']._serialized_start=564
-  _globals['_LISTCONCEPTSRESPONSE']._serialized_end=627
-  _globals['_CONCEPT']._serialized_start=629
-  _globals['_CONCEPT']._serialized_end=700
-  _globals['_ANNOTATION']._serialized_start=702
-  _globals['_ANNOTATION']._serialized_end=784
-  _globals['_ATTACHREQUEST']._serialized_start=786
-  _globals['_ATTACHREQUEST']._serialized_end=897
-  _globals['_ATTACHRESPONSE']._serialized_start=899
-  _globals['_ATTACHRESPONSE']._serialized_end=961
-  _globals['_LISTATTACHMENTSREQUEST']._serialized_start=963
-  _globals['_LISTATTACHMENTSREQUEST']._serialized_end=1065
-  _globals['_LISTATTACHMENTSRESPONSE']._serialized_start=1067
-  _globals['_LISTATTACHMENTSRESPONSE']._serialized_end=1139
-  _globals['_ATTACHMENT']._serialized_start=1141
-  _globals['_ATTACHMENT']._serialized_end=1200
-  _globals['_CONCEPTINDEXSERVICE']._serialized_start=1203
-  _globals['_CONCEPTINDEXSERVICE']._serialized_end=1563
+  _globals['_FINDRANGESREQUEST']._serialized_start=105
+  _globals['_FINDRANGESREQUEST']._serialized_end=305
+  _globals['_FINDRANGESRESPONSE']._serialized_start=308
+  _globals['_FINDRANGESRESPONSE']._serialized_end=534
+  _globals['_UNKNOWNCONCEPT']._serialized_start=536
+  _globals['_UNKNOWNCONCEPT']._serialized_end=601
+  _globals['_LISTCONCEPTSREQUEST']._serialized_start=604
+  _globals['_LISTCONCEPTSREQUEST']._serialized_end=735
+  _globals['_LISTCONCEPTSRESPONSE']._serialized_start=737
+  _globals['_LISTCONCEPTSRESPONSE']._serialized_end=800
+  _globals['_CONCEPT']._serialized_start=802
+  _globals['_CONCEPT']._serialized_end=873
+  _globals['_ANNOTATION']._serialized_start=875
+  _globals['_ANNOTATION']._serialized_end=957
+  _globals['_ATTACHREQUEST']._serialized_start=959
+  _globals['_ATTACHREQUEST']._serialized_end=1070
+  _globals['_ATTACHRESPONSE']._serialized_start=1072
+  _globals['_ATTACHRESPONSE']._serialized_end=1134
+  _globals['_LISTATTACHMENTSREQUEST']._serialized_start=1136
+  _globals['_LISTATTACHMENTSREQUEST']._serialized_end=1238
+  _globals['_LISTATTACHMENTSRESPONSE']._serialized_start=1240
+  _globals['_LISTATTACHMENTSRESPONSE']._serialized_end=1312
+  _globals['_ATTACHMENT']._serialized_start=1314
+  _globals['_ATTACHMENT']._serialized_end=1373
+  _globals['_CONCEPTINDEXSERVICE']._serialized_start=1376
+  _globals['_CONCEPTINDEXSERVICE']._serialized_end=1736
 # @@protoc_insertion_point(module_scope)

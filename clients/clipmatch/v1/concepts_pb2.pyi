@@ -3,6 +3,7 @@
 isort:skip_file
 Concept queries. The gateway offers the same four calls, and passes them on."""
 
+from clipmatch.v1 import descriptions_pb2 as _descriptions_pb2
 from clipmatch.v1 import video_pb2 as _video_pb2
 from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
@@ -29,6 +30,8 @@ class FindRangesRequest(_message.Message):
     EXPRESSION_FIELD_NUMBER: _builtins.int
     FILTER_FIELD_NUMBER: _builtins.int
     LIMIT_FIELD_NUMBER: _builtins.int
+    SEEN_FIELD_NUMBER: _builtins.int
+    PICTURE_MODEL_FIELD_NUMBER: _builtins.int
     collection: _builtins.str
     """The collection."""
     expression: _builtins.str
@@ -39,6 +42,14 @@ class FindRangesRequest(_message.Message):
     def filter(self) -> _video_pb2.VideoFilter:
         """The videos to search. Unset for all."""
 
+    @_builtins.property
+    def seen(self) -> _containers.RepeatedCompositeFieldContainer[_descriptions_pb2.TextQuery]:
+        """The descriptions of the expression's `seen:` terms. Set by the gateway."""
+
+    @_builtins.property
+    def picture_model(self) -> _descriptions_pb2.Model:
+        """The model that made their vectors. Set by the gateway."""
+
     def __init__(
         self,
         *,
@@ -46,10 +57,12 @@ class FindRangesRequest(_message.Message):
         expression: _builtins.str = ...,
         filter: _video_pb2.VideoFilter | None = ...,
         limit: _builtins.int = ...,
+        seen: _abc.Iterable[_descriptions_pb2.TextQuery] | None = ...,
+        picture_model: _descriptions_pb2.Model | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["filter", b"filter"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["filter", b"filter", "picture_model", b"picture_model"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["collection", b"collection", "expression", b"expression", "filter", b"filter", "limit", b"limit"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["collection", b"collection", "expression", b"expression", "filter", b"filter", "limit", b"limit", "picture_model", b"picture_model", "seen", b"seen"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -66,6 +79,8 @@ class FindRangesResponse(_message.Message):
     TIMES_FIELD_NUMBER: _builtins.int
     TOTAL_FIELD_NUMBER: _builtins.int
     UNKNOWN_FIELD_NUMBER: _builtins.int
+    LINES_FIELD_NUMBER: _builtins.int
+    LINE_RANGES_FIELD_NUMBER: _builtins.int
     COLLECTIONS_FIELD_NUMBER: _builtins.int
     INCOMPLETE_FIELD_NUMBER: _builtins.int
     times: _builtins.bytes
@@ -85,6 +100,14 @@ class FindRangesResponse(_message.Message):
         """Terms that neither the collection nor the built-in vocabulary has. In the first response only."""
 
     @_builtins.property
+    def lines(self) -> _containers.RepeatedCompositeFieldContainer[_descriptions_pb2.Line]:
+        """The lines in which the expression's words are said or written during these ranges, by range and then by time."""
+
+    @_builtins.property
+    def line_ranges(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """For each of those, the position of its range in this response."""
+
+    @_builtins.property
     def collections(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """For each of `videos`, its collection. Set by the gateway."""
 
@@ -100,12 +123,14 @@ class FindRangesResponse(_message.Message):
         times: _builtins.bytes = ...,
         total: _builtins.int = ...,
         unknown: _abc.Iterable[Global___UnknownConcept] | None = ...,
+        lines: _abc.Iterable[_descriptions_pb2.Line] | None = ...,
+        line_ranges: _abc.Iterable[_builtins.int] | None = ...,
         collections: _abc.Iterable[_builtins.str] | None = ...,
         incomplete: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["collections", b"collections", "counts", b"counts", "incomplete", b"incomplete", "times", b"times", "total", b"total", "unknown", b"unknown", "videos", b"videos"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["collections", b"collections", "counts", b"counts", "incomplete", b"incomplete", "line_ranges", b"line_ranges", "lines", b"lines", "times", b"times", "total", b"total", "unknown", b"unknown", "videos", b"videos"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -159,7 +184,7 @@ class ListConceptsRequest(_message.Message):
     prefix: _builtins.str
     """Only those that begin so."""
     source: _builtins.str
-    """Only those of "object", "shot", "tag", "said" or "note". Empty for all."""
+    """Only those of "object", "shot", "tag", "said", "note" or "written". Empty for all."""
     limit: _builtins.int
     """Most concepts to return. 0 for all."""
     @_builtins.property
@@ -220,7 +245,7 @@ class Concept(_message.Message):
     name: _builtins.str
     """In lower case."""
     source: _builtins.str
-    """"object", "shot", "tag", "said" or "note"."""
+    """"object", "shot", "tag", "said", "note" or "written"."""
     videos: _builtins.int
     """The number of videos that have it. Identical files count once."""
     ranges: _builtins.int

@@ -410,8 +410,11 @@ class ListPendingRequest(_message.Message):
     COLLECTION_FIELD_NUMBER: _builtins.int
     MODEL_FIELD_NUMBER: _builtins.int
     FILTER_FIELD_NUMBER: _builtins.int
+    COUNT_ONLY_FIELD_NUMBER: _builtins.int
     collection: _builtins.str
     """The collection."""
+    count_only: _builtins.bool
+    """Whether only to count those that a query would miss, in one response. Text from keyframes is not missed."""
     @_builtins.property
     def model(self) -> _descriptions_pb2.Model:
         """The model."""
@@ -426,10 +429,11 @@ class ListPendingRequest(_message.Message):
         collection: _builtins.str = ...,
         model: _descriptions_pb2.Model | None = ...,
         filter: _video_pb2.VideoFilter | None = ...,
+        count_only: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["filter", b"filter", "model", b"model"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["collection", b"collection", "filter", b"filter", "model", b"model"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["collection", b"collection", "count_only", b"count_only", "filter", b"filter", "model", b"model"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -442,6 +446,9 @@ class ListPendingResponse(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     VIDEOS_FIELD_NUMBER: _builtins.int
+    COUNT_FIELD_NUMBER: _builtins.int
+    count: _builtins.int
+    """Their number, if only that was asked for."""
     @_builtins.property
     def videos(self) -> _containers.RepeatedCompositeFieldContainer[_describing_pb2.PendingVideo]:
         """By name."""
@@ -450,10 +457,11 @@ class ListPendingResponse(_message.Message):
         self,
         *,
         videos: _abc.Iterable[_describing_pb2.PendingVideo] | None = ...,
+        count: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["videos", b"videos"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["count", b"count", "videos", b"videos"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

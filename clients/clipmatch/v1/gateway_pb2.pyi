@@ -622,7 +622,7 @@ class FindSimilarRequest(_message.Message):
     UPLOAD_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def options(self) -> _looks_pb2.SimilarOptions:
-        """The first message. If it has a `query_video` or a `profile`, that is the query and no upload follows."""
+        """The first message. If it has a `query_video`, a `profile` or a `text`, that is the query and no upload follows."""
 
     @_builtins.property
     def upload(self) -> _media_pb2.Upload:
@@ -687,6 +687,30 @@ class FindSimilarResponse(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
 
 Global___FindSimilarResponse: _TypeAlias = FindSimilarResponse  # noqa: Y015
+
+@_typing.final
+class DescribeVideosResponse(_message.Message):
+    """How far describing has come. The stream ends when it is done."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PROGRESS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def progress(self) -> Global___Progress:
+        """Seconds of video."""
+
+    def __init__(
+        self,
+        *,
+        progress: Global___Progress | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["progress", b"progress"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["progress", b"progress"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___DescribeVideosResponse: _TypeAlias = DescribeVideosResponse  # noqa: Y015
 
 @_typing.final
 class ShotsOptions(_message.Message):
@@ -961,22 +985,26 @@ class JobStatus(_message.Message):
     OUTPUT_FIELD_NUMBER: _builtins.int
     DONE_FIELD_NUMBER: _builtins.int
     TOTAL_FIELD_NUMBER: _builtins.int
+    SECONDS_LEFT_FIELD_NUMBER: _builtins.int
     output: _builtins.str
     """What it makes, such as "neural descriptors of shots"."""
     done: _builtins.float
     """Seconds of video that it has done."""
     total: _builtins.float
     """Seconds of video that it has to do in all. 0 until that is known."""
+    seconds_left: _builtins.float
+    """How much longer it will take at its pace so far. 0 until that is known."""
     def __init__(
         self,
         *,
         output: _builtins.str = ...,
         done: _builtins.float = ...,
         total: _builtins.float = ...,
+        seconds_left: _builtins.float = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["done", b"done", "output", b"output", "total", b"total"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["done", b"done", "output", b"output", "seconds_left", b"seconds_left", "total", b"total"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -4,6 +4,7 @@ import grpc
 import warnings
 
 from clipmatch.v1 import concepts_pb2 as clipmatch_dot_v1_dot_concepts__pb2
+from clipmatch.v1 import describing_pb2 as clipmatch_dot_v1_dot_describing__pb2
 from clipmatch.v1 import export_pb2 as clipmatch_dot_v1_dot_export__pb2
 from clipmatch.v1 import gateway_pb2 as clipmatch_dot_v1_dot_gateway__pb2
 from clipmatch.v1 import monitoring_pb2 as clipmatch_dot_v1_dot_monitoring__pb2
@@ -145,6 +146,16 @@ class GatewayServiceStub:
                 '/clipmatch.v1.GatewayService/ListAttachments',
                 request_serializer=clipmatch_dot_v1_dot_concepts__pb2.ListAttachmentsRequest.SerializeToString,
                 response_deserializer=clipmatch_dot_v1_dot_concepts__pb2.ListAttachmentsResponse.FromString,
+                _registered_method=True)
+        self.PlanDescribing = channel.unary_stream(
+                '/clipmatch.v1.GatewayService/PlanDescribing',
+                request_serializer=clipmatch_dot_v1_dot_describing__pb2.PlanDescribingRequest.SerializeToString,
+                response_deserializer=clipmatch_dot_v1_dot_describing__pb2.PlanDescribingResponse.FromString,
+                _registered_method=True)
+        self.DescribeVideos = channel.stream_stream(
+                '/clipmatch.v1.GatewayService/DescribeVideos',
+                request_serializer=clipmatch_dot_v1_dot_describing__pb2.DescribeVideosRequest.SerializeToString,
+                response_deserializer=clipmatch_dot_v1_dot_gateway__pb2.DescribeVideosResponse.FromString,
                 _registered_method=True)
         self.GetStatus = channel.unary_unary(
                 '/clipmatch.v1.GatewayService/GetStatus',
@@ -316,6 +327,22 @@ class GatewayServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def PlanDescribing(self, request, context):
+        """Streams what DescribeVideos has left to do for one source, and what it would download. It changes nothing.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def DescribeVideos(self, request_iterator, context):
+        """Runs a larger model on the pictures of some videos, or on the speech or the text of one, and streams the progress.
+        It does only what is new. That is a background job, which goes on if the call ends once any file has been sent.
+        Fails with FAILED_PRECONDITION and the reason NO_EXTRA without the models' runtimes, or OTHER_FILE for a wrong file.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def GetStatus(self, request, context):
         """Reports whether each service answers, and how much a collection holds.
         """
@@ -439,6 +466,16 @@ def add_GatewayServiceServicer_to_server(servicer, server):
                     servicer.ListAttachments,
                     request_deserializer=clipmatch_dot_v1_dot_concepts__pb2.ListAttachmentsRequest.FromString,
                     response_serializer=clipmatch_dot_v1_dot_concepts__pb2.ListAttachmentsResponse.SerializeToString,
+            ),
+            'PlanDescribing': grpc.unary_stream_rpc_method_handler(
+                    servicer.PlanDescribing,
+                    request_deserializer=clipmatch_dot_v1_dot_describing__pb2.PlanDescribingRequest.FromString,
+                    response_serializer=clipmatch_dot_v1_dot_describing__pb2.PlanDescribingResponse.SerializeToString,
+            ),
+            'DescribeVideos': grpc.stream_stream_rpc_method_handler(
+                    servicer.DescribeVideos,
+                    request_deserializer=clipmatch_dot_v1_dot_describing__pb2.DescribeVideosRequest.FromString,
+                    response_serializer=clipmatch_dot_v1_dot_gateway__pb2.DescribeVideosResponse.SerializeToString,
             ),
             'GetStatus': grpc.unary_unary_rpc_method_handler(
                     servicer.GetStatus,
@@ -1002,6 +1039,60 @@ class GatewayService:
             '/clipmatch.v1.GatewayService/ListAttachments',
             clipmatch_dot_v1_dot_concepts__pb2.ListAttachmentsRequest.SerializeToString,
             clipmatch_dot_v1_dot_concepts__pb2.ListAttachmentsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def PlanDescribing(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/clipmatch.v1.GatewayService/PlanDescribing',
+            clipmatch_dot_v1_dot_describing__pb2.PlanDescribingRequest.SerializeToString,
+            clipmatch_dot_v1_dot_describing__pb2.PlanDescribingResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def DescribeVideos(request_iterator,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.stream_stream(
+            request_iterator,
+            target,
+            '/clipmatch.v1.GatewayService/DescribeVideos',
+            clipmatch_dot_v1_dot_describing__pb2.DescribeVideosRequest.SerializeToString,
+            clipmatch_dot_v1_dot_gateway__pb2.DescribeVideosResponse.FromString,
             options,
             channel_credentials,
             insecure,

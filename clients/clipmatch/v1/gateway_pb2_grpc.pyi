@@ -4,6 +4,7 @@ isort:skip_file
 """
 
 from clipmatch.v1 import concepts_pb2 as _concepts_pb2
+from clipmatch.v1 import describing_pb2 as _describing_pb2
 from clipmatch.v1 import export_pb2 as _export_pb2
 from clipmatch.v1 import gateway_pb2 as _gateway_pb2
 from clipmatch.v1 import monitoring_pb2 as _monitoring_pb2
@@ -92,6 +93,13 @@ class GatewayServiceStub:
     """Sets one attachment of a video: its subtitles or annotations from one file."""
     ListAttachments: _grpc.UnaryStreamMultiCallable[_concepts_pb2.ListAttachmentsRequest, _concepts_pb2.ListAttachmentsResponse]
     """Streams the attachments of videos."""
+    PlanDescribing: _grpc.UnaryStreamMultiCallable[_describing_pb2.PlanDescribingRequest, _describing_pb2.PlanDescribingResponse]
+    """Streams what DescribeVideos has left to do for one source, and what it would download. It changes nothing."""
+    DescribeVideos: _grpc.StreamStreamMultiCallable[_describing_pb2.DescribeVideosRequest, _gateway_pb2.DescribeVideosResponse]
+    """Runs a larger model on the pictures of some videos, or on the speech or the text of one, and streams the progress.
+    It does only what is new. That is a background job, which goes on if the call ends once any file has been sent.
+    Fails with FAILED_PRECONDITION and the reason NO_EXTRA without the models' runtimes, or OTHER_FILE for a wrong file.
+    """
     GetStatus: _grpc.UnaryUnaryMultiCallable[_gateway_pb2.GetStatusRequest, _gateway_pb2.GetStatusResponse]
     """Reports whether each service answers, and how much a collection holds."""
     ListCollections: _grpc.UnaryUnaryMultiCallable[_gateway_pb2.ListCollectionsRequest, _gateway_pb2.ListCollectionsResponse]
@@ -157,6 +165,13 @@ class GatewayServiceAsyncStub(GatewayServiceStub):
     """Sets one attachment of a video: its subtitles or annotations from one file."""
     ListAttachments: _aio.UnaryStreamMultiCallable[_concepts_pb2.ListAttachmentsRequest, _concepts_pb2.ListAttachmentsResponse]  # type: ignore[assignment]
     """Streams the attachments of videos."""
+    PlanDescribing: _aio.UnaryStreamMultiCallable[_describing_pb2.PlanDescribingRequest, _describing_pb2.PlanDescribingResponse]  # type: ignore[assignment]
+    """Streams what DescribeVideos has left to do for one source, and what it would download. It changes nothing."""
+    DescribeVideos: _aio.StreamStreamMultiCallable[_describing_pb2.DescribeVideosRequest, _gateway_pb2.DescribeVideosResponse]  # type: ignore[assignment]
+    """Runs a larger model on the pictures of some videos, or on the speech or the text of one, and streams the progress.
+    It does only what is new. That is a background job, which goes on if the call ends once any file has been sent.
+    Fails with FAILED_PRECONDITION and the reason NO_EXTRA without the models' runtimes, or OTHER_FILE for a wrong file.
+    """
     GetStatus: _aio.UnaryUnaryMultiCallable[_gateway_pb2.GetStatusRequest, _gateway_pb2.GetStatusResponse]  # type: ignore[assignment]
     """Reports whether each service answers, and how much a collection holds."""
     ListCollections: _aio.UnaryUnaryMultiCallable[_gateway_pb2.ListCollectionsRequest, _gateway_pb2.ListCollectionsResponse]  # type: ignore[assignment]
@@ -339,6 +354,25 @@ class GatewayServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_concepts_pb2.ListAttachmentsResponse], _abc.AsyncIterator[_concepts_pb2.ListAttachmentsResponse]]:
         """Streams the attachments of videos."""
+
+    @_abc_1.abstractmethod
+    def PlanDescribing(
+        self,
+        request: _describing_pb2.PlanDescribingRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_describing_pb2.PlanDescribingResponse], _abc.AsyncIterator[_describing_pb2.PlanDescribingResponse]]:
+        """Streams what DescribeVideos has left to do for one source, and what it would download. It changes nothing."""
+
+    @_abc_1.abstractmethod
+    def DescribeVideos(
+        self,
+        request_iterator: _MaybeAsyncIterator[_describing_pb2.DescribeVideosRequest],
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_gateway_pb2.DescribeVideosResponse], _abc.AsyncIterator[_gateway_pb2.DescribeVideosResponse]]:
+        """Runs a larger model on the pictures of some videos, or on the speech or the text of one, and streams the progress.
+        It does only what is new. That is a background job, which goes on if the call ends once any file has been sent.
+        Fails with FAILED_PRECONDITION and the reason NO_EXTRA without the models' runtimes, or OTHER_FILE for a wrong file.
+        """
 
     @_abc_1.abstractmethod
     def GetStatus(

@@ -39,6 +39,7 @@ class SimilarOptions(_message.Message):
     UNLIKED_FIELD_NUMBER: _builtins.int
     FEEDBACK_FIELD_NUMBER: _builtins.int
     AUTO_FIELD_NUMBER: _builtins.int
+    TEXT_FIELD_NUMBER: _builtins.int
     collection: _builtins.str
     """The collection to search. Empty for the default one."""
     query_video: _builtins.str
@@ -51,6 +52,8 @@ class SimilarOptions(_message.Message):
     """"arbfn", "rbf" or "rocchio": how to learn from the marks. Empty for "arbfn"."""
     auto: _builtins.bool
     """Whether to also learn from the results themselves, by the self-organising tree map."""
+    text: _builtins.str
+    """A description in words, in place of any other query. It ranks the shots that DescribeVideos has described."""
     @_builtins.property
     def filter(self) -> _video_pb2.VideoFilter:
         """The videos to search. Unset for all."""
@@ -92,12 +95,15 @@ class SimilarOptions(_message.Message):
         unliked: _abc.Iterable[Global___Mark] | None = ...,
         feedback: _builtins.str = ...,
         auto: _builtins.bool = ...,
+        text: _builtins.str | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["filter", b"filter", "profile", b"profile", "query_range", b"query_range"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_text", b"_text", "filter", b"filter", "profile", b"profile", "query_range", b"query_range", "text", b"text"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["auto", b"auto", "by", b"by", "collection", b"collection", "feedback", b"feedback", "filter", b"filter", "liked", b"liked", "profile", b"profile", "query_range", b"query_range", "query_video", b"query_video", "top", b"top", "unliked", b"unliked", "whole", b"whole"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_text", b"_text", "auto", b"auto", "by", b"by", "collection", b"collection", "feedback", b"feedback", "filter", b"filter", "liked", b"liked", "profile", b"profile", "query_range", b"query_range", "query_video", b"query_video", "text", b"text", "top", b"top", "unliked", b"unliked", "whole", b"whole"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__text: _TypeAlias = _typing.Literal["text"]  # noqa: Y015
+    _WhichOneofArgType__text: _TypeAlias = _typing.Literal["_text", b"_text"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__text) -> _WhichOneofReturnType__text | None: ...
 
 Global___SimilarOptions: _TypeAlias = SimilarOptions  # noqa: Y015
 
@@ -173,8 +179,14 @@ class Facet(_message.Message):
     KIND_FIELD_NUMBER: _builtins.int
     LOOKS_FIELD_NUMBER: _builtins.int
     NETWORK_FIELD_NUMBER: _builtins.int
+    MIN_COSINE_FIELD_NUMBER: _builtins.int
+    SLOPE_FIELD_NUMBER: _builtins.int
     by: _builtins.str
-    """"shots", or the descriptor's name."""
+    """"shots", "text", or the descriptor's name."""
+    min_cosine: _builtins.float
+    """For "text", the cosine that scores 0.5 before any feedback."""
+    slope: _builtins.float
+    """For "text", by how much the log-odds of the score rise with the cosine."""
     @_builtins.property
     def kind(self) -> Global___LookKind:
         """The descriptor. A server with another version of it answers FAILED_PRECONDITION."""
@@ -196,10 +208,12 @@ class Facet(_message.Message):
         kind: Global___LookKind | None = ...,
         looks: _abc.Iterable[Global___Look] | None = ...,
         network: Global___RbfNetwork | None = ...,
+        min_cosine: _builtins.float = ...,
+        slope: _builtins.float = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["kind", b"kind", "network", b"network"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["by", b"by", "kind", b"kind", "looks", b"looks", "network", b"network"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["by", b"by", "kind", b"kind", "looks", b"looks", "min_cosine", b"min_cosine", "network", b"network", "slope", b"slope"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -2,10 +2,10 @@
 
 import zlib
 
+from clipmatch.descriptions import PICTURES
 from clipmatch.v1.descriptions_pb2 import Model
 from clipmatch.v1.looks_pb2 import LookKind
 
-PICTURES, SPEECH, TEXT = "pictures", "speech", "text"
 SPEECH_RATE = 16_000  # samples a second
 
 # A long shot has several rows. Those of one shot, up to this many, share the quotient of their number by it.

@@ -5,7 +5,7 @@ A call made on the RPC's own thread, or in a copy of its context, inherits its d
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -15,6 +15,7 @@ import grpc
 from clipmatch.rpc.scope import Scope
 
 SERVICES = ("gateway", "segmentation", "features", "index", "matching")
+DESCRIBER = "describer"  # the replicas of the features service that run the larger models; by default, the same ones
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,8 @@ class Wiring:
     lifetime: Scope = field(default_factory=Scope)  # cancelled just before the services stop
     index_groups: tuple[str, ...] = ()  # selectors of the collections that have index replicas of their own
     serves: Callable[[str], bool] = lambda name: True  # whether this process's index may open a collection
+    models: Mapping[str, str] = field(default_factory=dict)  # a server's own choice of the larger models, by source
+    concurrency: int = 2  # calls that a gateway's jobs make to those models at once
 
     @property
     def indexes(self) -> list[str]:

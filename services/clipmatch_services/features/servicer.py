@@ -14,6 +14,7 @@ from clipmatch_services.common.projection import descriptor_version
 from clipmatch_services.common.wiring import Wiring
 from clipmatch_services.features.copy.descriptor import CopyDescriptor
 from clipmatch_services.features.copy.views import choose_views
+from clipmatch_services.features.describe import servicer as larger_models
 from clipmatch_services.features.model import weights
 from clipmatch_services.features.model.network import Network
 from clipmatch_services.features.similar import servicer as similar
@@ -24,6 +25,7 @@ from clipmatch_services.features.tags.silence import silences
 def register(server: grpc.Server, wiring: Wiring) -> None:
     features_pb2_grpc.add_FeaturesServiceServicer_to_server(FeaturesServicer(wiring), server)
     similar.register(server, wiring)
+    larger_models.register(server, wiring)
 
 
 class FeaturesServicer(features_pb2_grpc.FeaturesServiceServicer):

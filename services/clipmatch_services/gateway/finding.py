@@ -1,6 +1,7 @@
 """Concept queries over one collection or several. An expression holds within a video, so each is asked by itself."""
 
 import heapq
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate, pairwise
@@ -8,6 +9,7 @@ from typing import NamedTuple
 
 from clipmatch.v1 import concepts_pb2 as pb
 from clipmatch.v1.concepts_pb2_grpc import ConceptIndexServiceStub
+from clipmatch.v1.descriptions_pb2 import Line
 from clipmatch_services.common.shards import Shards, addressed
 
 _RANGE_BYTES = 16  # two 64-bit floats
@@ -21,6 +23,7 @@ class _Run(NamedTuple):
     video: str
     collection: str
     times: bytes
+    lines: list[tuple[int, Line]]  # each with the position of its range in the run
 
 
 def find_ranges(shards: Shards, request: pb.FindRangesRequest) -> Iterator[pb.FindRangesResponse]:
@@ -70,8 +73,11 @@ def _unknown_to_all(firsts: Sequence[pb.FindRangesResponse]) -> Iterator[pb.Unkn
 def _runs(collection: str, pages: Iterable[pb.FindRangesResponse]) -> Iterator[_Run]:
     for page in pages:
         times, bounds = page.times, accumulate((count * _RANGE_BYTES for count in page.counts), initial=0)
+        owners = list(page.line_ranges)
         for video, (start, end) in zip(page.videos, pairwise(bounds), strict=True):
-            yield _Run(video, collection, times[start:end])
+            first, stop = (bisect_left(owners, edge // _RANGE_BYTES) for edge in (start, end))
+            lines = [(owners[at] - start // _RANGE_BYTES, page.lines[at]) for at in range(first, stop)]
+            yield _Run(video, collection, times[start:end], lines)
 
 
 def _pages(runs: Iterable[_Run], limit: int) -> Iterator[pb.FindRangesResponse]:
@@ -81,7 +87,9 @@ def _pages(runs: Iterable[_Run], limit: int) -> Iterator[pb.FindRangesResponse]:
         if not (times := run.times[: limit * _RANGE_BYTES]):
             break
         limit -= len(times) // _RANGE_BYTES
-        page.append(run._replace(times=times))
+        lines = [(at, line) for at, line in run.lines if at < len(times) // _RANGE_BYTES]
+        page.append(run._replace(times=times, lines=lines))
+        size += sum(line.ByteSize() for _, line in lines)
         if (size := size + len(times) + len(run.video)) >= _PAGE_BYTES:
             yield _page(page)
             page, size = [], 0
@@ -90,6 +98,10 @@ def _pages(runs: Iterable[_Run], limit: int) -> Iterator[pb.FindRangesResponse]:
 
 
 def _page(runs: Sequence[_Run]) -> pb.FindRangesResponse:
-    videos, collections, times = zip(*runs, strict=True)
+    videos, collections, times, _ = zip(*runs, strict=True)
     counts = [len(each) // _RANGE_BYTES for each in times]
-    return pb.FindRangesResponse(videos=videos, collections=collections, counts=counts, times=b"".join(times))
+    page = pb.FindRangesResponse(videos=videos, collections=collections, counts=counts, times=b"".join(times))
+    for run, first in zip(runs, accumulate(counts, initial=0), strict=False):
+        page.line_ranges.extend(first + at for at, _ in run.lines)
+        page.lines.extend(line for _, line in run.lines)
+    return page

@@ -6,6 +6,7 @@ and yields the progress. So the library is a job's only state: after a kill, the
 
 import logging
 import threading
+import time
 from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -42,6 +43,13 @@ class Job:
     progress: Progress = field(default_factory=Progress)
     failure: ClipmatchError | None = None
     ended: threading.Event = field(default_factory=threading.Event)
+    began: float = field(default_factory=time.monotonic)  # once it knew how much there is to do
+
+    @property
+    def seconds_left(self) -> float:
+        """At its pace so far, or 0 if it has none yet."""
+        done, total = self.progress.done, self.progress.total
+        return (time.monotonic() - self.began) * (total - done) / done if done else 0.0
 
     def follow(self) -> Iterator[Progress]:
         """Its progress until it ends. A caller that gives up stops following, and the job goes on."""
@@ -107,13 +115,15 @@ class Jobs:
     def _end(self, job: Job) -> None:
         del self._jobs[job.work]
         self._lifetime.forget(job.scope.cancel)
+        job.scope.cancel()  # any calls that a failure has left open
         job.ended.set()
 
 
 def _step(job: Job) -> bool:
     try:
         job.scope.sleep(0)
-        job.progress = next(job.steps)
+        had_total, job.progress = job.progress.total, next(job.steps)
+        job.began = job.began if had_total else time.monotonic()
     except StopIteration:
         return False
     except Exception as error:

@@ -9,6 +9,7 @@ from clipmatch.errors import InvalidInputError, PreconditionError
 from clipmatch.v1 import concepts_pb2, gateway_pb2_grpc, index_pb2, matching_pb2, monitoring_pb2, skim_pb2
 from clipmatch.v1 import gateway_pb2 as pb
 from clipmatch.v1.concepts_pb2_grpc import ConceptIndexServiceStub
+from clipmatch.v1.describing_pb2 import DescribeVideosRequest, PlanDescribingRequest, PlanDescribingResponse
 from clipmatch.v1.export_pb2 import ExportFingerprintRequest, ExportFingerprintResponse
 from clipmatch.v1.index_pb2_grpc import IndexServiceStub
 from clipmatch.v1.match_pb2 import MatchOptions, MatchReport
@@ -23,8 +24,9 @@ from clipmatch_services.common.shards import ShardedIndex, Shards
 from clipmatch_services.common.streams import after, split
 from clipmatch_services.common.wiring import Wiring
 from clipmatch_services.gateway.collections import About, Collections
+from clipmatch_services.gateway.describing import Describing
 from clipmatch_services.gateway.dropouts import Dropouts
-from clipmatch_services.gateway.finding import find_ranges, list_concepts
+from clipmatch_services.gateway.finding import list_concepts
 from clipmatch_services.gateway.fingerprint_file.files import exported
 from clipmatch_services.gateway.fingerprints import Fingerprints
 from clipmatch_services.gateway.jobs import Jobs
@@ -33,6 +35,7 @@ from clipmatch_services.gateway.similar import SimilarSearch
 from clipmatch_services.gateway.skim import Skimmer
 from clipmatch_services.gateway.status import status
 from clipmatch_services.gateway.storyboard import storyboard
+from clipmatch_services.gateway.text_search import TextSearch, is_by_text
 
 if TYPE_CHECKING:
     from clipmatch_services.gateway.federation.joining import Federation
@@ -55,6 +58,8 @@ class GatewayServicer(gateway_pb2_grpc.GatewayServiceServicer):
         self._collections = Collections(wiring)
         self._jobs = Jobs(wiring)
         self._similar = SimilarSearch(wiring, self._fingerprints, self._jobs)
+        self._describing = Describing(wiring, self._fingerprints, self._jobs)
+        self._text_search = TextSearch(wiring)
         self._skimmer = Skimmer(wiring, self._fingerprints)
         self._index = IndexServiceStub(wiring.channel("index"))
         self._matching = MatchingServiceStub(wiring.channel("matching"))
@@ -131,7 +136,18 @@ class GatewayServicer(gateway_pb2_grpc.GatewayServiceServicer):
     def FindSimilar(
         self, request_iterator: Iterator[pb.FindSimilarRequest], context: Context
     ) -> Iterator[pb.FindSimilarResponse]:
-        return self._similar.find(*self._query(request_iterator))
+        options, upload = self._query(request_iterator)
+        if is_by_text(options):
+            return self._text_search.similar(Shards(self._wiring, options.collection), options)
+        return self._similar.find(options, upload)
+
+    def PlanDescribing(self, request: PlanDescribingRequest, context: Context) -> Iterator[PlanDescribingResponse]:
+        return self._describing.plan(request.options)
+
+    def DescribeVideos(
+        self, request_iterator: Iterator[DescribeVideosRequest], context: Context
+    ) -> Iterator[pb.DescribeVideosResponse]:
+        return (pb.DescribeVideosResponse(progress=each) for each in self._describing.run(*split(request_iterator)))
 
     def FindShots(
         self, request_iterator: Iterator[pb.FindShotsRequest], context: Context
@@ -163,7 +179,7 @@ class GatewayServicer(gateway_pb2_grpc.GatewayServiceServicer):
     def FindRanges(
         self, request: concepts_pb2.FindRangesRequest, context: Context
     ) -> Iterator[concepts_pb2.FindRangesResponse]:
-        return find_ranges(self._shards(request), request)
+        return self._text_search.find(self._shards(request), request)
 
     def ListConcepts(
         self, request: concepts_pb2.ListConceptsRequest, context: Context

@@ -40,7 +40,7 @@ class SimilarSearch:
         kinds = {BY_SHOTS: kinds[_SHOTS_DESCRIPTOR]} | kinds
         _check_names(options, kinds)
         shards = Shards(self._wiring, options.collection)
-        marked = _marked_videos(shards, options)
+        marked = marked_videos(shards, options)
         if options.HasField("profile"):
             _narrow(options.profile, options.by, kinds)
         else:
@@ -138,7 +138,7 @@ class SimilarSearch:
         )
 
 
-def _marked_videos(shards: Shards, options: SimilarOptions) -> dict[str, Video]:
+def marked_videos(shards: Shards, options: SimilarOptions) -> dict[str, Video]:
     marks = [*options.liked, *options.unliked]
     if max(len(options.liked), len(options.unliked)) > MAX_MARKS:
         raise InvalidInputError(f"Give up to {MAX_MARKS} marks of each kind.", "TOO_MANY_MARKS")

@@ -20,7 +20,9 @@ def status(wiring: Wiring, jobs: Jobs, selector: str) -> gateway_pb2.GetStatusRe
     response = gateway_pb2.GetStatusResponse(version=clipmatch.__version__)
     groups = {collection: group_of(collection, wiring.index_groups) for collection in items(selector)}
     for job in (job for collection in groups for job in jobs.running(collection)):
-        response.jobs.add(output=job.work.output, done=job.progress.done, total=job.progress.total)
+        response.jobs.add(
+            output=job.work.output, done=job.progress.done, total=job.progress.total, seconds_left=job.seconds_left
+        )
     for name in dict.fromkeys([*SERVICES, *wiring.indexes]):
         service = response.services.add(name=name)
         try:

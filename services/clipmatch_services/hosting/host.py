@@ -19,7 +19,7 @@ from threadpoolctl import threadpool_limits
 from clipmatch.errors import UnavailableError
 from clipmatch.rpc.channel import scoped_channel
 from clipmatch.rpc.dialling import dial_socket
-from clipmatch_services.common.wiring import Wiring, index_of
+from clipmatch_services.common.wiring import DESCRIBER, Wiring, index_of
 from clipmatch_services.hosting.interceptor import Interceptor, Layer
 from clipmatch_services.hosting.routing import routed_channel
 
@@ -68,6 +68,8 @@ class Host:
         scratch_bytes: float = math.inf,
         index_groups: Mapping[str, grpc.Channel] | None = None,
         serves: Callable[[str], bool] = lambda name: True,
+        models: Mapping[str, str] | None = None,
+        concurrency: int = Wiring.concurrency,
     ) -> None:
         """`remote` leads to the services that run elsewhere, and `index_groups` to some collections' own index."""
         self._groups = index_groups or {}
@@ -81,6 +83,8 @@ class Host:
             scratch_bytes,
             index_groups=tuple(self._groups),
             serves=serves,
+            models=models or {},
+            concurrency=concurrency,
         )
         self._remote = {**(remote or {}), **{index_of(group): channel for group, channel in self._groups.items()}}
         self._layers = layers
@@ -113,6 +117,8 @@ class Host:
         return attempt is None or (attempt.done() and attempt.exception() is not None)
 
     def _channel(self, name: str) -> grpc.Channel:
+        if name == DESCRIBER and name not in self._remote:
+            name = "features"
         channel = self._remote[name] if name in self._remote else scoped_channel(lambda: self.start(name).channel)
         return routed_channel(self._groups, channel) if name == "index" else channel
 

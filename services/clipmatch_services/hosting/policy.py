@@ -13,8 +13,10 @@ OWNERS = {
     "clipmatch.v1.SegmentationService": "segmentation",
     "clipmatch.v1.FeaturesService": "features",
     "clipmatch.v1.LookFeaturesService": "features",
+    "clipmatch.v1.ModelService": "features",
     "clipmatch.v1.IndexService": "index",
     "clipmatch.v1.ConceptIndexService": "index",
+    "clipmatch.v1.DescriptionIndexService": "index",
     "clipmatch.v1.LookIndexService": "index",
     "clipmatch.v1.MatchingService": "matching",
     "clipmatch.v1.LookMatchingService": "matching",
@@ -36,6 +38,7 @@ GATEWAY = {
     "AddVideo": Policy("add", writes=True),
     "AskPeers": Policy("similar"),
     "Attach": Policy("add", writes=True),
+    "DescribeVideos": Policy("describe", writes=True),
     "DropCollection": Policy("long", writes=True),
     "ExportFingerprint": Policy("long"),
     "FindLikelyRanges": Policy("long"),
@@ -49,6 +52,7 @@ GATEWAY = {
     "ListCollections": Policy("quick"),
     "ListConcepts": Policy("search"),
     "ListVideos": Policy("quick"),
+    "PlanDescribing": Policy("describe"),
     "ReadStoryboard": Policy("search"),
     "RemoveVideo": Policy("quick", writes=True),
     "Search": Policy("search"),
@@ -72,6 +76,7 @@ class QueueLimits:
 QUEUES = {
     "search": QueueLimits(running=1, waiting=4, turn_seconds=5),
     "similar": QueueLimits(running=1, waiting=4, turn_seconds=5),  # these may have to wait for a background job
+    "describe": QueueLimits(running=1, waiting=2, turn_seconds=5),  # and so do these
     "add": QueueLimits(running=0.5, waiting=4),
     "long": QueueLimits(running=0.5, waiting=4),
     "watch": QueueLimits(running=8, waiting=0),  # a live stream cannot wait

@@ -12,12 +12,13 @@ import prometheus_client
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
+from clipmatch.descriptions import PICTURES, SPEECH, TEXT
 from clipmatch.errors import InvalidInputError, PreconditionError
 from clipmatch.rpc.channel import scoped_channel
 from clipmatch.rpc.dialling import KEEPALIVE_MS, dial, host_of, is_loopback, read_setting
 from clipmatch.server_settings import ServerSettings
 from clipmatch_services.common.collection_names import checked_items, fits_any
-from clipmatch_services.common.wiring import SERVICES
+from clipmatch_services.common.wiring import DESCRIBER, SERVICES
 from clipmatch_services.hosting import auth, observability
 from clipmatch_services.hosting.admission import Admission
 from clipmatch_services.hosting.host import Host, new_server
@@ -64,6 +65,8 @@ def serve(names: list[str], settings: ServerSettings) -> None:
             scratch_bytes=_scratch_bytes(settings.scratch),
             index_groups=groups,
             serves=_served(settings),
+            models=_models(settings),
+            concurrency=settings.concurrency,
         )
         cleanup.enter_context(host)
         handlers = [handler for name in names for handler in host.start(name).handlers]
@@ -88,7 +91,12 @@ def serve(names: list[str], settings: ServerSettings) -> None:
 
 
 def _elsewhere(settings: ServerSettings) -> dict[str, str]:
-    return {name: address for name in _CALLS["gateway"] if (address := getattr(settings, name))}
+    return {name: address for name in (*_CALLS["gateway"], DESCRIBER) if (address := getattr(settings, name))}
+
+
+def _models(settings: ServerSettings) -> dict[str, str]:
+    named = {PICTURES: settings.picture_model, SPEECH: settings.speech_model, TEXT: settings.text_model}
+    return {source: name for source, name in named.items() if name}
 
 
 def _index_groups(settings: ServerSettings) -> dict[str, str]:

@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 
+from clipmatch.descriptions import PICTURES
 from clipmatch.errors import AlreadyExistsError, NotFoundError
 from clipmatch_services.index.catalogue.catalogue import CatalogueSnapshot
 from clipmatch_services.index.collection import CHUNKS, VIEWS, Collection
@@ -52,6 +53,10 @@ def _copy_rows(source: Collection, target: Collection) -> CatalogueSnapshot:
         rereading(partial(_copy_afresh, source.contents[CONCEPTS.name], target.contents[CONCEPTS.name], snapshot))
         for name in (CHUNKS.name, VIEWS.name):
             rereading(partial(_copy_content, source.contents[name], target.contents[name], snapshot.by_ingest))
+        for table in source.unopened_tables():  # of the derived ones, only these take long to make again
+            if table.kind.name.startswith(f"looks-{PICTURES}-"):
+                copy = ContentTable(target.store, target.name, table.kind)
+                rereading(partial(_copy_content, table, copy, snapshot.by_ingest))
         _copy_projections(source.projections, target.projections)
         # An ingest that still has a name has had one all along, so none of its rows were cleaned up meanwhile.
         newer = source.catalogue.latest()

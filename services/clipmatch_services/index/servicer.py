@@ -20,11 +20,13 @@ from clipmatch_services.index.catalogue import filters
 from clipmatch_services.index.catalogue.catalogue import CatalogueSnapshot, Record
 from clipmatch_services.index.collection import CHUNKS
 from clipmatch_services.index.concepts.servicer import register_concepts
+from clipmatch_services.index.descriptions import servicer as descriptions
 from clipmatch_services.index.library import Library
 from clipmatch_services.index.maintenance.dropping import drop_collection
 from clipmatch_services.index.maintenance.maintainer import Maintainer
 from clipmatch_services.index.maintenance.upkeep import purge
 from clipmatch_services.index.similar import servicer as looks
+from clipmatch_services.index.similar.table import LookTables
 from clipmatch_services.index.storage import rows
 from clipmatch_services.index.storage.chunks import read_chunks
 from clipmatch_services.index.storage.table import rereading
@@ -38,8 +40,9 @@ def register(server: grpc.Server, wiring: Wiring) -> None:
     library = Library(wiring.library, wiring.serves)
     maintainer = wiring.cleanup.enter_context(closing(Maintainer(library, wiring.embedded)))
     index_pb2_grpc.add_IndexServiceServicer_to_server(IndexServicer(library, maintainer.wake), server)
-    register_concepts(server, library, maintainer.wake)
-    looks.register(server, library, maintainer.wake)
+    tables = LookTables(library, maintainer.wake)
+    for register_part in (register_concepts, looks.register, descriptions.register):
+        register_part(server, library, tables, maintainer.wake)
 
 
 class IndexServicer(index_pb2_grpc.IndexServiceServicer):

@@ -8,9 +8,10 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from clipmatch.descriptions import SPEECH
 from clipmatch.v1.media_pb2 import Extract, Header, Part
 from clipmatch.v1.segmentation_pb2 import SegmentOptions
-from clipmatch_services.common.descriptions import SPEECH, SPEECH_RATE
+from clipmatch_services.common.descriptions import SPEECH_RATE
 from clipmatch_services.segmentation.chunker import SOUND_LAG_SECONDS
 from clipmatch_services.segmentation.decode.audio import Sound
 from clipmatch_services.segmentation.decode.pictures import Detail, Picture, Plane

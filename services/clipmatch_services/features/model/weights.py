@@ -1,7 +1,8 @@
 """Fetches the network's weights and checks them, and keeps the model that is built from them."""
 
 import hashlib
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from importlib.resources import files
 from pathlib import Path
 
@@ -46,14 +47,21 @@ def model(weights: Path) -> bytes:
 
 def download(repository: str, revision: str, file_name: str, folder: Path) -> None:
     """Fetches one public file. The hub gets neither the user's token nor any report of how it is used."""
-    from huggingface_hub import constants, hf_hub_download  # slow to import, and needed once
+    from huggingface_hub import hf_hub_download  # slow to import, and needed once
+
+    with asking_the_hub(repository, remedy=f"to work offline, put its {file_name} in {folder}"):
+        hf_hub_download(repository, file_name, revision=revision, local_dir=folder, token=False)
+
+
+@contextmanager
+def asking_the_hub(repository: str, remedy: str) -> Iterator[None]:
+    from huggingface_hub import constants
 
     # The library has no argument for this. The user's own program gets its setting back.
     as_it_was, constants.HF_HUB_DISABLE_TELEMETRY = constants.HF_HUB_DISABLE_TELEMETRY, True
     try:
-        hf_hub_download(repository, file_name, revision=revision, local_dir=folder, token=False)
+        yield
     except Exception as error:  # the hub, its HTTP client and its storage each have errors of their own
-        remedy = f"to work offline, put its {file_name} in {folder}"
         raise PreconditionError(f"cannot download the model {repository} ({error}); {remedy}", "NO_MODEL") from error
     finally:
         constants.HF_HUB_DISABLE_TELEMETRY = as_it_was

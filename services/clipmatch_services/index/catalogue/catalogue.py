@@ -3,10 +3,11 @@
 import json
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import lance
 import pyarrow as pa
@@ -32,6 +33,8 @@ class CollectionMetadata:
     descriptor_version: str = ""  # set by the first video
     fence: int = 0  # no ingest up to this one may be published any more, so the unpublished ones can be deleted
     maintained_until: float = 0.0  # on S3, when the maintainer's lease ends
+    # By source, the name, revision and dimensions of the model that `describe` last used.
+    models: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)

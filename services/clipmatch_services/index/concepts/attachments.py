@@ -5,24 +5,28 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 from weakref import WeakKeyDictionary
 
-import lance
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from clipmatch.concepts.words import folded, spoken_words, words
+from clipmatch.concepts.words import folded, words
 from clipmatch.errors import InvalidInputError
 from clipmatch.v1.concepts_pb2 import Annotation
 from clipmatch_services.index.catalogue.catalogue import Record
 from clipmatch_services.index.catalogue.entries import MAX_NAME_BYTES
-from clipmatch_services.index.concepts.postings import CONCEPTS, WHOLE, Postings
+from clipmatch_services.index.concepts import editing
+from clipmatch_services.index.concepts.lexicon import Key
+from clipmatch_services.index.concepts.postings import LINES, Postings, subtitle
 from clipmatch_services.index.concepts.snapshot import ConceptSnapshot
+from clipmatch_services.index.descriptions import recognised
 from clipmatch_services.index.storage.content_table import ContentTable, Fragment
-from clipmatch_services.index.storage.retries import attempts
 from clipmatch_services.index.storage.table import rereading
 
 MOMENT_SECONDS = 1.0
 MAX_TAG_LENGTH = 200  # characters; a longer one is prose, and is found by its words alone
+
+_NOT_ATTACHED = ["", *recognised.ATTACHMENTS.values()]  # these come from the file itself, and can be made again
+_IS_CONCEPT = ~pc.starts_with(pc.field("term"), LINES)
 
 _sizes: WeakKeyDictionary[Fragment, dict[int, dict[str, int]]] = WeakKeyDictionary()  # by ingest, and then by name
 
@@ -31,25 +35,19 @@ def attach(content: ContentTable, record: Record, name: str, annotations: Sequen
     """Returns the number of terms that the name now holds."""
     if not 0 < len(name.encode()) <= MAX_NAME_BYTES:
         raise InvalidInputError(f"An attachment needs a name of 1 to {MAX_NAME_BYTES} bytes.", "BAD_NAME")
+    if name in _NOT_ATTACHED:
+        raise InvalidInputError(f"The name {name} is kept for `clipmatch describe`. Choose another.", "BAD_NAME")
     duration = record.video.summary.duration
     rows = pa.Table.from_batches([_postings(annotations, duration).rows(name)])
     _store(content, record.ingest, duration, [name], rows)
-    return len(rows)
+    return len(rows.filter(_IS_CONCEPT))
 
 
 def carry_over(content: ContentTable, source: int, target: int, duration: float) -> None:
     """Gives one ingest those attachments of another that it does not have."""
-
-    def read() -> pa.Table | None:
-        names = list(of_content(content, source).keys() - of_content(content, target).keys())
-        if not (names and (row_map := content.row_map()) and (place := row_map.place(source))):
-            return None
-        fragment, first, stop = place
-        rows = content.table.read(fragment.file, CONCEPTS.schema.names[1:], range(first, stop))
-        return rows.filter(pc.field("attachment").isin(names))
-
-    if rows := rereading(read):
-        _store(content, target, duration, pc.unique(rows["attachment"]).to_pylist(), rows)
+    if names := list(of_content(content, source).keys() - of_content(content, target).keys()):
+        rows = editing.rows_of(content, source).filter(pc.field("attachment").isin(names))
+        _store(content, target, duration, names, rows)
 
 
 def of_content(content: ContentTable, ingest: int) -> Mapping[str, int]:
@@ -59,7 +57,8 @@ def of_content(content: ContentTable, ingest: int) -> Mapping[str, int]:
         if not ((row_map := content.row_map()) and (place := row_map.place(ingest))):
             return {}
         if (fragment := place[0]) not in _sizes:
-            rows = content.table.read(fragment.file, ["ingest", "attachment"]).filter(pc.field("attachment") != "")
+            rows = content.table.read(fragment.file, ["ingest", "attachment", "term"])
+            rows = rows.filter(~pc.field("attachment").isin(_NOT_ATTACHED) & _IS_CONCEPT)
             sizes: dict[int, dict[str, int]] = {}
             for row in rows.group_by(["ingest", "attachment"]).aggregate([([], "count_all")]).to_pylist():
                 sizes.setdefault(row["ingest"], {})[row["attachment"]] = row["count_all"]
@@ -74,8 +73,9 @@ def attachments(snapshot: ConceptSnapshot) -> Iterator[tuple[str, str, int]]:
     for file in snapshot.files:
         lexicon = file.lexicon
         sizes = np.diff(lexicon.runs, append=len(file.fragment))
+        np.subtract.at(sizes, np.searchsorted(lexicon.runs, lexicon.rows(Key(LINES, is_prefix=True)), "right") - 1, 1)
         for owner, name, size in zip(file.owners(lexicon.runs), lexicon.attachments, sizes.tolist(), strict=True):
-            if name:
+            if name not in _NOT_ATTACHED:
                 yield from ((record.name, name, size) for record in snapshot.slots[file.first_slot + owner])
 
 
@@ -95,42 +95,13 @@ def _postings(annotations: Sequence[Annotation], duration: float) -> Postings:
                 postings.add_words("note", words(tag), start, end)
         postings.add_words("note", words(each.note), start, end)
         if each.said:
-            cues.append((start, end, spoken_words(each.said)))
-    postings.add_subtitles(cues)
+            cues.append(subtitle(start, end, each.said))
+    postings.add_speech(cues)
     return postings
 
 
-def _store(content: ContentTable, ingest: int, duration: float, names: list[Any], rows: pa.Table) -> None:
-    for _ in attempts():
-        try:
-            rereading(lambda: _replace(content, ingest, duration, names, _under(ingest, rows)))
-            return
-        except OSError as failure:
-            if "conflict" not in str(failure).lower():  # on S3, another writer took the same file first
-                raise
+def _store(content: ContentTable, ingest: int, duration: float, names: list[Any], new: pa.Table) -> None:
+    def edit(rows: pa.Table) -> pa.Table:
+        return recognised.after_new_subtitles(rows, editing.replaced(rows, names, new), duration)
 
-
-def _under(ingest: int, rows: pa.Table) -> pa.Table:
-    return rows.add_column(0, "ingest", pa.array(np.full(len(rows), ingest)))
-
-
-def _replace(content: ContentTable, ingest: int, duration: float, names: list[Any], rows: pa.Table) -> None:
-    """Rewrites the one file that holds the content's rows, in one commit."""
-    table = content.table
-    with table.writing():
-        row_map = content.row_map()
-        if not (row_map and (place := row_map.place(ingest))):
-            whole = Postings(duration)
-            whole.add(WHOLE, 0, math.inf)
-            table.append([*_under(ingest, pa.Table.from_batches([whole.rows()])).to_batches(), *rows.to_batches()])
-            return
-        fragment, first, stop = place
-        own = table.read(fragment.file, CONCEPTS.schema.names, range(first, stop))
-        is_named = pc.field("attachment").isin(names)
-        if own.filter(is_named).equals(rows):
-            return
-        old = table.read(fragment.file, CONCEPTS.schema.names)
-        parts = [old.slice(0, first), own.filter(~is_named), rows, old.slice(stop)]
-        written = table.write(batch for part in parts for batch in part.to_batches())
-        taken = [row_map.version.fragments[fragment.file].id]
-        table.commit(row_map.version, lance.LanceOperation.Update(removed_fragment_ids=taken, new_fragments=written))
+    editing.edit_rows(content, ingest, duration, edit)

@@ -1,20 +1,24 @@
 """Answers an expression."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from clipmatch.concepts.expression import Expression, Term, terms
-from clipmatch.concepts.words import SOURCES, WORDED, words
+from clipmatch.concepts.words import SEEN, SOURCES, WORDED, words
 from clipmatch_services.index.concepts import ranges
 from clipmatch_services.index.concepts.evaluation import Evaluator
 from clipmatch_services.index.concepts.lexicon import Key
-from clipmatch_services.index.concepts.postings import TICKS, WHOLE
+from clipmatch_services.index.concepts.lines import LineFinder
+from clipmatch_services.index.concepts.postings import TICKS, WHOLE, Line
+from clipmatch_services.index.concepts.ranges import Ranges
 from clipmatch_services.index.concepts.snapshot import SLOT_BITS, ConceptSnapshot, Phrase
 
 _WHOLE = (Key(WHOLE),)
+_PAGE_WITH_LINES = 1 << 14
 
 
 def phrases_of(term: Term) -> list[Phrase]:
@@ -27,15 +31,30 @@ def phrases_of(term: Term) -> list[Phrase]:
     return phrases
 
 
+class Page(NamedTuple):
+    videos: list[str]
+    counts: list[int]  # how many ranges each video has
+    times: NDArray[np.float64]  # (ranges, 2)
+    lines: list[tuple[int, str, Line]]  # each with the position of its range, and its source
+
+
 class Answer:
-    def __init__(self, snapshot: ConceptSnapshot, expression: Expression) -> None:
-        wanted = {term: phrases_of(term) for term in terms(expression)}
+    def __init__(self, snapshot: ConceptSnapshot, expression: Expression, seen: Callable[[str], Ranges]) -> None:
+        """`seen` finds what a description fits."""
+        wanted = {term: phrases_of(term) for term in terms(expression) if term.source != SEEN}
         stored = snapshot.read(phrase for phrases in wanted.values() for phrase in phrases)
         self.absent = [term for term, phrases in wanted.items() if not any(stored[phrase] for phrase in phrases)]
-        self._ranges = Evaluator(
-            lambda term: ranges.union([part for phrase in wanted[term] for part in stored[phrase]]),
-            cache(lambda: ranges.union(snapshot.read([_WHOLE])[_WHOLE])),
-        ).evaluate(expression)
+        for phrase in (phrase for phrase in stored if stored[phrase] and phrase[0].term.startswith("written:")):
+            stored[phrase] = [ranges.merged(stored[phrase])]  # it stays on the screen, though its line may change
+        self._lines = LineFinder(snapshot, stored)
+
+        def look_up(term: Term) -> Ranges:
+            if term.source == SEEN:
+                return seen(term.text)
+            return ranges.union([part for phrase in wanted[term] for part in stored[phrase]])
+
+        whole = cache(lambda: ranges.union(snapshot.read([_WHOLE])[_WHOLE]))
+        self._ranges = Evaluator(look_up, whole).evaluate(expression)
         bounds = np.searchsorted(self._ranges.starts, np.arange(len(snapshot.slots) + 1) << SLOT_BITS)
         self._videos = sorted(
             (record.name, int(bounds[slot]), int(bounds[slot + 1]))
@@ -44,9 +63,10 @@ class Answer:
         )
         self.total = sum(stop - first for _, first, stop in self._videos)
 
-    def pages(self, size: int, limit: int) -> Iterator[tuple[list[str], list[int], NDArray[np.float64]]]:
-        """Video names, how many ranges each has, and the (ranges, 2) times. `size` counts ranges and names' letters."""
+    def pages(self, size: int, limit: int) -> Iterator[Page]:
+        """`size` counts ranges and names' letters."""
         page: list[tuple[str, int, int]] = []
+        size = min(size, _PAGE_WITH_LINES) if self._lines else size
         room = size
         for name, first, stop in self._videos:
             if not limit:
@@ -63,8 +83,10 @@ class Answer:
         if page:
             yield self._page(page)
 
-    def _page(self, page: Sequence[tuple[str, int, int]]) -> tuple[list[str], list[int], NDArray[np.float64]]:
+    def _page(self, page: Sequence[tuple[str, int, int]]) -> Page:
         names, firsts, counts = map(list, zip(*page, strict=True))
         chosen = np.arange(sum(counts)) + np.repeat(firsts - (np.cumsum(counts) - counts), counts)
-        times = np.column_stack([self._ranges.starts[chosen], self._ranges.ends[chosen]])
-        return names, counts, (times & ((1 << SLOT_BITS) - 1)) / TICKS
+        results = Ranges(self._ranges.starts[chosen], self._ranges.ends[chosen])
+        times = np.column_stack([results.starts, results.ends])
+        lines = sorted(self._lines.lines(results), key=lambda each: (each[0], each[2]))
+        return Page(names, counts, (times & ((1 << SLOT_BITS) - 1)) / TICKS, lines)

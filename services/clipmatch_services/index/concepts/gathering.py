@@ -7,10 +7,9 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
-from clipmatch.concepts.words import spoken_words
 from clipmatch.v1.media_pb2 import Chunk
 from clipmatch_services.common.vocabulary import MOTIONS, SILENT, TRANSITIONS
-from clipmatch_services.index.concepts.postings import CONCEPTS, WHOLE, Postings
+from clipmatch_services.index.concepts.postings import CONCEPTS, WHOLE, Line, Postings, subtitle
 from clipmatch_services.index.storage.spool import RowSpool
 
 MIN_SILENCE_SECONDS = 1.0  # seconds; a pause between words is shorter
@@ -36,7 +35,7 @@ class ConceptSpool(RowSpool):
         self._shots: list[_Shot] = []
         self._detections: defaultdict[int, list[_Detection]] = defaultdict(list)  # by shot
         self._silences: list[list[float]] = []
-        self._cues: defaultdict[int, list[tuple[float, float, list[str]]]] = defaultdict(list)  # by track
+        self._cues: defaultdict[int, list[Line]] = defaultdict(list)  # by track
 
     def add(self, chunks: Sequence[Chunk]) -> None:
         for chunk in chunks:
@@ -47,7 +46,7 @@ class ConceptSpool(RowSpool):
             for keyframe in chunk.keyframes:
                 self._detections[keyframe.shot].append(_Detection(keyframe.time, tuple(keyframe.concepts)))
             for cue in chunk.cues:
-                self._cues[cue.track].append((cue.start, cue.end, spoken_words(cue.text)))
+                self._cues[cue.track].append(subtitle(cue.start, cue.end, cue.text))
             for silence in chunk.silences:
                 if self._silences and self._silences[-1][1] == silence.start:
                     self._silences[-1][1] = silence.end
@@ -66,7 +65,7 @@ class ConceptSpool(RowSpool):
             if end - start >= min(MIN_SILENCE_SECONDS, self._duration):
                 postings.add(SILENT, start, end)
         for cues in self._cues.values():
-            postings.add_subtitles(cues)
+            postings.add_speech(cues)
         yield postings.rows()
 
 

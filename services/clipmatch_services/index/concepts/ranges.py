@@ -33,6 +33,11 @@ def union(parts: Sequence[Ranges]) -> Ranges:
     return _fused(_sorted(parts), touching=False)
 
 
+def merged(parts: Sequence[Ranges]) -> Ranges:
+    """Their union, in which ranges that only touch become one too."""
+    return _fused(_sorted(parts), touching=True)
+
+
 def intersection(a: Ranges, b: Ranges) -> Ranges:
     """Each of the fewer is looked up among the more, as a rare concept is mostly joined to a common one."""
     if len(a) > len(b):

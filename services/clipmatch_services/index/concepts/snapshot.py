@@ -2,14 +2,15 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import cast
+from itertools import chain
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from clipmatch_services.index.catalogue.catalogue import Record
 from clipmatch_services.index.concepts.lexicon import Key, Lexicon, Rows, lexicons
-from clipmatch_services.index.concepts.postings import POSTING, WHOLE
+from clipmatch_services.index.concepts.postings import POSTING, TICKS, WHOLE
 from clipmatch_services.index.concepts.ranges import Ranges
 from clipmatch_services.index.storage.content_table import ContentTable, Fragment
 
@@ -53,6 +54,34 @@ class ConceptSnapshot:
             for phrase, ranges in results:
                 found[phrase].append(ranges)
         return found
+
+    def rows_by_slot(self, key: Key, slots: Rows) -> dict[int, list[tuple[bytes, int]]]:
+        """The stored postings of a term in some contents, as they are, with their count."""
+
+        def read(file: ConceptFile) -> list[tuple[int, Any, int]]:
+            rows = file.lexicon.rows(key)
+            rows = rows[np.isin(file.first_slot + file.owners(rows), slots)]
+            if not len(rows):
+                return []
+            packed = self._table.read(file.fragment.file, ["postings"], rows.tolist())["postings"].to_pylist()
+            owners, counts = file.first_slot + file.owners(rows), file.fragment.columns["count"][rows]
+            return list(zip(owners.tolist(), packed, counts.tolist(), strict=True))
+
+        found: dict[int, list[tuple[bytes, int]]] = {}
+        for slot, packed, count in chain.from_iterable(self._table.store.each(read, self.files)):
+            found.setdefault(slot, []).append((packed, count))
+        return found
+
+    def on_the_line(self, ingests: Rows, starts: NDArray[np.float64], ends: NDArray[np.float64]) -> Ranges:
+        """Ranges that come from another table, in seconds. Those of a content that is not here are left out."""
+        slot_of = {
+            ingest: file.first_slot + at
+            for file in self.files
+            for at, ingest in enumerate(file.fragment.ingests.tolist())
+        }
+        slots = np.array([slot_of.get(ingest, -1) for ingest in ingests.tolist()], np.int64)
+        first, stop = ((slots << SLOT_BITS) + np.rint(times * TICKS).astype(np.int64) for times in (starts, ends))
+        return Ranges(first, stop).only((slots >= 0) & (first < stop))
 
     def _read(self, file: ConceptFile, phrases: Iterable[Phrase]) -> Iterator[tuple[Phrase, Ranges]]:
         rows = {key: file.rows(key) for key in {key for phrase in phrases for key in phrase}}

@@ -13,7 +13,7 @@ from clipmatch.v1.looks_pb2 import Look
 from clipmatch_services.index.catalogue import filters
 from clipmatch_services.index.catalogue.catalogue import Record
 from clipmatch_services.index.library import Library
-from clipmatch_services.index.similar.table import LookTable
+from clipmatch_services.index.similar.table import LookTables
 from clipmatch_services.index.storage.table import rereading
 
 Context = grpc.ServicerContext
@@ -23,16 +23,17 @@ MAX_COUNT = 100_000
 _BATCH_CONTENTS, _BATCH_SECONDS = 512, 3600.0
 
 
-def register(server: grpc.Server, library: Library, after_write: Callable[[], None]) -> None:
-    look_services_pb2_grpc.add_LookIndexServiceServicer_to_server(LookIndexServicer(library, after_write), server)
+def register(server: grpc.Server, library: Library, tables: LookTables, after_write: Callable[[], None]) -> None:
+    servicer = LookIndexServicer(library, tables, after_write)
+    look_services_pb2_grpc.add_LookIndexServiceServicer_to_server(servicer, server)
 
 
 class LookIndexServicer(look_services_pb2_grpc.LookIndexServiceServicer):
-    def __init__(self, library: Library, after_write: Callable[[], None]) -> None:
+    def __init__(self, library: Library, tables: LookTables, after_write: Callable[[], None]) -> None:
         self._library = library
         self._after_write = after_write
         self._explained = library.store.explained
-        self._tables: dict[tuple[str, str, int, bool], LookTable] = {}
+        self._table = tables.get
 
     def ListUndescribed(
         self, request: pb.ListUndescribedRequest, context: Context
@@ -76,14 +77,6 @@ class LookIndexServicer(look_services_pb2_grpc.LookIndexServiceServicer):
                 if records
             ]
         )
-
-    def _table(self, table: pb.LookTable) -> LookTable:
-        collection = self._library.collection(table.collection)
-        key = collection.name, table.kind.name, table.kind.version, table.whole
-        if key not in self._tables:
-            self._tables.setdefault(key, LookTable(collection, table.kind, table.whole))
-            self._after_write()  # only a table that is open is rid of the rows of removed videos
-        return self._tables[key]
 
 
 def _batches(records: Sequence[Record]) -> Iterator[pb.ListUndescribedResponse]:

@@ -6,32 +6,39 @@ A content with nothing to describe, such as a silent one, gets one row of zeros 
 
 import math
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from clipmatch.descriptions import PICTURES
 from clipmatch.errors import InvalidInputError
+from clipmatch.v1 import look_services_pb2
+from clipmatch.v1.descriptions_pb2 import Model, TextQuery
 from clipmatch.v1.index_pb2 import ContentRange
 from clipmatch.v1.look_services_pb2 import FindLooksRequest, LookRows
 from clipmatch.v1.looks_pb2 import Look, LookKind
 from clipmatch.v1.media_pb2 import TimeRange
 from clipmatch.v1.video_pb2 import VideoFilter
 from clipmatch_services.common import vectors
+from clipmatch_services.common.descriptions import STRETCHES_A_SHOT, picture_kind
 from clipmatch_services.index.catalogue import filters
 from clipmatch_services.index.catalogue.catalogue import CatalogueSnapshot, Record
 from clipmatch_services.index.collection import Collection
+from clipmatch_services.index.library import Library
 from clipmatch_services.index.storage.content_table import Fragment, Kind, RowMap
 from clipmatch_services.index.vectors.ivf import MIN_PROBES
-from clipmatch_services.index.vectors.knn import VectorSearch
+from clipmatch_services.index.vectors.knn import MAX_HITS, VectorSearch
 
 _RESIDENT = {"start": "f8", "end": "f8", "number": "i4"}
 _NOTHING = -1  # the number of a row of zeros
 MAX_DIMENSIONS = 4096
 _ANSWER_BYTES = 16 << 20
+_ALL_LISTS = 1 << 20
+_INDEX_ERROR = 0.025  # how far the approximate index may underrate a cosine
 _SLIVER_SECONDS = 0.02  # a mark that is typed with rounded times must not take in a neighbouring shot
 
 
@@ -51,7 +58,8 @@ class LookTable:
         self._catalogue = collection.catalogue
         self._dimensions = kind.dimensions
         self._content = collection.derived_table(_kind(kind, whole))
-        self._search = VectorSearch(self._content, probes=MIN_PROBES)  # look-alikes cluster, unlike edited copies
+        # Look-alikes cluster, unlike edited copies. But a description is far from all pictures and all lists.
+        self._search = VectorSearch(self._content, probes=_ALL_LISTS if kind.name == PICTURES else MIN_PROBES)
 
     def undescribed(self, wanted: VideoFilter, names: Sequence[str]) -> list[Record]:
         """One record for each content that passes the filter or has one of the names, and is not covered yet."""
@@ -99,6 +107,22 @@ class LookTable:
                 places[key] = _Place(asked[at], key[0], *rows[at])
         return self._rows(list(places.values())[: self._max_rows])
 
+    def showing(self, query: TextQuery, wanted: VideoFilter) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]:
+        """The ingest, start and end of all that a description fits. The adjoining stretches of one shot are joined."""
+        allowed = filters.selection(self._catalogue.latest(), wanted)
+        vector = vectors.unpack(query.vector, self._dimensions)
+        found = self._search.find(vector, MAX_HITS, query.min_cosine - _INDEX_ERROR, allowed)
+        if found is None:
+            return np.zeros(0, np.int64), np.zeros(0), np.zeros(0)
+        if len(found.cosine) == MAX_HITS:
+            raise InvalidInputError(f"Too much fits {query.text!r}. Search fewer videos at once.", "TOO_MANY_RESULTS")
+        cosines = np.concatenate([self._search.vectors([run]) @ vector[0] for run in found.rows])
+        kept = (cosines >= query.min_cosine) & (found.columns["number"] != _NOTHING)
+        ingests, (starts, ends, numbers) = found.ingest[kept], (found.columns[name][kept] for name in _RESIDENT)
+        goes_on = (np.diff(ingests) == 0) & (np.diff(numbers // STRETCHES_A_SHOT) == 0) & (np.diff(numbers) == 1)
+        is_first, is_last = np.append(True, ~goes_on)[: len(starts)], np.append(~goes_on, True)[: len(starts)]
+        return ingests[is_first], starts[is_first], ends[is_last]
+
     def read(self, ranges: Sequence[ContentRange]) -> LookRows:
         runs = list(self._runs(ranges))
         step = max(math.ceil(sum(map(len, runs)) / self._max_rows), 1)
@@ -128,6 +152,25 @@ class LookTable:
             vectors=vectors.pack(self._search.vectors(runs)[order]),
             **{name: column[order].tolist() for name, column in columns.items()},
         )
+
+
+class LookTables:
+    """The tables that this process has opened."""
+
+    def __init__(self, library: Library, on_open: Callable[[], None]) -> None:
+        self._library, self._on_open = library, on_open
+        self._tables: dict[tuple[str, str, int, bool], LookTable] = {}
+
+    def get(self, table: look_services_pb2.LookTable) -> LookTable:
+        collection = self._library.collection(table.collection)
+        key = collection.name, table.kind.name, table.kind.version, table.whole
+        if key not in self._tables:
+            self._tables.setdefault(key, LookTable(collection, table.kind, table.whole))
+            self._on_open()  # only a table that is open is rid of the rows of removed videos
+        return self._tables[key]
+
+    def of_pictures(self, collection: str, model: Model) -> LookTable:
+        return self.get(look_services_pb2.LookTable(collection=collection, kind=picture_kind(model)))
 
 
 def _kind(kind: LookKind, whole: bool) -> Kind:

@@ -24,7 +24,7 @@ _QUERIES_AT_ONCE = 256
 _LEADS = 16  # hits whose surroundings are compared
 _AROUND = 64  # rows on each side: about half a minute
 _RANK_PENALTY = 0.02  # so that one bland frame, which is near to a great deal, does not take every lead
-_WIDEST = 1 << 18  # most hits to sift for one query's allowed ones
+MAX_HITS = 1 << 18  # most hits to sift for one query's allowed ones
 
 _NO_HITS = Hits(np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0, np.float32))
 
@@ -133,15 +133,15 @@ class VectorSearch:
 
     def _probe(self, search: _Search, share: float) -> Hits:
         """The index knows nothing of filters or removals, so a list that they thin out is asked for again, longer."""
-        found, pending, width = [], np.arange(len(search.queries)), min(round(search.count / share), _WIDEST)
+        found, pending, width = [], np.arange(len(search.queries)), min(round(search.count / share), MAX_HITS)
         while len(pending):
             dataset, column = search.row_map.version.dataset, self._content.kind.vector
             hits = ivf.probe(dataset, column, search.queries[pending], width, search.min_cosine, search.probes)
             kept = hits.at(search.allows(hits.address))
             is_full = np.bincount(hits.query, minlength=len(pending)) == width
-            again = is_full & (np.bincount(kept.query, minlength=len(pending)) < search.count) & (width < _WIDEST)
+            again = is_full & (np.bincount(kept.query, minlength=len(pending)) < search.count) & (width < MAX_HITS)
             found.append(kept._replace(query=pending[kept.query]).at(~again[kept.query]))
-            pending, width = pending[again], min(8 * width, _WIDEST)
+            pending, width = pending[again], min(8 * width, MAX_HITS)
         return _joined(found)
 
     def _compare_stored(self, search: _Search, addresses: Addresses) -> Hits:

@@ -6,13 +6,14 @@ from dataclasses import replace
 import numpy as np
 
 from clipmatch.errors import InvalidInputError
-from clipmatch.looks import BY_SHOTS, DEFAULT_TOP, MAX_RESULTS
+from clipmatch.looks import BY_SHOTS, BY_TEXT, DEFAULT_TOP, MAX_RESULTS
 from clipmatch.v1.look_services_pb2_grpc import LookIndexServiceStub
 from clipmatch.v1.looks_pb2 import Facet, SimilarOptions
 from clipmatch_services.common.vectors import FEEDBACK_RESULTS
 from clipmatch_services.matching.similar import feedback, fusion
 from clipmatch_services.matching.similar.rankers import Found, Ranker, ShotsRanker
 from clipmatch_services.matching.similar.remote_embeddings import RemoteEmbeddings, marked
+from clipmatch_services.matching.similar.text_ranker import TextRanker
 
 _FUSED = 200  # the least that each facet brings to a fusion, so that a short list is the head of a long one
 
@@ -33,6 +34,8 @@ def look_alikes(index: LookIndexServiceStub, options: SimilarOptions) -> list[Fo
 
 
 def _ranker(index: LookIndexServiceStub, options: SimilarOptions, facet: Facet, learner: feedback.Learner) -> Ranker:
+    if facet.by == BY_TEXT:
+        return TextRanker(facet, RemoteEmbeddings(index, options, facet.kind, whole=False), learner)
     by_shots = facet.by == BY_SHOTS
     embeddings = RemoteEmbeddings(index, options, facet.kind, options.whole and not by_shots)
     return (ShotsRanker if by_shots else Ranker)(facet, embeddings, learner)
@@ -54,7 +57,7 @@ def _learn(ranker: Ranker, options: SimilarOptions) -> None:
 
 
 def _ranked(ranker: Ranker, count: int, whole: bool) -> list[Found]:
-    if not (whole and isinstance(ranker, ShotsRanker)):
+    if not (whole and isinstance(ranker, ShotsRanker | TextRanker)):
         return ranker.rank(count)
     best: dict[str, Found] = {}
     for found in ranker.rank(MAX_RESULTS):

@@ -1,0 +1,1 @@
+"""What `describe` has added to a collection, and by which models."""
