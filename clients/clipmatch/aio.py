@@ -2,7 +2,7 @@
 
 import asyncio
 import functools
-from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Generator, Iterable
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Generator, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeVar
 
@@ -88,6 +88,13 @@ class AsyncLibrary:
     async def __aexit__(self, *_: object) -> None:
         await self.close()
 
+    @property
+    def spans_collections(self) -> bool:
+        return self.blocking.spans_collections
+
+    def in_collection(self, collection: str | Sequence[str]) -> "AsyncLibrary":
+        return AsyncLibrary(self.blocking.in_collection(collection))
+
     add = _awaited(Library.add)
     add_and_search = _awaited(Library.add_and_search)
     airings = _streamed(Library.airings)
@@ -95,8 +102,10 @@ class AsyncLibrary:
     attach = _awaited(Library.attach)
     attachments = _awaited(Library.attachments)
     close = _awaited(Library.close)
+    collections = _awaited(Library.collections)
     concepts = _awaited(Library.concepts)
     detach = _awaited(Library.detach)
+    drop_collection = _awaited(Library.drop_collection)
     duplicates = _awaited(Library.duplicates)
     export = _awaited(Library.export)
     find = _awaited(Library.find)

@@ -5,13 +5,16 @@ import re
 import sys
 import threading
 import weakref
+from collections.abc import Sequence
 from contextlib import ExitStack
 from functools import partial
 from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Any
 
+from clipmatch._client.convert import text
 from clipmatch._client.session import Session, check_exists
+from clipmatch._util.selectors import selector
 from clipmatch.errors import InvalidInputError, PreconditionError
 from clipmatch.library import Library
 from clipmatch.rpc.connection import RETRIES, Connection
@@ -21,7 +24,7 @@ from clipmatch.rpc.dialling import dial, dial_socket
 def open(
     location: str | os.PathLike[str],
     *,
-    collection: str = "",
+    collection: str | Sequence[str] = "",
     create: bool = True,
     model_folder: str | os.PathLike[str] | None = None,
     timeout: float | None = None,
@@ -30,6 +33,7 @@ def open(
 
     A folder that does not exist is made by the first add, and until then a query is an error. Without `create`, it is
     an error at once. `model_folder` holds the network's weights, for use offline; see also $CLIPMATCH_MODEL_FOLDER.
+    For queries, `collection` may be several names, or a pattern such as "tv-*".
     """
     location = library_location(location)
     folder = None if "://" in location else Path(location)
@@ -42,7 +46,7 @@ def open(
     services.callback(connection.close)
     # `atexit` would run too late to close a library that was left open: Python first waits for its threads.
     threading._register_atexit(partial(_close, weakref.ref(services)))  # type: ignore[attr-defined]
-    return Library(Session(connection, collection, timeout, services, folder))
+    return Library(Session(connection, text(selector(collection)), timeout, services, folder))
 
 
 def _close(reference: weakref.ref[ExitStack]) -> None:
@@ -53,7 +57,7 @@ def _close(reference: weakref.ref[ExitStack]) -> None:
 def connect(
     address: str,
     *,
-    collection: str = "",
+    collection: str | Sequence[str] = "",
     token: str | None = None,
     tls_ca: str | os.PathLike[str] | None = None,
     timeout: float | None = None,
@@ -68,7 +72,8 @@ def connect(
     if not re.fullmatch("[!-~]*", token):
         raise InvalidInputError("A token has only ASCII letters, digits and punctuation.", "TOKEN")
     channel = dial(address, tls_ca or os.environ.get("CLIPMATCH_TLS_CA"))
-    return Library(Session(Connection(channel, f"the server at {address}", token, retries), collection, timeout))
+    connection = Connection(channel, f"the server at {address}", token, retries)
+    return Library(Session(connection, text(selector(collection)), timeout))
 
 
 def library_location(location: str | os.PathLike[str]) -> str:

@@ -9,6 +9,7 @@ from typing import Self
 from clipmatch._client import (
     adding,
     airings,
+    collections,
     concepts,
     duplicates,
     entries,
@@ -25,6 +26,7 @@ from clipmatch._client.results import OnProgress, Results
 from clipmatch._client.session import Session
 from clipmatch._client.similar import LookAlikes, Marks
 from clipmatch._client.uploads import File
+from clipmatch._util.selectors import may_be_several, selector
 from clipmatch.concepts.records import Annotation, Attachment, Concept, Findings
 from clipmatch.duplicates.records import Duplicates
 from clipmatch.looks import DEFAULT_TOP, Profile
@@ -53,6 +55,23 @@ class Library:
         """Cancels any calls that are still running, and stops embedded services."""
         self._session.close()
 
+    @property
+    def spans_collections(self) -> bool:
+        """Whether it was opened on several collections or a pattern. Then it can be queried, but not changed."""
+        return may_be_several(self._session.collection)
+
+    def in_collection(self, collection: str | Sequence[str]) -> "Library":
+        """The same library, for another collection or several. They share a connection, so closing one closes both."""
+        return Library(replace(self._session, collection=selector(collection)))
+
+    def collections(self, pattern: str | Sequence[str] = "*", *, timeout: float | None = None) -> list[str]:
+        """The names of the library's collections that fit a pattern, and that the token may read."""
+        return collections.names(self._session.existing().within(timeout), pattern)
+
+    def drop_collection(self, name: str, *, timeout: float | None = None) -> int:
+        """Erases a whole collection for good, and returns the number of its videos. Their files are left alone."""
+        return collections.drop(self._session.existing().within(timeout), name)
+
     def add(
         self,
         file: File,
@@ -72,7 +91,7 @@ class Library:
         Subtitles that lie beside a path, as film.srt does beside film.mp4, are attached to the video.
         """
         return adding.add(
-            self._session.within(timeout),
+            self._session.single().within(timeout),
             file,
             name=name,
             labels=labels,
@@ -94,7 +113,7 @@ class Library:
     ) -> Added:
         """Adds a file as `add` does, and returns its occurrences in the other videos too, from one decode."""
         return adding.add_and_search(
-            self._session.within(timeout),
+            self._session.single().within(timeout),
             file,
             name=name,
             labels=labels,
@@ -297,7 +316,7 @@ class Library:
         what is left out, such as a sound track, and why a live source ended. The library's own timeout does not apply.
         With `by="sound"`, only the sound is watched, and the stream needs no picture.
         """
-        session = replace(self._session.existing(), timeout=timeout)
+        session = replace(self._session.existing().single(), timeout=timeout)
         return monitoring.watch(
             session,
             source,
@@ -349,9 +368,8 @@ class Library:
 
         `ignore` has pairs of names that were judged already. The timeout holds for each video.
         """
-        return duplicates.duplicates(
-            self._session.existing().within(timeout), clips=clips, where=where, ignore=ignore, on_progress=on_progress
-        )
+        session = self._session.existing().single().within(timeout)
+        return duplicates.duplicates(session, clips=clips, where=where, ignore=ignore, on_progress=on_progress)
 
     def export(self, video: File | InLibrary, output: str | os.PathLike[str], *, timeout: float | None = None) -> Media:
         """Writes a video's fingerprint to a .clipmatch file, which every method takes in the video's place.

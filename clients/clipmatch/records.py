@@ -28,6 +28,10 @@ class Located(Record):
     start: float
 
     @property
+    def collection(self) -> str:
+        return self.video_info.collection
+
+    @property
     def aired_at(self) -> datetime | None:
         """The clock time of `start`, if the video has a recording time."""
         recorded_at = self.video_info.recorded_at
@@ -37,6 +41,7 @@ class Located(Record):
         fields = super()._json_fields()
         info = fields.pop("video_info")
         return fields | {
+            "collection": info.collection,
             "labels": info.labels,
             "recorded_at": info.recorded_at,
             "aired_at": self.aired_at,
@@ -150,12 +155,14 @@ class Video(Media):
     name: str
     labels: Mapping[str, str]
     recorded_at: datetime | None
-    file_missing: bool = field(default=False, kw_only=True)  # it was added from a path here, and is no longer there
+    file_missing: bool = field(default=False, kw_only=True)  # the path or object that it came from is gone
+    collection: str = field(default="", kw_only=True)  # the unnamed one is "default"; empty for a peer's video
+    revision: str = field(default="", kw_only=True, repr=False, compare=False)  # of its file, such as an ETag
     origin: str = field(default="", kw_only=True, repr=False, compare=False)  # where its file was added from
 
     def _json_fields(self) -> dict[str, Any]:
         fields = super()._json_fields()
-        del fields["origin"]
+        del fields["origin"], fields["revision"]
         return {"video": fields.pop("name"), **fields}
 
 

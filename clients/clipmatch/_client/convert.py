@@ -92,7 +92,9 @@ def video(message: video_pb2.Video) -> records.Video:
         labels=dict(sorted(entry.labels.items())),
         recorded_at=entry.recorded_at.ToDatetime(UTC) if entry.HasField("recorded_at") else None,
         file_missing=origins.is_missing(message),
+        collection=message.collection,
         origin=entry.origin,
+        revision=entry.revision,
     )
 
 
@@ -151,8 +153,9 @@ def findings(expression: str, responses: Sequence[concepts_pb2.FindRangesRespons
     for response in responses:
         videos = chain.from_iterable(map(repeat, response.videos, response.counts))
         times = struct.unpack(f"<{len(response.times) // 8}d", response.times)
-        found += map(Finding._make, zip(videos, times[::2], times[1::2], strict=True))
-    found.total = responses[0].total
+        collections = chain.from_iterable(map(repeat, response.collections, response.counts))
+        found += map(Finding, videos, times[::2], times[1::2], chain(collections, repeat("")))
+    found.total, found.incomplete = responses[0].total, tuple(responses[0].incomplete)
     found.unknown = tuple(
         UnknownConcept(expression[each.start : each.end], each.start, each.end, tuple(each.suggestions))
         for each in responses[0].unknown

@@ -38,7 +38,8 @@ def records_of(
 
 def _identity(record: object) -> Hashable:
     if isinstance(record, Hit | LookAlike):
-        return record.video, record.start, record.end, getattr(record, "query_start", 0), getattr(record, "holders", ())
+        place = record.collection, record.video, record.start, record.end
+        return *place, getattr(record, "query_start", 0), getattr(record, "holders", ())
     if isinstance(record, Illustration):
         return Illustration.__name__, record.name
     return record if isinstance(record, Shot | Keyframe) else type(record).__name__

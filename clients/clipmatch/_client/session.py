@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self, TypeVar
 
-from clipmatch.errors import NotFoundError
+from clipmatch._util.selectors import may_be_several, several_for_one
+from clipmatch.errors import InvalidInputError, NotFoundError
 from clipmatch.rpc.connection import Connection
 from clipmatch.v1.gateway_pb2_grpc import GatewayServiceStub
 
@@ -28,6 +29,12 @@ class Session:
     def existing(self) -> Self:
         """This session, for a query. One about a library that does not exist would pass for "nothing found"."""
         check_exists(self.folder)
+        return self
+
+    def single(self) -> Self:
+        """This session, for work that cannot span collections."""
+        if may_be_several(self.collection):
+            raise InvalidInputError(several_for_one(self.collection), "BAD_COLLECTION")
         return self
 
     def call(self, start: Callable[[GatewayServiceStub], T]) -> T:

@@ -15,6 +15,7 @@ import clipmatch
 from clipmatch.cli.commands import (
     add,
     backup,
+    collections,
     concepts,
     cut,
     duplicates,
@@ -48,6 +49,8 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "list": videos.list_videos,
     "label": videos.label,
     "remove": videos.remove,
+    "collections": collections.collections,
+    "drop": collections.drop,
     "export": export.export,
     "serve": serve.serve,
     "status": status.status,

@@ -16,6 +16,7 @@ from typing import Annotated, Any
 import typer
 
 import clipmatch
+from clipmatch._util import selectors
 from clipmatch.records import Filter, MatchBy
 
 _WHERE = "Which library"
@@ -96,7 +97,9 @@ RecordedAt = Annotated[datetime | None, _clock_option("The clock time of the fir
 
 
 @dataclass(frozen=True)
-class Target:
+class Place:
+    """A library, for a command that is about all of it."""
+
     library: Annotated[
         str | None,
         typer.Option(
@@ -109,12 +112,6 @@ class Target:
         str | None,
         typer.Option(metavar="HOST:PORT", help="A server. Its token is $CLIPMATCH_TOKEN.", rich_help_panel=_WHERE),
     ] = None
-    collection: Annotated[
-        str,
-        typer.Option(
-            metavar="NAME", envvar="CLIPMATCH_COLLECTION", help="A part of the library.", rich_help_panel=_WHERE
-        ),
-    ] = ""
     tls_ca: Annotated[
         Path | None,
         typer.Option(metavar="FILE", help="The authority behind the server's certificate.", rich_help_panel=_WHERE),
@@ -134,11 +131,36 @@ class Target:
     def address(self) -> str | None:
         return None if self.library else self.server or os.environ.get("CLIPMATCH_SERVER")
 
+    @property
+    def selector(self) -> str:
+        return ""
+
     def open(self, create: bool = False) -> "clipmatch.Library":
         if self.address:
-            return clipmatch.connect(self.address, collection=self.collection, tls_ca=self.tls_ca, timeout=self.timeout)
+            return clipmatch.connect(self.address, collection=self.selector, tls_ca=self.tls_ca, timeout=self.timeout)
         location = self.library or os.environ.get("CLIPMATCH_LIBRARY") or default_library()
-        return clipmatch.open(location, collection=self.collection, create=create, timeout=self.timeout)
+        return clipmatch.open(location, collection=self.selector, create=create, timeout=self.timeout)
+
+
+@dataclass(frozen=True)
+class Target(Place):
+    collection: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME",
+            envvar="CLIPMATCH_COLLECTION",
+            help="A part of the library. For a query it may repeat, or be a pattern such as 'tv-*'.",
+            rich_help_panel=_WHERE,
+        ),
+    ] = None
+
+    @property
+    def selector(self) -> str:
+        return selectors.selector(self.collection or "")
+
+    @property
+    def spans_collections(self) -> bool:
+        return selectors.may_be_several(self.selector)
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from clipmatch._util.warnings import file_warnings
 from clipmatch.records import Media, plain
 
 EXIT_FAILED, EXIT_INCOMPLETE = 1, 3
+_COLLECTION_WIDTH = 14
 
 
 def complain(message: str) -> None:
@@ -38,12 +39,16 @@ def print_damage(name: str, query: Media) -> None:
 class Table:
     """Prints each row as it comes, so the widths are fixed, and only the last column may hold long text."""
 
-    def __init__(self, **widths: int) -> None:
-        """A negative width aligns a column to the left."""
-        self._widths = widths
+    def __init__(self, with_collection: bool = False, /, **widths: int) -> None:
+        """A negative width aligns a column to the left. The column for collections comes before the last."""
+        *others, last = widths.items()
+        self._widths = dict([*others, ("collection", -_COLLECTION_WIDTH), last]) if with_collection else widths
+        self._with_collection = with_collection
         self._headed = False
 
-    def row(self, *cells: object) -> None:
+    def row(self, *cells: object, collection: str = "") -> None:
+        if self._with_collection:
+            cells = (*cells[:-1], collection, cells[-1])
         if not self._headed:
             self._headed = True
             self._print([name.replace("_", " ").upper() for name in self._widths])

@@ -119,7 +119,7 @@ class Queries:
         if not within:
             with target.open() as library:
                 yield library, library
-                if not any(library.videos()):
+                if not (library.spans_collections or any(library.videos())):
                     complain("warning: the library is empty. Use `clipmatch add`, or search files with --in.")
             return
         if target.library or target.server:

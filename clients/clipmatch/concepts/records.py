@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple, Self
 
 from clipmatch.concepts.words import quoted
 from clipmatch.errors import InvalidInputError
@@ -16,12 +16,25 @@ class ExpressionError(InvalidInputError):
         self.position = position
 
 
-class Finding(NamedTuple):
-    """A time range for which an expression holds."""
-
+class _Range(NamedTuple):
     video: str
     start: float
     end: float
+
+
+class Finding(_Range):
+    """A time range for which an expression holds. It unpacks as its video, start and end."""
+
+    collection = ""
+
+    def __new__(cls, video: str, start: float, end: float, collection: str = "") -> Self:
+        finding = tuple.__new__(cls, (video, start, end))
+        finding.collection = collection
+        return finding
+
+    def to_dict(self) -> dict[str, Any]:
+        """The fields that `--json` prints."""
+        return self._asdict() | {"collection": self.collection}
 
 
 @dataclass(frozen=True)
@@ -43,6 +56,7 @@ class Findings(list[Finding]):
 
     total: int = 0  # before any limit
     unknown: tuple[UnknownConcept, ...] = ()
+    incomplete: tuple[str, ...] = ()  # why ranges may be missing; usually empty
 
 
 @dataclass(frozen=True)

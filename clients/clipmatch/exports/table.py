@@ -25,6 +25,8 @@ def write(export: Export) -> str:
         columns = ["video", *own, *_TIMECODES]
     else:
         columns = ["query", *own, *_TIMECODES, "reel", *(_OF_A_HIT if issubclass(export.kind, Hit) else ()), "labels"]
+    if export.kind is not Shot and export.library and export.library.spans_collections:
+        columns.append("collection")
     columns = list(dict.fromkeys(columns))
     text = io.StringIO()
     table = csv.writer(text)
@@ -46,6 +48,7 @@ def _row(answer: Answer, result: Any, record_start: str | None) -> dict[str, Any
     row = {"query": answer.name, **row}
     row |= {"start_timecode": clock.label(frames.start), "end_timecode": clock.label(frames.stop)}
     if media:
+        row |= {"collection": media.collection}
         row |= {"reel": media.reel, "labels": ", ".join(f"{key}={value}" for key, value in media.labels.items())}
     if isinstance(result, Hit):
         row |= {

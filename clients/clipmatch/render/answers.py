@@ -44,8 +44,16 @@ class VideoRange:
 
 def video_ranges(library: "Library", results: Iterable[Any]) -> list[VideoRange]:
     """Adds the facts of their videos to results that only name them, as those of `find` do."""
-    facts = cache(library.get)
-    return [VideoRange(each.video, each.start, each.end, facts(each.video)) for each in results]
+    facts = cache(lambda collection, video: holder_of(library, collection).get(video))
+    return [
+        VideoRange(each.video, each.start, each.end, facts(getattr(each, "collection", ""), each.video))
+        for each in results
+    ]
+
+
+def holder_of(library: "Library", collection: str) -> "Library":
+    """Where to look a result's video up. Other collections of the query may have videos of the same name."""
+    return library.in_collection(collection) if collection else library
 
 
 def by_query(library: "Library", results: Iterable[Any]) -> list[Answer]:

@@ -14,7 +14,7 @@ from clipmatch.duplicates.wording import describe
 from clipmatch.errors import NotFoundError
 from clipmatch.library import Library
 from clipmatch.records import Hit, InLibrary, Match, Media, Shot, ShotPair, TimeRange
-from clipmatch.render.answers import Answer
+from clipmatch.render.answers import Answer, holder_of
 from clipmatch.render.rows import MAX_TILES, Strips, Tile, pairs_of, pictured_range, strips_of, tiles_of
 from clipmatch.storyboard import Keyframe, Storyboard
 
@@ -82,7 +82,8 @@ def section_of(
         if pictured is None or number < pictured:
             shown = pictured_range(result, pairs, max_tiles)
             with suppress(NotFoundError):  # removed since it was found
-                video = library.storyboard(InLibrary(result.video), start=shown.start, end=shown.end)
+                holder = holder_of(library, result.video_info.collection)
+                video = holder.storyboard(InLibrary(result.video), start=shown.start, end=shown.end)
                 strips = strips_of(result, pairs, query, video, max_tiles)
         return Row(number, result, answer.media, pairs, strips, remarks_on(result), by_video[result.video])
 

@@ -124,7 +124,7 @@ class Asker:
                 notices.append(f"{clip.name}: {str(error).removeprefix(f'{clip.query}: ')}")
         if not answers:
             raise InvalidInputError(" ".join(notices))
-        if not any(self._library.videos()):
+        if not (self._library.spans_collections or any(self._library.videos())):
             notices.append("The library is empty. Add a folder to it first.")
         return Reply(MODES[question.mode], answers, clips, notices, question.where)
 

@@ -15,7 +15,7 @@ from clipmatch.cutting.files import file_of
 from clipmatch.errors import ClipmatchError
 from clipmatch.library import Library
 from clipmatch.records import Filter
-from clipmatch.render.answers import VideoRange
+from clipmatch.render.answers import VideoRange, holder_of
 
 _MAX_QUOTES = 3
 
@@ -28,7 +28,8 @@ class Quotes:
         self._attached = cache(self._read_attached)
 
     def of(self, result: VideoRange) -> list[str]:
-        cues = self._fitting(self._attached(result.video), result) or self._fitting(list(_embedded(result)), result)
+        attached = self._attached(result.video_info.collection, result.video)
+        cues = self._fitting(attached, result) or self._fitting(list(_embedded(result)), result)
         return list(dict.fromkeys(" ".join(without_markup(cue.said).split()) for cue in cues))[:_MAX_QUOTES]
 
     def _fitting(self, cues: list[Annotation], result: VideoRange) -> list[Annotation]:
@@ -39,14 +40,14 @@ class Quotes:
             if any(word.startswith(self._stems) for word in spoken_words(cue.said))
         ]
 
-    def _read_attached(self, video: str) -> list[Annotation]:
-        cues = []
-        for attachment in self._library.attachments(Filter(glob.escape(video))):
+    def _read_attached(self, collection: str, video: str) -> list[Annotation]:
+        cues, library = [], holder_of(self._library, collection)
+        for attachment in library.attachments(Filter(glob.escape(video))):
             path = Path(attachment.name)
             if attachment.video == video and path.is_absolute() and path.suffix.lower() in subtitles.SUFFIXES:
                 with suppress(ClipmatchError):  # the file has gone, or lies on another machine
                     read = subtitles.read_subtitles(read_text(path, "UTF-8"))
-                    cues += subtitles.on_clock_of(self._library.get(video), read)
+                    cues += subtitles.on_clock_of(library.get(video), read)
         return cues
 
 

@@ -31,5 +31,5 @@ def _by_description(library: Library, text: str) -> Reply:
 def _by_expression(library: Library, text: str, expression: str) -> Reply:
     findings = library.find(expression, limit=_MAX_FINDINGS)
     notices = [f"These are the first {len(findings):,} of {findings.total:,}."] * (findings.total > len(findings))
-    answer = Answer(text, None, None, video_ranges(library, findings))
+    answer = Answer(text, None, None, video_ranges(library, findings), incomplete=findings.incomplete)
     return Reply(VideoRange, [answer], notices=notices, unknown=findings.unknown if text == expression else ())

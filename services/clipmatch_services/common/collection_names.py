@@ -6,6 +6,8 @@ from contextvars import ContextVar
 from fnmatch import fnmatchcase
 from typing import Any
 
+from clipmatch._util.selectors import is_pattern as is_pattern
+from clipmatch._util.selectors import may_be_several, several_for_one
 from clipmatch.errors import InvalidInputError
 
 DEFAULT_COLLECTION = "default"
@@ -27,15 +29,11 @@ def checked_items(selector: str) -> list[str]:
 def checked_name(name: str) -> str:
     if NAME.fullmatch(name):
         return name
-    if all(map(_PATTERN.fullmatch, items(name))) and (is_pattern(name) or "," in name):
-        raise InvalidInputError(f"This takes one collection, and {name[:80]!r} may be several.", "BAD_COLLECTION")
+    if all(map(_PATTERN.fullmatch, items(name))) and may_be_several(name):
+        raise InvalidInputError(several_for_one(name), "BAD_COLLECTION")
     raise InvalidInputError(
         f"{name[:80]!r} cannot name a collection. Use up to 63 lower-case letters, digits, - and _.", "BAD_COLLECTION"
     )
-
-
-def is_pattern(item: str) -> bool:
-    return any(sign in item for sign in "*?[")
 
 
 def fits_any(name: str, patterns: Iterable[str]) -> bool:

@@ -10,7 +10,7 @@ import typer
 from clipmatch._util.formatting import clock, printable
 from clipmatch.cli.batch import Batch
 from clipmatch.cli.options import Json, Selection, Target
-from clipmatch.cli.output import Table, complain, print_json
+from clipmatch.cli.output import EXIT_INCOMPLETE, Table, complain, print_incomplete, print_json
 from clipmatch.concepts.expression import parse
 from clipmatch.concepts.records import Attachment, ExpressionError
 from clipmatch.concepts.words import SOURCES
@@ -34,16 +34,19 @@ def find(
         found = library.find(expression, where=selection.filter(), limit=limit)
     for unknown in found.unknown:
         complain(f"warning: {unknown}")
-    table = Table(start=12, end=12, video=0)
+    table = Table(target.spans_collections, start=12, end=12, video=0)
     for each in found:
         if as_json:
-            print(json.dumps(each._asdict()))
+            print(json.dumps(each.to_dict()))
         else:
-            table.row(clock(each.start), clock(each.end), each.video)
+            table.row(clock(each.start), clock(each.end), each.video, collection=each.collection)
     if len(found) < found.total:
         complain(f"these are the first {len(found)} of {found.total}.")
     elif not found and not as_json:
         complain("nothing found.")
+    if found.incomplete:
+        print_incomplete(found.incomplete, as_json, query=expression)
+        raise typer.Exit(EXIT_INCOMPLETE)
 
 
 def concepts(

@@ -66,19 +66,23 @@ def search(
         else:
             searched, library = cleanup.enter_context(queries.searched(target, within, batch))
             ask = partial(searched.search, **asked)
-        answers = queries.run(clips, batch, ask, lambda: WithHolders(MatchTable(pairs)), skim=asked)
+        answers = queries.run(
+            clips, batch, ask, lambda: WithHolders(MatchTable(pairs, library.spans_collections)), skim=asked
+        )
         output.save(library, Match, answers)
         clip_files.save(library, batch, answers)
 
 
 class MatchTable:
-    def __init__(self, pairs: bool) -> None:
+    def __init__(self, pairs: bool, with_collection: bool = False) -> None:
         self._pairs = pairs
-        self._table = Table(score=5, start=12, end=12, confidence=10, shots=5, sound=-9, video=0)
+        self._table = Table(with_collection, score=5, start=12, end=12, confidence=10, shots=5, sound=-9, video=0)
 
     def row(self, result: Match) -> None:
         found = f"{result.score:.2f}", clock(result.start), clock(result.end), probability(result.confidence)
-        self._table.row(*found, len(result.pairs), result.differences.sound or "-", result.video)
+        self._table.row(
+            *found, len(result.pairs), result.differences.sound or "-", result.video, collection=result.collection
+        )
         if words := remarks(result):
             self._table.note(words)
         for pair in result.pairs if self._pairs else ():

@@ -70,17 +70,18 @@ def similar(
                 library.similar_at_peers, ttl=peers.ttl, flood=peers.flood, agent=peers.agent, **question
             )
             ask = without_progress(at_peers)
-        queries.run(items, batch, ask, lambda: WithHolders(LookAlikeTable()))
+        queries.run(items, batch, ask, lambda: WithHolders(LookAlikeTable(library.spans_collections)))
 
 
 class LookAlikeTable:
-    def __init__(self) -> None:
-        self._table = Table(score=5, start=12, end=12, shots=5, video=0)
+    def __init__(self, with_collection: bool = False) -> None:
+        self._table = Table(with_collection, score=5, start=12, end=12, shots=5, video=0)
 
     def row(self, result: LookAlike) -> None:
         is_all = result.start == 0 and result.end >= result.video_info.duration
         mark = Mark(result.video) if is_all else result.mark
-        self._table.row(f"{result.score:.2f}", clock(result.start), clock(result.end), len(result.pairs) or "-", mark)
+        figures = f"{result.score:.2f}", clock(result.start), clock(result.end), len(result.pairs) or "-"
+        self._table.row(*figures, mark, collection=result.collection)
 
     def finish(self, report: Report, rows: int) -> None:
         if not rows:

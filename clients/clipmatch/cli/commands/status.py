@@ -17,11 +17,11 @@ def status(*, as_json: Json = False, target: Target) -> None:
     if as_json:
         print_json(found, healthy=found.healthy)
     else:
-        table = Table(service=-12, state=0)
+        table = Table(service=-max(map(len, found.services)), state=0)
         for service, state in found.services.items():
             table.row(service, state)
         print(f"\nclipmatch {found.version}")
-        if found.services["index"] == "serving":
+        if all(state == "serving" for service, state in found.services.items() if service.startswith("index")):
             print(f"videos: {found.videos:,}; shots: {found.shots:,}; length: {clock(found.duration)}")
         for job in found.jobs:
             print(f"making {job.output}: {clock(job.done)} of {clock(job.total)} done")

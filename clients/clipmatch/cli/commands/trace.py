@@ -42,14 +42,22 @@ def trace(
     asked: dict[str, Any] = {"by": by, "start": start, "end": query_range.end, "where": where}
     with Batch() as batch, queries.searched(target, within, batch) as (searched, library):
         ask = partial(searched.trace, **asked, prefer=prefer or ())
-        answers = queries.run(edits, batch, ask, partial(SourceTable, query_range), skim=asked | {"trace": True})
+        answers = queries.run(
+            edits,
+            batch,
+            ask,
+            partial(SourceTable, query_range, library.spans_collections),
+            skim=asked | {"trace": True},
+        )
         output.save(library, Source, answers)
         clip_files.save(library, batch, answers)
 
 
 class SourceTable:
-    def __init__(self, query_range: QueryRange) -> None:
-        self._table = Table(query_start=12, query_end=12, start=12, end=12, frames=15, score=5, confidence=10, video=0)
+    def __init__(self, query_range: QueryRange, with_collection: bool = False) -> None:
+        self._table = Table(
+            with_collection, query_start=12, query_end=12, start=12, end=12, frames=15, score=5, confidence=10, video=0
+        )
         self._reached = query_range.start or 0
         self._end = query_range.end or math.inf
 
@@ -68,7 +76,7 @@ class SourceTable:
         frames = f"{source.first_frame}-{source.last_frame}" if source.video_info.frames else "-"
         place = clock(source.start), clock(source.end), frames
         figures = f"{source.score:.2f}", probability(source.confidence)
-        self._table.row(query_start, query_end, *place, *figures, source.video)
+        self._table.row(query_start, query_end, *place, *figures, source.video, collection=source.collection)
         if words := remarks(source, partial_is_news=False):
             self._table.note(words)
 

@@ -47,7 +47,7 @@ After = Annotated[datetime | None, _time_filter("Only recordings that end after 
 def list_videos(*, missing: Missing = False, as_json: Json = False, selection: Selection, target: Target) -> None:
     """List the library's videos."""
     where = selection.filter()
-    print_video = video_printer(as_json)
+    print_video = video_printer(as_json, target.spans_collections)
     video = None
     with target.open() as library:
         for video in library.missing(where) if missing else library.videos(where):
@@ -149,15 +149,16 @@ def _within(library: "clipmatch.Library", argument: str, replaced: bool) -> list
     return [video.name for video in (*set_aside, *library.videos(inside))] or [argument]
 
 
-def video_printer(as_json: bool) -> Callable[[Video], None]:
-    table = Table(duration=12, shots=5, video=0)
+def video_printer(as_json: bool, with_collection: bool = False) -> Callable[[Video], None]:
+    table = Table(with_collection, duration=12, shots=5, video=0)
 
     def print_row(video: Video) -> None:
         notes = [f"{key}={value}" for key, value in video.labels.items()]
         notes += [f"recorded {local_time(video.recorded_at)}"] if video.recorded_at else []
         notes += ["file missing"] if video.file_missing else []
         length = "image" if video.kind == "image" else clock(video.duration)
-        table.row(length, video.shots, video.name + (f"  ({', '.join(notes)})" if notes else ""))
+        text = video.name + (f"  ({', '.join(notes)})" if notes else "")
+        table.row(length, video.shots, text, collection=video.collection)
 
     return print_json if as_json else print_row
 
