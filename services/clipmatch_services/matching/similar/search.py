@@ -75,4 +75,4 @@ def _fused(rankers: Sequence[Ranker], count: int, whole: bool) -> list[Found]:
     rankings = [own if isinstance(ranker, ShotsRanker) else ranker.scores(list(pool)) for ranker in rankers]
     scores = fusion.fuse(rankings, [fusion.SOUND_WEIGHT if each.facet.kind.of_sound else 1 for each in rankers])
     fused = (replace(found, score=score) for found, score in zip(pool.values(), scores.tolist(), strict=True))
-    return sorted(fused, key=lambda found: -found.score)
+    return sorted(fused, key=lambda found: (-found.score, found.excerpt))  # ranks often tie
