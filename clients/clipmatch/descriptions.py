@@ -22,3 +22,9 @@ class Described:
     from_keyframes: tuple[str, ...] = ()  # those whose text was read without their file, so that only large text counts
     without_file: tuple[str, ...] = ()  # the videos whose speech is left undone, since their file is not at hand
     failed: Mapping[str, str] = field(default_factory=dict)  # the cause, by video
+
+    @property
+    def download_notice(self) -> str:
+        """Empty if nothing is downloaded."""
+        size = f"{self.download_bytes / 1e6:,.0f} MB"
+        return f"{self.model} ({size}) will be downloaded from the Hugging Face Hub." if self.download_bytes else ""

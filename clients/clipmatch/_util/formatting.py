@@ -43,6 +43,13 @@ def clock(seconds: float) -> str:
     return f"{minutes // 60}:{minutes % 60:02}:{milliseconds / 1000:06.3f}"
 
 
+def roughly(seconds: float) -> str:
+    """An estimate of a length of time."""
+    if seconds < 90:
+        return f"{max(seconds, 1):.0f} s"
+    return f"{seconds / 60:.0f} minutes" if seconds < 2 * 3600 else f"{seconds / 3600:,.0f} hours"
+
+
 def local_time(moment: datetime) -> str:
     return moment.astimezone().isoformat(" ", "seconds")
 
