@@ -104,6 +104,7 @@ class AsyncLibrary:
     close = _awaited(Library.close)
     collections = _awaited(Library.collections)
     concepts = _awaited(Library.concepts)
+    describe = _awaited(Library.describe)
     detach = _awaited(Library.detach)
     drop_collection = _awaited(Library.drop_collection)
     duplicates = _awaited(Library.duplicates)

@@ -11,6 +11,7 @@ from clipmatch._client import (
     airings,
     collections,
     concepts,
+    describing,
     duplicates,
     entries,
     exporting,
@@ -28,6 +29,7 @@ from clipmatch._client.similar import LookAlikes, Marks
 from clipmatch._client.uploads import File
 from clipmatch._util.selectors import may_be_several, selector
 from clipmatch.concepts.records import Annotation, Attachment, Concept, Findings
+from clipmatch.descriptions import Described
 from clipmatch.duplicates.records import Duplicates
 from clipmatch.looks import DEFAULT_TOP, Profile
 from clipmatch.monitoring.records import WAIT_SECONDS, Airing, LoggedAiring, Missed, NotRecorded
@@ -216,10 +218,42 @@ class Library:
         """The shots and keyframes of a stretch of a video."""
         return queries.storyboard(self._session.within(timeout), video, start=start, end=end)
 
+    def describe(
+        self,
+        only: str | Sequence[str] = (),
+        *,
+        where: Filter | None = None,
+        models: Mapping[str, Name] | None = None,
+        language: str = "",
+        files: Name | Iterable[Name] = (),
+        dry_run: bool = False,
+        on_progress: OnProgress | None = None,
+        on_notice: Callable[[str], object] | None = None,
+        timeout: float | None = None,
+    ) -> list[Described]:
+        """Runs the larger models on whatever is new: on "pictures", "speech" and "text", or `only` on some of them.
+
+        `models` gives a name on the Hugging Face Hub or a folder for a source. `files` are more places to look for the
+        videos' files. `on_notice` is told of a download before it begins; by default that is logged as a warning.
+        The timeout holds for all the pictures together, and for the speech or the text of each video.
+        """
+        return describing.describe(
+            self._session.existing().within(timeout),
+            only,
+            where=where,
+            models=models or {},
+            language=language,
+            files=files,
+            dry_run=dry_run,
+            on_progress=on_progress,
+            on_notice=on_notice,
+        )
+
     def similar(
         self,
-        query: File | InLibrary | Profile,
+        query: File | InLibrary | Profile | None = None,
         *,
+        text: str | None = None,
         by: str | Sequence[str] = (),
         top: int = DEFAULT_TOP,
         whole: bool = False,
@@ -237,10 +271,12 @@ class Library:
 
         `by` names one or more of `clipmatch.looks.DESCRIPTORS`; the first query by one has the library described.
         `like` and `unlike` are all the marks so far: results, stretches or names. `auto` learns with no marks.
+        In place of a query, `text` describes in words what the shots should show. It needs `describe` to have run.
         """
         return similar.similar(
             self._session.existing().within(timeout),
             query,
+            text=text,
             by=by,
             top=top,
             whole=whole,

@@ -298,6 +298,7 @@ class JobStatus:
     output: str  # what it makes
     done: float
     total: float
+    seconds_left: float = 0.0  # of real time, at its pace so far; 0 until that is known
 
 
 @dataclass(frozen=True)

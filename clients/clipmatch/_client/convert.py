@@ -15,7 +15,7 @@ from google.protobuf.message import DecodeError, Message
 from clipmatch import records
 from clipmatch._client import origins
 from clipmatch._util.formatting import enum_word
-from clipmatch.concepts.records import Annotation, Attachment, Concept, Finding, Findings, UnknownConcept
+from clipmatch.concepts.records import Annotation, Attachment, Concept, Finding, Findings, Line, UnknownConcept
 from clipmatch.errors import InvalidInputError
 from clipmatch.looks import LookAlike, Mark, Profile
 from clipmatch.peers.records import HeldLookAlike, HeldMatch, Holder, PeerReport, Traffic
@@ -154,7 +154,10 @@ def findings(expression: str, responses: Sequence[concepts_pb2.FindRangesRespons
         videos = chain.from_iterable(map(repeat, response.videos, response.counts))
         times = struct.unpack(f"<{len(response.times) // 8}d", response.times)
         collections = chain.from_iterable(map(repeat, response.collections, response.counts))
-        found += map(Finding, videos, times[::2], times[1::2], chain(collections, repeat("")))
+        page = list(map(Finding, videos, times[::2], times[1::2], chain(collections, repeat(""))))
+        for at, line in zip(response.line_ranges, response.lines, strict=True):
+            page[at].lines += (Line(line.source, line.start, line.end, line.text),)
+        found += page
     found.total, found.incomplete = responses[0].total, tuple(responses[0].incomplete)
     found.unknown = tuple(
         UnknownConcept(expression[each.start : each.end], each.start, each.end, tuple(each.suggestions))

@@ -36,8 +36,9 @@ class LookAlikes(Results[LookAlike]):
 
 def similar(
     session: Session,
-    query: File | InLibrary | Profile,
+    query: File | InLibrary | Profile | None,
     *,
+    text: str | None = None,
     by: str | Sequence[str] = (),
     top: int = DEFAULT_TOP,
     whole: bool = False,
@@ -50,7 +51,11 @@ def similar(
     where: Filter | None = None,
     on_progress: OnProgress | None = None,
 ) -> LookAlikes:
+    if (query is None) == (text is None):
+        raise InvalidInputError("Give either a query or a `text`.", "BAD_TEXT")
     options = similar_options(query, by, top, whole, feedback, auto, start, end)
+    if text is not None:
+        options.text = convert.text(text)
     if chosen := convert.filter_message(where):
         options.filter.CopyFrom(chosen)
     return LookAlikes(_ask_similar(session, options, query, _listed(like), _listed(unlike), on_progress))
@@ -59,7 +64,7 @@ def similar(
 def _ask_similar(
     session: Session,
     options: looks_pb2.SimilarOptions,
-    query: File | InLibrary | Profile,
+    query: File | InLibrary | Profile | None,
     like: Marks,
     unlike: Marks,
     on_progress: OnProgress | None,
@@ -87,7 +92,7 @@ def _mark(session: Session, mark: LookAlike | Mark | str) -> looks_pb2.Mark:
 
 
 def similar_options(
-    query: File | InLibrary | Profile,
+    query: File | InLibrary | Profile | None,
     by: str | Sequence[str],
     top: int,
     whole: bool,

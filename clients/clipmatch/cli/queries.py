@@ -72,13 +72,14 @@ class Queries:
         new_table: Callable[[], Printer[T]],
         key: str = "query",
         skim: Mapping[str, Any] | None = None,
+        are_files: bool = True,
     ) -> list[Answer]:
         """Asks about each argument, and returns the answers that arrived. `key` is the JSON field that names it.
 
         `skim` has the arguments of `Files.prepare`, by which all the queries share one pass over the files of `--in`.
         """
         answers = []
-        names = arguments if self.from_library else batch.files(arguments, self.exclude)
+        names = arguments if self.from_library or not are_files else batch.files(arguments, self.exclude)
         if skim is not None:
             asked = list(map(self._query, names))
             self._read_files(lambda files, on_progress: files.prepare(asked, **skim, on_progress=on_progress))

@@ -1,7 +1,12 @@
 """A query, as a tree."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+
+from clipmatch.concepts.words import SEEN, SOURCES
+
+_SYNTAX = re.compile(rf'\b(AND|OR|NOT|ADJ|NEAR|WITHIN)\b|["“”„]|\b({"|".join([*SOURCES, SEEN])}):')
 
 
 @dataclass(frozen=True)
@@ -45,3 +50,8 @@ def parse(text: str) -> Expression:
     from clipmatch.concepts import grammar  # lark would slow the start of every other command
 
     return grammar.parse(text)
+
+
+def is_plain(text: str) -> bool:
+    """Whether these are just words, with no sign that they are meant as an expression."""
+    return not _SYNTAX.search(text)

@@ -7,13 +7,13 @@ from typing import cast
 
 import lark
 
-from clipmatch.concepts.expression import Expression, Joined, Not, Term, terms
+from clipmatch.concepts.expression import Expression, Joined, Not, Term, is_plain, terms
 from clipmatch.concepts.records import ExpressionError
 from clipmatch.concepts.words import SEEN, SOURCES, folded
 
-MOST_CHARACTERS = 2000
-MOST_TERMS = 100
-MOST_SECONDS = 86_400
+MAX_CHARACTERS = 2000
+MAX_TERMS = 100
+MAX_SECONDS = 86_400
 DEFAULT_SECONDS = {"adj": 1.0, "near": 5.0}
 
 _GRAMMAR = rf"""
@@ -35,25 +35,19 @@ PHRASE: /"([^"]|"")*"|[“„][^“”]*[“”]/
 WORD: /[^\s()"“”„]+/
 %ignore /\s+/
 """
-_SYNTAX = re.compile(rf'\b(AND|OR|NOT|ADJ|NEAR|WITHIN)\b|["“”„()]|\b({"|".join([*SOURCES, SEEN])}):')
-
-
-def is_plain(text: str) -> bool:
-    """Whether these are just words, with no sign that they are meant as an expression."""
-    return not _SYNTAX.search(text)
 
 
 def parse(text: str) -> Expression:
-    if len(text) > MOST_CHARACTERS:
-        raise ExpressionError(f"an expression may have {MOST_CHARACTERS} characters", MOST_CHARACTERS)
+    if len(text) > MAX_CHARACTERS:
+        raise ExpressionError(f"an expression may have {MAX_CHARACTERS} characters", MAX_CHARACTERS)
     try:
         tree = cast(Expression, _parser().parse(text))
     except lark.UnexpectedCharacters as fault:
         raise ExpressionError("this quotation mark has no partner", fault.pos_in_stream or 0) from None
     except lark.UnexpectedToken as fault:
         raise _explained(fault, text) from None
-    if excess := list(terms(tree))[MOST_TERMS:]:
-        raise ExpressionError(f"an expression may have {MOST_TERMS} terms", excess[0].start)
+    if excess := list(terms(tree))[MAX_TERMS:]:
+        raise ExpressionError(f"an expression may have {MAX_TERMS} terms", excess[0].start)
     return tree
 
 
@@ -82,9 +76,9 @@ class _Builder(lark.Transformer[lark.Token, Expression]):
         operator, slash, distance = token.lower().partition("/")
         if not slash:
             return Joined(operator, left, right, DEFAULT_SECONDS.get(operator, 0.0))
-        if not re.fullmatch(r"\d*\.?\d+s?", distance) or (seconds := float(distance.rstrip("s"))) > MOST_SECONDS:
+        if not re.fullmatch(r"\d*\.?\d+s?", distance) or (seconds := float(distance.rstrip("s"))) > MAX_SECONDS:
             raise ExpressionError(
-                f"write 0 to {MOST_SECONDS} seconds after the slash, as in {operator.upper()}/2.5",
+                f"write 0 to {MAX_SECONDS} seconds after the slash, as in {operator.upper()}/2.5",
                 (token.start_pos or 0) + len(operator) + 1,
             )
         return Joined(operator, left, right, seconds)

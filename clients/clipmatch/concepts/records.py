@@ -22,10 +22,20 @@ class _Range(NamedTuple):
     end: float
 
 
+class Line(NamedTuple):
+    """A subtitle, a sentence that was recognised in speech, or some text on the screen."""
+
+    source: str  # said or written
+    start: float
+    end: float
+    text: str
+
+
 class Finding(_Range):
     """A time range for which an expression holds. It unpacks as its video, start and end."""
 
     collection = ""
+    lines: tuple[Line, ...] = ()  # those in which the expression's words are said or written
 
     def __new__(cls, video: str, start: float, end: float, collection: str = "") -> Self:
         finding = tuple.__new__(cls, (video, start, end))
@@ -34,7 +44,8 @@ class Finding(_Range):
 
     def to_dict(self) -> dict[str, Any]:
         """The fields that `--json` prints."""
-        return self._asdict() | {"collection": self.collection}
+        lines = {"lines": [line._asdict() for line in self.lines]} if self.lines else {}
+        return self._asdict() | {"collection": self.collection} | lines
 
 
 @dataclass(frozen=True)
@@ -62,7 +73,7 @@ class Findings(list[Finding]):
 @dataclass(frozen=True)
 class Concept:
     name: str
-    source: str  # object, shot, tag, said or note
+    source: str  # object, shot, tag, said, note or written
     videos: int
     ranges: int
 

@@ -14,7 +14,7 @@ from clipmatch.render.answers import Answer, Export
 
 # A cell begins at the start, and wherever a spreadsheet that expects other separators would split the text.
 _FORMULA = re.compile(r"""(?:^|(?<=[;\t\r\n]))(?=[\s"]*[-+=@\uff0b\uff0d\uff1d\uff20])""")
-_NESTED = {"differences", "video_info", "pairs", "alternatives"}
+_NESTED = {"differences", "video_info", "pairs", "alternatives", "lines"}
 _TIMECODES = ["start_timecode", "end_timecode"]
 _OF_A_HIT = ["query_start_timecode", "query_end_timecode", "coverage", "sound", "differences", "aired_at"]
 

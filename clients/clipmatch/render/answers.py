@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import IO, TYPE_CHECKING, Any
 
+from clipmatch.concepts.records import Line
 from clipmatch.records import Filter, InLibrary, Media, Program, Video
 
 if TYPE_CHECKING:
@@ -40,13 +41,20 @@ class VideoRange:
     start: float
     end: float
     video_info: Video
+    lines: Sequence[Line] = ()
 
 
 def video_ranges(library: "Library", results: Iterable[Any]) -> list[VideoRange]:
     """Adds the facts of their videos to results that only name them, as those of `find` do."""
     facts = cache(lambda collection, video: holder_of(library, collection).get(video))
     return [
-        VideoRange(each.video, each.start, each.end, facts(getattr(each, "collection", ""), each.video))
+        VideoRange(
+            each.video,
+            each.start,
+            each.end,
+            facts(getattr(each, "collection", ""), each.video),
+            getattr(each, "lines", ()),
+        )
         for each in results
     ]
 

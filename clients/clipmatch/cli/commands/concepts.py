@@ -11,9 +11,9 @@ from clipmatch._util.formatting import clock, printable
 from clipmatch.cli.batch import Batch
 from clipmatch.cli.options import Json, Selection, Target
 from clipmatch.cli.output import EXIT_INCOMPLETE, Table, complain, print_incomplete, print_json
-from clipmatch.concepts.expression import parse
+from clipmatch.concepts.expression import is_plain, parse
 from clipmatch.concepts.records import Attachment, ExpressionError
-from clipmatch.concepts.words import SOURCES
+from clipmatch.concepts.words import SEEN, SOURCES
 from clipmatch.records import Filter
 
 Limit = Annotated[int | None, typer.Option(metavar="N", min=1, help="Print only the first N.")]
@@ -27,8 +27,8 @@ def find(
     selection: Selection,
     target: Target,
 ) -> None:
-    """Find time ranges by objects, shots, subtitles and annotations, with AND, OR, NOT, ADJ, NEAR and WITHIN."""
-    expression = " ".join(words)
+    """Find time ranges by what is seen, said, written or annotated, with AND, OR, NOT, ADJ, NEAR and WITHIN."""
+    expression = " ".join(map(_requoted, words))
     _check(expression)
     with target.open() as library:
         found = library.find(expression, where=selection.filter(), limit=limit)
@@ -40,6 +40,8 @@ def find(
             print(json.dumps(each.to_dict()))
         else:
             table.row(clock(each.start), clock(each.end), each.video, collection=each.collection)
+            for source, text in dict.fromkeys((line.source, line.text) for line in each.lines):
+                table.note(f"{source}: {text}")
     if len(found) < found.total:
         complain(f"these are the first {len(found)} of {found.total}.")
     elif not found and not as_json:
@@ -100,6 +102,17 @@ def annotate(
                     if remove
                     else library.annotate(file, video=video, encoding=encoding)
                 )
+
+
+def _requoted(argument: str) -> str:
+    """The shell takes the quotation marks out of seen:"a red car", and leaves one argument that is no expression."""
+    source, colon, phrase = argument.partition(":")
+    if colon and source.lower() in (*SOURCES, SEEN) and " " in phrase and is_plain(phrase):
+        try:
+            parse(argument)
+        except ExpressionError:
+            return f'{source}:"{phrase}"'
+    return argument
 
 
 def _check(expression: str) -> None:

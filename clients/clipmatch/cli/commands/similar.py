@@ -1,5 +1,6 @@
 """`clipmatch similar`."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Annotated, Any
 
@@ -8,9 +9,11 @@ import typer
 from clipmatch._util.formatting import clock
 from clipmatch.cli.batch import Batch
 from clipmatch.cli.options import QueryRange, Selection, Target
-from clipmatch.cli.output import Table
+from clipmatch.cli.output import Table, complain
 from clipmatch.cli.peers import LookPeers, WithHolders, without_progress
+from clipmatch.cli.progress import Bars, OnProgress
 from clipmatch.cli.queries import Ask, Queries, Within
+from clipmatch.descriptions import PICTURES
 from clipmatch.looks import DEFAULT_TOP, DESCRIPTORS, FEEDBACK, MAX_RESULTS, LookAlike, Mark
 from clipmatch.records import Report
 
@@ -26,8 +29,16 @@ def _marks(text: str) -> object:
 
 
 def similar(
-    items: Annotated[list[str], typer.Argument(metavar="ITEM", help="Clips, images, sounds or folders of them.")],
+    items: Annotated[
+        list[str] | None, typer.Argument(metavar="ITEM", help="Clips, images, sounds or folders of them.")
+    ] = None,
     *,
+    texts: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--text", metavar="TEXT", help="In place of an item, what the shots should show. Run `describe` first."
+        ),
+    ] = None,
     by: Annotated[list[str] | None, typer.Option(metavar="NAME", help=_BY_HELP)] = None,
     top: Annotated[int, typer.Option(metavar="N", min=1, max=MAX_RESULTS, help="How many results.")] = DEFAULT_TOP,
     whole: Annotated[bool, typer.Option("--whole", help="Rank whole videos, and not their shots.")] = False,
@@ -46,7 +57,11 @@ def similar(
     selection: Selection,
     target: Target,
 ) -> None:
-    """Find what looks or sounds like a clip, an image or a sound, best first."""
+    """Find what looks or sounds like a clip, an image or a sound, or what fits a description, best first."""
+    if bool(items) == bool(texts):
+        raise typer.BadParameter('give either an ITEM or --text, with the words in quotation marks: --text "a red car"')
+    if texts and (by or query_range != QueryRange() or queries.from_library or peers.peers):
+        raise typer.BadParameter("--text cannot go with --by, --start, --end, --from-library or --peers")
     if feedback not in FEEDBACK:
         raise typer.BadParameter(f"--feedback is one of {', '.join(FEEDBACK)}")
     typed = (name.strip().lower() for each in by or () for name in each.replace(",", "+").split("+"))
@@ -70,7 +85,22 @@ def similar(
                 library.similar_at_peers, ttl=peers.ttl, flood=peers.flood, agent=peers.agent, **question
             )
             ask = without_progress(at_peers)
-        queries.run(items, batch, ask, lambda: WithHolders(LookAlikeTable(library.spans_collections)))
+        if texts:
+            ask = partial(_by_text, ask)
+            if within:
+                with Bars(1) as bars, bars.bar("describing the files") as on_progress:
+                    library.describe(PICTURES, on_progress=on_progress, on_notice=complain)
+        queries.run(
+            items or texts or [],
+            batch,
+            ask,
+            lambda: WithHolders(LookAlikeTable(library.spans_collections)),
+            are_files=not texts,
+        )
+
+
+def _by_text(ask: Callable[..., Any], text: object, on_progress: OnProgress) -> Any:
+    return ask(text=text if isinstance(text, str) else "-", on_progress=on_progress)  # "-" came as standard input
 
 
 class LookAlikeTable:

@@ -2,7 +2,7 @@
 
 import typer
 
-from clipmatch._util.formatting import clock
+from clipmatch._util.formatting import clock, roughly
 from clipmatch.cli.options import Json, Target
 from clipmatch.cli.output import Table, print_json
 
@@ -24,6 +24,7 @@ def status(*, as_json: Json = False, target: Target) -> None:
         if all(state == "serving" for service, state in found.services.items() if service.startswith("index")):
             print(f"videos: {found.videos:,}; shots: {found.shots:,}; length: {clock(found.duration)}")
         for job in found.jobs:
-            print(f"making {job.output}: {clock(job.done)} of {clock(job.total)} done")
+            estimate = f", about {roughly(job.seconds_left)} left" if job.seconds_left else ""
+            print(f"making {job.output}: {clock(job.done)} of {clock(job.total)} done{estimate}")
     if not found.healthy:
         raise typer.Exit(1)
