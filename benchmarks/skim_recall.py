@@ -1,85 +1,95 @@
-"""How many of a trial's occurrences a skim would never decode, with each query put on its own.
+"""A trial's errors with `--in`, each query put on its own, beside a library's: python -m benchmarks.skim_recall TRIAL
 
-python -m benchmarks.skim_recall TRIAL --cache FOLDER
-
-The library is sampled at two gaps, and each query gets the narrowest that is at least its own, so the test is harder
-than real use. An occurrence counts as decoded if the chosen ranges hold enough of it to be reported, since the rest is
-then decoded too. Faint ranges count only if no clear one holds an occurrence.
+To spare decoding the files again for each query, the queries share their samples, at the narrowest of a few gaps that
+is at least their own. The test is therefore a little harder than real use. No query sees the ranges of another.
+The library is asked only where the skim errs. Exits 1 if more than one error is the skim's alone.
 """
 
 import argparse
 import json
 import math
-from collections import Counter
-from contextlib import suppress
+import sys
+from collections import defaultdict
 from pathlib import Path
 
-from benchmarks.trial.fingerprints import describe, fingerprint_of, models
-from benchmarks.trial.memory_reference import MemoryReference
-from clipmatch.errors import PreconditionError
-from clipmatch.files import MAX_SPEED_UP
-from clipmatch.v1.segmentation_pb2 import SegmentOptions
-from clipmatch.v1.skim_pb2 import Excerpt
-from clipmatch_services.features import servicer as features
-from clipmatch_services.matching.skim.ranges import Comparison, LikelyRange
-from clipmatch_services.matching.spans import Span, union
-from clipmatch_services.matching.windows import Windows
-from clipmatch_services.segmentation.fingerprint import fingerprint
+import clipmatch
+from benchmarks.trial.score import score_search
+from clipmatch.files import MAX_SPEED_UP, Files
+from clipmatch.v1.skim_pb2 import SKIM_PURPOSE_SEARCH, Excerpt
 
-GAPS = (3.2, 6.4)
+GAPS = (0.4, 1.0, 1.7, 2.4, 3.4, 4.7, 6.4)
+WHOLE = "whole"  # the folder in the names of the library's videos. Holding them also spares decoding a file again.
 
 
-def sampled(library: Path, gap: float) -> tuple[MemoryReference, dict[str, float]]:
-    """The samples, and the length of each file that is not decoded whole instead."""
-    found = {}
-    for path in sorted(library.iterdir()):
-        with suppress(PreconditionError):
-            found[path.name] = list(fingerprint(path, SegmentOptions(excerpt=Excerpt(sample_gap=gap))))
-            for part in found[path.name][1:-1]:
-                features.describe(part.chunk.keyframes, *models(), as_query=False)
-    return MemoryReference(found), {name: parts[-1].summary.duration for name, parts in found.items()}
+def gap_for(files: Files, query: Path) -> float:
+    likely = files._skimmed.likely_ranges(query, SKIM_PURPOSE_SEARCH, None, None, compares=False)
+    return next(gap for gap in GAPS if gap >= likely.shortest_result / MAX_SPEED_UP - 1e-6)
 
 
-def compared(parts: list, samples: MemoryReference | None) -> Comparison:
-    comparison = Comparison(samples, describe)
-    for window in Windows(parts, Span(0, math.inf)):
-        comparison.add(window)
-    return comparison
+def forget(files: Files, which: list) -> None:
+    for file in which:
+        if file.is_whole or file.ranges:
+            files.library.remove(file.video.name)
+        file.is_whole, file.ranges, file.decoded_seconds = False, [], 0
 
 
-def decoded_seconds(ranges: list[LikelyRange], video: str, within: Span) -> float:
-    return sum(max(span.overlap(within), 0) for span in union(each.span for each in ranges if each.content.id == video))
+def sample(files: Files, gap: float) -> list:
+    """Returns the files that can be skimmed at this gap, and keeps queries from sampling them again."""
+    skimmed = files._skimmed
+    forget(files, skimmed.files)
+    for file in skimmed.files:
+        file.sample_gap = 2 * gap if file.sample_gap < math.inf else math.inf
+    skimmed.sample(skimmed.files, Excerpt(sample_gap=gap), None)
+    for file in skimmed.partial:
+        file.sample_gap = 0
+    return skimmed.partial
 
 
-def holds(ranges: list[LikelyRange], place: dict, shortest: float) -> bool:
-    span = Span(place["start"], place["end"])
-    return decoded_seconds(ranges, place["video"], span) >= min(shortest, 0.9 * span.duration)
+def answer(searched: Files | clipmatch.Library, query: Path, folder: object) -> list[dict]:
+    matches = searched.search(query, where=clipmatch.Filter(f"{folder}/*"))
+    return [{"query": query.stem, **vars(match)} for match in matches]
+
+
+def errors(truth: dict, name: str, rows: list[dict]) -> int:
+    """Of one query. The scorer counts the occurrences of all others as missed."""
+    return score_search(truth, rows)["errors"] - sum(
+        len(truth[other]["occurrences"]) for other in truth.keys() - {name}
+    )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("trial", type=Path)
-    parser.add_argument("--cache", type=Path, required=True, help="for the queries' fingerprints")
+    parser.add_argument("--every", type=int, default=1, help="put only one query in so many")
     options = parser.parse_args()
-    libraries = {gap: sampled(options.trial / "library", gap) for gap in GAPS}
-    counts, missed, shares = Counter(), [], []
-    for name, query in json.loads((options.trial / "truth.json").read_text())["search"].items():
-        if not (places := query["occurrences"]):
-            continue
-        parts = fingerprint_of(options.trial / "queries" / name, True, options.cache)
-        shortest = compared(parts, None).shortest_result(by_shot=False)
-        samples, lengths = libraries[next(gap for gap in GAPS if gap >= shortest / MAX_SPEED_UP - 1e-6)]
-        skimmed = [place for place in places if place["video"] in lengths and shortest / MAX_SPEED_UP >= GAPS[0] / 2]
-        counts.update(occurrences=len(places), skimmed=len(skimmed))
-        if skimmed:
-            ranges = list(compared(parts, samples).ranges(by_shot=False))
-            clear = [each for each in ranges if not each.is_faint]
-            ranges = clear if any(holds(clear, place, shortest) for place in skimmed) else ranges
-            missed += [f"{name}: {query['family']}" for place in skimmed if not holds(ranges, place, shortest)]
-            shares.append(
-                sum(decoded_seconds(ranges, one, Span(0, math.inf)) for one in lengths) / sum(lengths.values())
-            )
-    print(json.dumps(counts | Counter(missed=len(missed))), f"decoded {sum(shares) / len(shares):.1%}", missed)
+    folder = (options.trial / "library").resolve()
+    truth = dict(list(json.loads((options.trial / "truth.json").read_text())["search"].items())[:: options.every])
+    rows, shares, skimmed_occurrences, own_errors = [], [], 0, 0
+    with clipmatch.open_files(folder) as files:
+        seconds = sum(files.library.add(path, name=f"{WHOLE}/{path.name}").duration for path in folder.iterdir())
+        by_gap = defaultdict(list)
+        for name in truth:
+            files.library.export(options.trial / "queries" / name, query := files._folder / f"{name}.clipmatch")
+            by_gap[gap_for(files, query)].append((name, query))
+        for gap in sorted(by_gap, reverse=True):
+            partial = sample(files, gap)
+            names = {Path(file.path).name for file in partial}
+            for name, query in by_gap[gap]:
+                rows += (found := answer(files, query, folder))
+                if own := errors(truth, name, found):
+                    more = own - errors(truth, name, answer(files.library, query, WHOLE))
+                    own_errors += max(more, 0)
+                    print(f"{name} ({truth[name]['family']}): {more:+} errors beside the library", flush=True)
+                skimmed_occurrences += sum(place["video"] in names for place in truth[name]["occurrences"])
+                spared = sum(file.video.duration - file.decoded_seconds for file in partial if not file.is_whole)
+                shares.append(1 - spared / seconds)
+                forget(files, partial)
+            print(f"{len(by_gap[gap])} queries with samples {gap:g} s apart, {len(partial)} files skimmed", flush=True)
+    score = score_search(truth, rows)
+    figures = {key: score[key] for key in ("occurrences", "errors", "frame_exact")}
+    figures |= {"in_skimmed_files": skimmed_occurrences, "errors_of_the_skim_alone": own_errors}
+    print(json.dumps(figures | {"decoded": round(sum(shares) / len(shares), 3)}))
+    sys.exit(own_errors > 1)
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ import secrets
 import tempfile
 import threading
 from collections import Counter
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
@@ -21,7 +21,9 @@ from clipmatch._client.skim import (
     MIN_SAMPLE_GAP_SECONDS,
     OnError,
     OnFile,
+    SkimmedFile,
     SkimmedFiles,
+    Wanted,
     side_by_side,
     size_of,
     without_skim_note,
@@ -35,15 +37,17 @@ from clipmatch.v1 import skim_pb2 as pb
 from clipmatch.v1.media_pb2 import TimeRange
 
 Found = TypeVar("Found", bound=Hit)
-Wanted = Iterator[tuple[str, float, float]]
 
 MAX_SPEED_UP = 1.25  # the shortest result still holds a sample if it plays this much faster than the query
 _MIN_SKIMMED_SECONDS = 20.0  # a shorter file costs little more to decode than to sample and store twice
 _MANY_QUERIES = 16  # so many, with half the bytes of the files, would have most of them decoded anyway
 _COMPLETE, _NEARLY_COMPLETE = 0.98, 0.9  # shares of the query
 _EDGE_SECONDS = 0.2  # a result that ends so near to the end of a decoded range may go on beyond it
+_CHEAP_SKIM = 0.08  # of the cost of decoding everything; a dearer skim is first tried on a few samples
+_TRIAL_GAP_SECONDS = 20.0
 _DUPLICATE_GAP_SECONDS = 6.4
-_MIN_SAMPLES_A_VIDEO, _MIN_SAMPLES_IN_A_COPY = 24, 3
+_DENSE_GAP_SECONDS = 2.1  # frames a second apart are still alike, and many streams have a keyframe every two
+_MIN_SAMPLES_IN_A_COPY = 3
 _MAX_BLANK_SHARE = 0.5
 
 
@@ -201,12 +205,35 @@ class Files:
             return
         # If the queries were spread over the files, and would fill half of each, a skim could not gain.
         seconds = sum(_seconds(query) for query in usable) / len(skimmed.partial)
-        gaps = dict.fromkeys(skimmed.partial, shortest / MAX_SPEED_UP)
-        skimmed.sample(gaps, max(_MIN_SKIMMED_SECONDS, 2 * seconds), on_progress)
+        self._sample(usable, shortest / MAX_SPEED_UP, max(_MIN_SKIMMED_SECONDS, 2 * seconds), on_progress)
         if skimmed.partial:
             side_by_side(usable, lambda query, _: self._compare(query), [1] * len(usable), None)
-            clear = (each for query in usable for each in _likely(query, faint=False))
-            skimmed.decode([*clear, *self._blank_stretches(shortest)], on_progress)
+            # A query that needed a second look is unlikely to be explained without its faint ranges.
+            first = (each for query in usable for each in _likely(query, faint=_had_second_look(query)))
+            faint = (each for query in usable for each in _likely(query, faint=True))
+            skimmed.decode([*first, *self._blank_stretches(shortest)], on_progress, maybe_later=faint)
+
+    def _sample(
+        self, queries: list[_Prepared], gap: float, min_duration: float, on_progress: OnProgress | None
+    ) -> None:
+        """A file that resembles a query throughout has to be decoded whole, so little is spent on finding that out."""
+        skimmed = self._skimmed
+        skimmed.sample(
+            skimmed.files, pb.Excerpt(sample_gap=gap, min_duration=min_duration, max_cost=_CHEAP_SKIM), on_progress
+        )
+        if not (costly := [file for file in skimmed.files if file.lacks(pb.Excerpt(sample_gap=gap))]):
+            return
+        skimmed.sample(costly, pb.Excerpt(sample_gap=_TRIAL_GAP_SECONDS), on_progress)
+        named, resembling = skimmed.by_name(), set[SkimmedFile]()
+
+        def compare(query: _Prepared, _: OnProgress) -> None:
+            likely = skimmed.likely_ranges(query.file, pb.SKIM_PURPOSE_RESEMBLANCE, query.part, query.where)
+            resembling.update(named[each.video] for each in likely.ranges)
+
+        if skimmed.partial:
+            side_by_side(queries, compare, [1] * len(queries), None)
+        skimmed.decode_whole(resembling.intersection(costly), on_progress)
+        skimmed.sample(costly, pb.Excerpt(sample_gap=gap), on_progress)
 
     def _describe(self, query: _Prepared) -> None:
         """A fingerprint file spares decoding the query again.
@@ -223,10 +250,16 @@ class Files:
         except InvalidInputError as error:
             query.error = error
 
-    def _compare(self, query: _Prepared, compares: bool = True) -> None:
+    def _compare(self, query: _Prepared, compares: bool = True, second_look: bool = False) -> None:
         query.likely = self._skimmed.likely_ranges(
-            query.file, query.purpose, query.part, query.where, compares=compares
+            query.file, query.purpose, query.part, query.where, compares=compares, second_look=second_look
         )
+
+    def _last_resort(self, query: _Prepared) -> Wanted:
+        """For a query that is still unexplained, to which a library would give a second look."""
+        if not _had_second_look(query):
+            self._compare(query, second_look=True)
+        return _likely(query, faint=True)
 
     def _blank_stretches(self, shortest: float) -> Wanted:
         for name, file in self._skimmed.by_name().items():
@@ -263,7 +296,7 @@ class Files:
             if match.differences.coverage < _COMPLETE:
                 yield match.video, match.start - reach, match.end + reach
         if not any(match.differences.coverage >= _NEARLY_COMPLETE for match in matches):
-            yield from _likely(query, faint=True)
+            yield from self._last_resort(query)
 
     def _around_sources(self, query: _Prepared, sources: Results[Source]) -> Wanted:
         assert query.likely
@@ -273,16 +306,19 @@ class Files:
                 yield source.video, source.start - reach, source.end + reach
         traced = sum(source.query_end - source.query_start for source in sources)
         if _seconds(query, sources.report.query) - traced > MIN_SAMPLE_GAP_SECONDS:
-            yield from _likely(query, faint=True)
+            yield from self._last_resort(query)
 
     def _decode_likely_duplicates(self, where: Filter | None, on_progress: OnProgress | None) -> None:
         skimmed = self._skimmed
-        skimmed.sample(dict.fromkeys(skimmed.partial, _DUPLICATE_GAP_SECONDS), _MIN_SKIMMED_SECONDS, on_progress)
+        samples = pb.Excerpt(
+            sample_gap=_DUPLICATE_GAP_SECONDS, dense_gap=_DENSE_GAP_SECONDS, min_duration=_MIN_SKIMMED_SECONDS
+        )
+        skimmed.sample(skimmed.files, samples, on_progress)
         pictured = {file: file.video.duration for file in skimmed.files if file.video and file.video.kind != "sound"}
-        # Any file may hold the shortest, and a short file needs samples enough to meet those of a copy.
-        gap = min(pictured.values(), default=0) / _MIN_SAMPLES_IN_A_COPY
-        gaps = {file: min(gap, pictured[file] / _MIN_SAMPLES_A_VIDEO) for file in skimmed.partial}
-        skimmed.sample(gaps, _MIN_SKIMMED_SECONDS, on_progress)
+        # Any file may hold the shortest.
+        samples.sample_gap = min(samples.sample_gap, min(pictured.values(), default=0) / _MIN_SAMPLES_IN_A_COPY)
+        samples.dense_gap = min(samples.dense_gap, samples.sample_gap)
+        skimmed.sample(skimmed.files, samples, on_progress)
         named, sizes = skimmed.by_name(), Counter(file.size for file in skimmed.files)
         likely = {
             file
@@ -310,8 +346,13 @@ def _without_skim_note(result: Found) -> Found:
 
 
 def _likely(query: _Prepared, faint: bool) -> Wanted:
+    """The clear ranges, and with `faint` the others too."""
     ranges = query.likely.ranges if query.likely else ()
-    return ((each.video, each.range.start, each.range.end) for each in ranges if each.faint == faint)
+    return [(each.video, each.range.start, each.range.end) for each in ranges if faint or not each.faint]
+
+
+def _had_second_look(query: _Prepared) -> bool:
+    return bool(query.likely and query.likely.had_second_look)
 
 
 def _seconds(query: _Prepared, media: Media | None = None) -> float:

@@ -93,6 +93,26 @@ def test_only_likely_duplicates_are_decoded(tapes):
         assert decoded(files) == {"whole.ts": False, "copy.mp4": False}
 
 
+def test_quickly_cut_copies_are_paired_though_their_keyframes_never_show_one_shot(tmp_path):
+    frames = footage.clip(range(10, 50), 2, size=SIZE, rate=5)
+    options = {"rate": 5, "codec_options": {"preset": "ultrafast", "g": "30", "sc_threshold": "0"}}
+    pair = (
+        footage.write(tmp_path / "a.mp4", frames, **options),
+        footage.write(tmp_path / "b.mp4", frames[15:], **options),
+    )
+    with clipmatch.open_files(pair) as files:
+        assert len(files.duplicates()) == 1
+
+
+def test_a_file_that_resembles_the_query_throughout_is_not_sampled_closely(tapes, tmp_path):
+    spot = clip([1], 4)
+    loop = footage.write(tmp_path / "loop.mp4", np.tile(spot, (6, 1, 1, 1)), codec_options={"preset": "ultrafast"})
+    with clipmatch.open_files([loop, tapes.other]) as files:
+        assert len(files.search(footage.write(tmp_path / "spot.mp4", spot))) == 6
+        gaps = [(file.is_whole, round(file.sample_gap)) for file in files._skimmed.files]
+        assert gaps == [(True, 20), (False, 1)]
+
+
 def test_a_bad_file_or_query_fails_alone(cli, tapes, tmp_path):
     (bad := tmp_path / "bad.mp4").write_text("no video")
     with tapes.spot.open("rb") as spot:

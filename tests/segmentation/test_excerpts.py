@@ -1,6 +1,7 @@
 """An excerpt must give the frames the times and numbers that decoding the whole file gives them."""
 
 from io import FileIO
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -59,6 +60,8 @@ def check(path, ranges=RANGES, cores=1):
     assert set(samples) <= set(whole.times)
     assert len(samples) < whole.summary.duration / 2
     assert whole.summary.damaged or np.diff([0, *samples, whole.summary.duration]).max() < GAP + 0.2
+    at_samples = whole.motion[np.searchsorted(whole.times, samples)]
+    assert whole.summary.damaged or np.array_equal(sampled.motion, at_samples)
     assert part.times == whole.times
     assert [(c.start, c.end, c.first_frame) for c in part.chunks] == [
         (c.start, c.end, c.first_frame) for c in whole.chunks
@@ -102,6 +105,22 @@ def test_sound_is_read_again_near_a_range_and_reading_stops_after_it(tmp_path):
     assert np.abs(unpack_sound(part.chunks[8].sound_track) - unpack_sound(whole.chunks[8].sound_track)).mean() < 2
 
 
+def test_dense_stretches_are_spread_over_the_file(write):
+    samples = read(write("dense.mp4"), excerpt=Excerpt(sample_gap=4, dense_gap=1)).keyframes
+    close = {round(first.time) for first, second in pairwise(samples) if second.time - first.time < 1.1}
+    assert close >= {9, 10, 18, 19, 27, 28}
+    assert not close & {0, 1, 2, 3, 4, 5, 13, 14, 15, 22, 23, 24, 31, 32, 33, 34}
+
+
+def test_a_costly_skim_is_told_from_one_that_cannot_gain(write):
+    path = write("costly.mp4", **KINDS["far_apart.ts"])
+    for gap, reason in ((GAP, "SKIM_COSTLY"), (0.5, "NOT_SKIMMABLE")):
+        with pytest.raises(PreconditionError) as refusal:
+            read(path, excerpt=Excerpt(sample_gap=gap, max_cost=0.08))
+        assert refusal.value.reason == reason
+    assert read(path, excerpt=Excerpt(sample_gap=6, max_cost=0.08)).keyframes
+
+
 def test_an_uneven_frame_rate(write):
     times = np.cumsum(np.random.default_rng(1).integers(1, 3, SECONDS * 25)) / 25
     check(write("uneven.mp4", times=times))
@@ -111,7 +130,7 @@ def test_an_uneven_frame_rate(write):
     ("name", "options", "excerpt"),
     [
         ("unstamped.avi", {}, Excerpt(sample_gap=GAP)),
-        ("one_keyframe.mp4", {"codec_options": {"g": "9999", "sc_threshold": "0"}}, Excerpt(sample_gap=GAP)),
+        ("one_keyframe.mp4", {"codec_options": {"g": "9999", "sc_threshold": "0", "bf": "0"}}, Excerpt(sample_gap=GAP)),
         ("refreshed.mp4", {"codec_options": {"intra-refresh": "1"}}, Excerpt(sample_gap=GAP)),
         ("short.mp4", {}, Excerpt(sample_gap=GAP, min_duration=60)),
     ],

@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextvars import copy_context
 from dataclasses import dataclass, field, replace
@@ -22,6 +22,7 @@ from clipmatch.v1.media_pb2 import Summary, TimeRange
 
 T = TypeVar("T")
 Range = tuple[float, float]
+Wanted = Iterable[tuple[str, float, float]]  # names, each with a range
 OnFile = Callable[[str, Video], object]
 OnError = Callable[[str, ClipmatchError], object]
 
@@ -29,7 +30,8 @@ SAMPLES = "samples"  # the collection
 MIN_SAMPLE_GAP_SECONDS = 0.5  # a library has no more keyframes than that
 _MAX_AT_ONCE = 8
 _MIN_RANGE_GAP_SECONDS = 4.0  # decoding starts at a keyframe, so a shorter gap saves nothing
-_MAX_DECODED_SHARE = 0.8  # of a file, over all its rounds of ranges; beyond that it is decoded whole
+_MAX_REPEATED_SHARE = 0.15  # of a file, that a later round may have to decode again
+_MAX_DECODED_SHARE = 0.7  # of a file, over all its rounds of ranges; beyond that it is decoded whole
 _MAX_HARMLESS_DAMAGE_SECONDS = 1.0  # an occurrence is still found around a shorter stretch
 
 
@@ -40,6 +42,7 @@ class SkimmedFile:
     size: int = 0
     video: Video | None = None  # once it has been read in some way
     sample_gap: float = math.inf
+    dense_gap: float = math.inf
     blank: list[Range] = field(default_factory=list)
     summary: Summary | None = None  # of the whole file, from its samples
     ranges: list[Range] = field(default_factory=list)
@@ -50,6 +53,10 @@ class SkimmedFile:
     @property
     def upload(self) -> uploads.File:
         return Program(self.path, self.program) if self.program else self.path
+
+    def lacks(self, samples: pb.Excerpt) -> bool:
+        is_sparser = self.sample_gap > samples.sample_gap or self.dense_gap > (samples.dense_gap or math.inf)
+        return is_sparser and not (self.is_whole or self.has_failed)
 
     def holds(self, start: float, end: float) -> bool:
         start, end = max(start, 0), min(end, self.video.duration if self.video else end)
@@ -79,34 +86,37 @@ class SkimmedFiles:
         for file in sorted(self.files, key=lambda file: file.path):
             yield from (f"In {file.path}, {cause}." for cause in (_unseen(file.video) if file.video else ()))
 
-    def sample(self, gaps: Mapping[SkimmedFile, float], min_duration: float, on_progress: OnProgress | None) -> None:
-        """Sees that no file has its samples further apart than its gap."""
+    def sample(self, files: Iterable[SkimmedFile], excerpt: pb.Excerpt, on_progress: OnProgress | None) -> None:
+        """Sees that these files have their samples as close as the excerpt says, unless that exceeds its `max_cost`."""
 
         def work(file: SkimmedFile, progress: OnProgress) -> None:
-            if gaps[file] < MIN_SAMPLE_GAP_SECONDS:
+            if excerpt.sample_gap < MIN_SAMPLE_GAP_SECONDS:
                 self._add_whole(file, progress)
                 return
             if file.video and file.sample_gap < math.inf:
                 entries.remove(self._samples, file.video.name)
-            excerpt = pb.Excerpt(sample_gap=gaps[file], min_duration=min_duration)
+            file.sample_gap = file.dense_gap = math.inf
             if response := self._skim(self._samples, file, excerpt, progress):
-                file.sample_gap, file.blank = gaps[file], [(each.start, each.end) for each in response.blank]
+                file.sample_gap, file.dense_gap = excerpt.sample_gap, excerpt.dense_gap or excerpt.sample_gap
+                file.blank = [(each.start, each.end) for each in response.blank]
                 file.summary = response.video.summary
                 del file.summary.left_out[-1]  # the note that it was skimmed
 
-        self._each([file for file in self.partial if gaps[file] < file.sample_gap], work, on_progress)
+        self._each([file for file in files if file.lacks(excerpt)], work, on_progress)
 
-    def decode(self, wanted: Iterable[tuple[str, float, float]], on_progress: OnProgress | None) -> bool:
-        """Takes names with ranges, and says whether any was new."""
-        named, more = self.by_name(), dict[SkimmedFile, list[Range]]()
-        for name, start, end in wanted:
-            if not (named[name].holds(start, end) or named[name].has_failed):
-                more.setdefault(named[name], []).append((max(start, 0), end))
+    def decode(self, wanted: Wanted, on_progress: OnProgress | None, maybe_later: Wanted = ()) -> bool:
+        """Says whether any range was new.
+
+        Each round decodes a file's earlier ranges again. Where those are long, it takes `maybe_later` along now.
+        """
+        more, later = self._new_ranges(wanted), self._new_ranges(maybe_later)
 
         def work(file: SkimmedFile, progress: OnProgress) -> None:
             assert file.video
             ranges = _merged(file.ranges + more[file])
-            file.decoded_seconds += sum(min(end, file.video.duration) - start for start, end in ranges)
+            if _seconds(ranges, file.video.duration) > _MAX_REPEATED_SHARE * file.video.duration:
+                ranges = _merged(ranges + later.get(file, []))
+            file.decoded_seconds += _seconds(ranges, file.video.duration)
             if file.decoded_seconds > _MAX_DECODED_SHARE * file.video.duration:
                 self._add_whole(file, progress)
                 return
@@ -119,6 +129,13 @@ class SkimmedFiles:
 
         self._each(list(more), work, on_progress)
         return bool(more)
+
+    def _new_ranges(self, wanted: Wanted) -> dict[SkimmedFile, list[Range]]:
+        named, ranges = self.by_name(), dict[SkimmedFile, list[Range]]()
+        for name, start, end in wanted:
+            if not ((file := named[name]).holds(start, end) or file.has_failed):
+                ranges.setdefault(file, []).append((max(start, 0), end))
+        return ranges
 
     def decode_whole(self, files: Iterable[SkimmedFile], on_progress: OnProgress | None) -> None:
         wanted = set(files)
@@ -136,11 +153,12 @@ class SkimmedFiles:
         part: TimeRange | None,
         where: Filter | None,
         *,
-        compares: bool,
+        compares: bool = True,
+        second_look: bool = False,
     ) -> pb.FindLikelyRangesResponse:
         """Unless it `compares`, the answer has no ranges, and only says how close the samples must lie."""
         options = pb.LikelyRangesOptions(purpose=purpose, query_range=part, filter=convert.filter_message(where))
-        options.sample_collection = SAMPLES if compares else ""
+        options.sample_collection, options.second_look = SAMPLES if compares else "", second_look
         return self._ask_for_ranges(self._session, options, query)
 
     def partners(self, file: SkimmedFile, where: Filter | None) -> set[str]:
@@ -171,7 +189,7 @@ class SkimmedFiles:
     def _skim(
         self, session: Session, file: SkimmedFile, excerpt: pb.Excerpt, on_progress: OnProgress
     ) -> SkimVideoResponse | None:
-        """None if the file had to be added whole instead."""
+        """None if the file had to be added whole instead, or if the excerpt costs more than it may."""
         options = pb.SkimOptions(excerpt=excerpt)
         if source := identity.source_file(file.path):  # anything else, such as a pipe, can be read only once
             options.entry.name = f"{source.name}#{file.program}" if file.program else ""
@@ -184,6 +202,8 @@ class SkimmedFiles:
                 self._note(file, without_skim_note(convert.video(response.video)))
                 return response
             except PreconditionError as error:
+                if error.reason == "SKIM_COSTLY":
+                    return None
                 if error.reason != "NOT_SKIMMABLE":
                     raise
         self._add_whole(file, on_progress)
@@ -262,6 +282,10 @@ def _merged(ranges: Iterable[Range]) -> list[Range]:
         else:
             merged.append((start, end))
     return merged
+
+
+def _seconds(ranges: Iterable[Range], duration: float) -> float:
+    return sum(min(end, duration) - start for start, end in ranges)
 
 
 def _unseen(video: Video) -> Iterator[str]:

@@ -26,33 +26,33 @@ from clipmatch.v1 import media_pb2 as clipmatch_dot_v1_dot_media__pb2
 from clipmatch.v1 import video_pb2 as clipmatch_dot_v1_dot_video__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17\x63lipmatch/v1/skim.proto\x12\x0c\x63lipmatch.v1\x1a\x18\x63lipmatch/v1/media.proto\x1a\x18\x63lipmatch/v1/video.proto\"\x84\x01\n\x07\x45xcerpt\x12\x12\n\nsample_gap\x18\x01 \x01(\x01\x12\'\n\x06ranges\x18\x02 \x03(\x0b\x32\x17.clipmatch.v1.TimeRange\x12\x14\n\x0cmin_duration\x18\x03 \x01(\x01\x12&\n\x07summary\x18\x04 \x01(\x0b\x32\x15.clipmatch.v1.Summary\"m\n\x0bSkimOptions\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\"\n\x05\x65ntry\x18\x02 \x01(\x0b\x32\x13.clipmatch.v1.Entry\x12&\n\x07\x65xcerpt\x18\x03 \x01(\x0b\x32\x15.clipmatch.v1.Excerpt\"p\n\x10SkimVideoRequest\x12,\n\x07options\x18\x01 \x01(\x0b\x32\x19.clipmatch.v1.SkimOptionsH\x00\x12&\n\x06upload\x18\x02 \x01(\x0b\x32\x14.clipmatch.v1.UploadH\x00\x42\x06\n\x04kind\"\xde\x01\n\x13LikelyRangesOptions\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\x13\n\x0bquery_video\x18\x02 \x01(\t\x12,\n\x0bquery_range\x18\x03 \x01(\x0b\x32\x17.clipmatch.v1.TimeRange\x12\x19\n\x11sample_collection\x18\x04 \x01(\t\x12)\n\x06\x66ilter\x18\x05 \x01(\x0b\x32\x19.clipmatch.v1.VideoFilter\x12*\n\x07purpose\x18\x06 \x01(\x0e\x32\x19.clipmatch.v1.SkimPurpose\"\x7f\n\x17\x46indLikelyRangesRequest\x12\x34\n\x07options\x18\x01 \x01(\x0b\x32!.clipmatch.v1.LikelyRangesOptionsH\x00\x12&\n\x06upload\x18\x02 \x01(\x0b\x32\x14.clipmatch.v1.UploadH\x00\x42\x06\n\x04kind\"w\n\x13\x43hooseRangesRequest\x12\x34\n\x07options\x18\x01 \x01(\x0b\x32!.clipmatch.v1.LikelyRangesOptionsH\x00\x12\"\n\x04part\x18\x02 \x01(\x0b\x32\x12.clipmatch.v1.PartH\x00\x42\x06\n\x04kind\"S\n\x0bLikelyRange\x12\r\n\x05video\x18\x01 \x01(\t\x12&\n\x05range\x18\x02 \x01(\x0b\x32\x17.clipmatch.v1.TimeRange\x12\r\n\x05\x66\x61int\x18\x03 \x01(\x08\"m\n\x18\x46indLikelyRangesResponse\x12)\n\x06ranges\x18\x01 \x03(\x0b\x32\x19.clipmatch.v1.LikelyRange\x12\x17\n\x0fshortest_result\x18\x02 \x01(\x01\x12\r\n\x05reach\x18\x03 \x01(\x01\"N\n\x14\x43hooseRangesResponse\x12\x36\n\x06likely\x18\x01 \x01(\x0b\x32&.clipmatch.v1.FindLikelyRangesResponse*y\n\x0bSkimPurpose\x12\x1c\n\x18SKIM_PURPOSE_UNSPECIFIED\x10\x00\x12\x17\n\x13SKIM_PURPOSE_SEARCH\x10\x01\x12\x16\n\x12SKIM_PURPOSE_TRACE\x10\x02\x12\x1b\n\x17SKIM_PURPOSE_DUPLICATES\x10\x03\x32n\n\x13SkimMatchingService\x12W\n\x0c\x43hooseRanges\x12!.clipmatch.v1.ChooseRangesRequest\x1a\".clipmatch.v1.ChooseRangesResponse(\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17\x63lipmatch/v1/skim.proto\x12\x0c\x63lipmatch.v1\x1a\x18\x63lipmatch/v1/media.proto\x1a\x18\x63lipmatch/v1/video.proto\"\xa9\x01\n\x07\x45xcerpt\x12\x12\n\nsample_gap\x18\x01 \x01(\x01\x12\'\n\x06ranges\x18\x02 \x03(\x0b\x32\x17.clipmatch.v1.TimeRange\x12\x14\n\x0cmin_duration\x18\x03 \x01(\x01\x12&\n\x07summary\x18\x04 \x01(\x0b\x32\x15.clipmatch.v1.Summary\x12\x11\n\tdense_gap\x18\x05 \x01(\x01\x12\x10\n\x08max_cost\x18\x06 \x01(\x01\"m\n\x0bSkimOptions\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\"\n\x05\x65ntry\x18\x02 \x01(\x0b\x32\x13.clipmatch.v1.Entry\x12&\n\x07\x65xcerpt\x18\x03 \x01(\x0b\x32\x15.clipmatch.v1.Excerpt\"p\n\x10SkimVideoRequest\x12,\n\x07options\x18\x01 \x01(\x0b\x32\x19.clipmatch.v1.SkimOptionsH\x00\x12&\n\x06upload\x18\x02 \x01(\x0b\x32\x14.clipmatch.v1.UploadH\x00\x42\x06\n\x04kind\"\xf3\x01\n\x13LikelyRangesOptions\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\x13\n\x0bquery_video\x18\x02 \x01(\t\x12,\n\x0bquery_range\x18\x03 \x01(\x0b\x32\x17.clipmatch.v1.TimeRange\x12\x19\n\x11sample_collection\x18\x04 \x01(\t\x12)\n\x06\x66ilter\x18\x05 \x01(\x0b\x32\x19.clipmatch.v1.VideoFilter\x12*\n\x07purpose\x18\x06 \x01(\x0e\x32\x19.clipmatch.v1.SkimPurpose\x12\x13\n\x0bsecond_look\x18\x07 \x01(\x08\"\x7f\n\x17\x46indLikelyRangesRequest\x12\x34\n\x07options\x18\x01 \x01(\x0b\x32!.clipmatch.v1.LikelyRangesOptionsH\x00\x12&\n\x06upload\x18\x02 \x01(\x0b\x32\x14.clipmatch.v1.UploadH\x00\x42\x06\n\x04kind\"w\n\x13\x43hooseRangesRequest\x12\x34\n\x07options\x18\x01 \x01(\x0b\x32!.clipmatch.v1.LikelyRangesOptionsH\x00\x12\"\n\x04part\x18\x02 \x01(\x0b\x32\x12.clipmatch.v1.PartH\x00\x42\x06\n\x04kind\"S\n\x0bLikelyRange\x12\r\n\x05video\x18\x01 \x01(\t\x12&\n\x05range\x18\x02 \x01(\x0b\x32\x17.clipmatch.v1.TimeRange\x12\r\n\x05\x66\x61int\x18\x03 \x01(\x08\"\x86\x01\n\x18\x46indLikelyRangesResponse\x12)\n\x06ranges\x18\x01 \x03(\x0b\x32\x19.clipmatch.v1.LikelyRange\x12\x17\n\x0fshortest_result\x18\x02 \x01(\x01\x12\r\n\x05reach\x18\x03 \x01(\x01\x12\x17\n\x0fhad_second_look\x18\x04 \x01(\x08\"N\n\x14\x43hooseRangesResponse\x12\x36\n\x06likely\x18\x01 \x01(\x0b\x32&.clipmatch.v1.FindLikelyRangesResponse*\x97\x01\n\x0bSkimPurpose\x12\x1c\n\x18SKIM_PURPOSE_UNSPECIFIED\x10\x00\x12\x17\n\x13SKIM_PURPOSE_SEARCH\x10\x01\x12\x16\n\x12SKIM_PURPOSE_TRACE\x10\x02\x12\x1b\n\x17SKIM_PURPOSE_DUPLICATES\x10\x03\x12\x1c\n\x18SKIM_PURPOSE_RESEMBLANCE\x10\x04\x32n\n\x13SkimMatchingService\x12W\n\x0c\x43hooseRanges\x12!.clipmatch.v1.ChooseRangesRequest\x1a\".clipmatch.v1.ChooseRangesResponse(\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'clipmatch.v1.skim_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_SKIMPURPOSE']._serialized_start=1204
-  _globals['_SKIMPURPOSE']._serialized_end=1325
+  _globals['_SKIMPURPOSE']._serialized_start=1289
+  _globals['_SKIMPURPOSE']._serialized_end=1440
   _globals['_EXCERPT']._serialized_start=94
-  _globals['_EXCERPT']._serialized_end=226
-  _globals['_SKIMOPTIONS']._serialized_start=228
-  _globals['_SKIMOPTIONS']._serialized_end=337
-  _globals['_SKIMVIDEOREQUEST']._serialized_start=339
-  _globals['_SKIMVIDEOREQUEST']._serialized_end=451
-  _globals['_LIKELYRANGESOPTIONS']._serialized_start=454
-  _globals['_LIKELYRANGESOPTIONS']._serialized_end=676
-  _globals['_FINDLIKELYRANGESREQUEST']._serialized_start=678
-  _globals['_FINDLIKELYRANGESREQUEST']._serialized_end=805
-  _globals['_CHOOSERANGESREQUEST']._serialized_start=807
-  _globals['_CHOOSERANGESREQUEST']._serialized_end=926
-  _globals['_LIKELYRANGE']._serialized_start=928
-  _globals['_LIKELYRANGE']._serialized_end=1011
-  _globals['_FINDLIKELYRANGESRESPONSE']._serialized_start=1013
-  _globals['_FINDLIKELYRANGESRESPONSE']._serialized_end=1122
-  _globals['_CHOOSERANGESRESPONSE']._serialized_start=1124
-  _globals['_CHOOSERANGESRESPONSE']._serialized_end=1202
-  _globals['_SKIMMATCHINGSERVICE']._serialized_start=1327
-  _globals['_SKIMMATCHINGSERVICE']._serialized_end=1437
+  _globals['_EXCERPT']._serialized_end=263
+  _globals['_SKIMOPTIONS']._serialized_start=265
+  _globals['_SKIMOPTIONS']._serialized_end=374
+  _globals['_SKIMVIDEOREQUEST']._serialized_start=376
+  _globals['_SKIMVIDEOREQUEST']._serialized_end=488
+  _globals['_LIKELYRANGESOPTIONS']._serialized_start=491
+  _globals['_LIKELYRANGESOPTIONS']._serialized_end=734
+  _globals['_FINDLIKELYRANGESREQUEST']._serialized_start=736
+  _globals['_FINDLIKELYRANGESREQUEST']._serialized_end=863
+  _globals['_CHOOSERANGESREQUEST']._serialized_start=865
+  _globals['_CHOOSERANGESREQUEST']._serialized_end=984
+  _globals['_LIKELYRANGE']._serialized_start=986
+  _globals['_LIKELYRANGE']._serialized_end=1069
+  _globals['_FINDLIKELYRANGESRESPONSE']._serialized_start=1072
+  _globals['_FINDLIKELYRANGESRESPONSE']._serialized_end=1206
+  _globals['_CHOOSERANGESRESPONSE']._serialized_start=1208
+  _globals['_CHOOSERANGESRESPONSE']._serialized_end=1286
+  _globals['_SKIMMATCHINGSERVICE']._serialized_start=1442
+  _globals['_SKIMMATCHINGSERVICE']._serialized_end=1552
 # @@protoc_insertion_point(module_scope)

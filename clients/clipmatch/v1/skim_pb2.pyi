@@ -35,6 +35,8 @@ class _SkimPurposeEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_SkimPurpo
     """The source of each of its shots."""
     SKIM_PURPOSE_DUPLICATES: _SkimPurpose.ValueType  # 3
     """The videos that share much of their footage with it. Each range is a whole video."""
+    SKIM_PURPOSE_RESEMBLANCE: _SkimPurpose.ValueType  # 4
+    """The videos that resemble it in so many places that a skim cannot gain. Each range is a whole video."""
 
 class SkimPurpose(_SkimPurpose, metaclass=_SkimPurposeEnumTypeWrapper):
     """What the ranges are wanted for."""
@@ -47,6 +49,8 @@ SKIM_PURPOSE_TRACE: SkimPurpose.ValueType  # 2
 """The source of each of its shots."""
 SKIM_PURPOSE_DUPLICATES: SkimPurpose.ValueType  # 3
 """The videos that share much of their footage with it. Each range is a whole video."""
+SKIM_PURPOSE_RESEMBLANCE: SkimPurpose.ValueType  # 4
+"""The videos that resemble it in so many places that a skim cannot gain. Each range is a whole video."""
 Global___SkimPurpose: _TypeAlias = SkimPurpose  # noqa: Y015
 
 @_typing.final
@@ -59,10 +63,16 @@ class Excerpt(_message.Message):
     RANGES_FIELD_NUMBER: _builtins.int
     MIN_DURATION_FIELD_NUMBER: _builtins.int
     SUMMARY_FIELD_NUMBER: _builtins.int
+    DENSE_GAP_FIELD_NUMBER: _builtins.int
+    MAX_COST_FIELD_NUMBER: _builtins.int
     sample_gap: _builtins.float
     """If above 0, single frames at most this many seconds apart. They become keyframes, with no tracks or shots."""
     min_duration: _builtins.float
     """A file that claims to be shorter than this many seconds is not worth skimming."""
+    dense_gap: _builtins.float
+    """If above 0, the samples lie this close in a few stretches, each about one `sample_gap` long, spread over the file."""
+    max_cost: _builtins.float
+    """If above 0, sampling that would cost more than this share of decoding everything fails at once with SKIM_COSTLY."""
     @_builtins.property
     def ranges(self) -> _containers.RepeatedCompositeFieldContainer[_media_pb2.TimeRange]:
         """Otherwise these ranges, in full. The rest of the fingerprint is a frozen, silent picture with no keyframes."""
@@ -78,10 +88,12 @@ class Excerpt(_message.Message):
         ranges: _abc.Iterable[_media_pb2.TimeRange] | None = ...,
         min_duration: _builtins.float = ...,
         summary: _media_pb2.Summary | None = ...,
+        dense_gap: _builtins.float = ...,
+        max_cost: _builtins.float = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["summary", b"summary"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["min_duration", b"min_duration", "ranges", b"ranges", "sample_gap", b"sample_gap", "summary", b"summary"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["dense_gap", b"dense_gap", "max_cost", b"max_cost", "min_duration", b"min_duration", "ranges", b"ranges", "sample_gap", b"sample_gap", "summary", b"summary"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -165,6 +177,7 @@ class LikelyRangesOptions(_message.Message):
     SAMPLE_COLLECTION_FIELD_NUMBER: _builtins.int
     FILTER_FIELD_NUMBER: _builtins.int
     PURPOSE_FIELD_NUMBER: _builtins.int
+    SECOND_LOOK_FIELD_NUMBER: _builtins.int
     collection: _builtins.str
     """The collection of `query_video`."""
     query_video: _builtins.str
@@ -173,6 +186,8 @@ class LikelyRangesOptions(_message.Message):
     """The collection of the samples. Empty if only `shortest_result` is wanted."""
     purpose: Global___SkimPurpose.ValueType
     """What the ranges are wanted for."""
+    second_look: _builtins.bool
+    """Whether all of the query gets a second look, with more views. Otherwise only the parts that resemble nothing do."""
     @_builtins.property
     def query_range(self) -> _media_pb2.TimeRange:
         """The part of the query to use. Unset for all of it."""
@@ -190,10 +205,11 @@ class LikelyRangesOptions(_message.Message):
         sample_collection: _builtins.str = ...,
         filter: _video_pb2.VideoFilter | None = ...,
         purpose: Global___SkimPurpose.ValueType = ...,
+        second_look: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["filter", b"filter", "query_range", b"query_range"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["collection", b"collection", "filter", b"filter", "purpose", b"purpose", "query_range", b"query_range", "query_video", b"query_video", "sample_collection", b"sample_collection"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["collection", b"collection", "filter", b"filter", "purpose", b"purpose", "query_range", b"query_range", "query_video", b"query_video", "sample_collection", b"sample_collection", "second_look", b"second_look"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -304,10 +320,13 @@ class FindLikelyRangesResponse(_message.Message):
     RANGES_FIELD_NUMBER: _builtins.int
     SHORTEST_RESULT_FIELD_NUMBER: _builtins.int
     REACH_FIELD_NUMBER: _builtins.int
+    HAD_SECOND_LOOK_FIELD_NUMBER: _builtins.int
     shortest_result: _builtins.float
     """The seconds of the query that the shortest result may have. Samples must lie closer together than this."""
     reach: _builtins.float
     """How many seconds from a result that lacks a part of the query the matcher would look for that part."""
+    had_second_look: _builtins.bool
+    """Whether all of the query has had a second look, so that asking for one would add nothing."""
     @_builtins.property
     def ranges(self) -> _containers.RepeatedCompositeFieldContainer[Global___LikelyRange]:
         """The most likely first. They may overlap."""
@@ -318,10 +337,11 @@ class FindLikelyRangesResponse(_message.Message):
         ranges: _abc.Iterable[Global___LikelyRange] | None = ...,
         shortest_result: _builtins.float = ...,
         reach: _builtins.float = ...,
+        had_second_look: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["ranges", b"ranges", "reach", b"reach", "shortest_result", b"shortest_result"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["had_second_look", b"had_second_look", "ranges", b"ranges", "reach", b"reach", "shortest_result", b"shortest_result"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

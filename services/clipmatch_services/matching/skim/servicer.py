@@ -34,14 +34,17 @@ class SkimServicer(skim_pb2_grpc.SkimMatchingServiceServicer):
         query = Windows(parts, Span(options.query_range.start, options.query_range.end or math.inf))
         sampled = MatchOptions(collection=options.sample_collection, filter=options.filter)
         samples = RemoteReference(self._index, sampled, query.header.descriptor_version)
-        for_duplicates = options.purpose == pb.SKIM_PURPOSE_DUPLICATES
+        wants_videos = options.purpose in (pb.SKIM_PURPOSE_DUPLICATES, pb.SKIM_PURPOSE_RESEMBLANCE)
         comparison = ranges.Comparison(
-            samples if sampled.collection else None, None if for_duplicates else self._describe
+            samples if sampled.collection else None, None if wants_videos else self._describe, options.second_look
         )
         for window in query:
             comparison.add(window)
         by_shot = options.purpose == pb.SKIM_PURPOSE_TRACE
-        likely = comparison.partners(query.header.content_hash) if for_duplicates else comparison.ranges(by_shot)
+        if options.purpose == pb.SKIM_PURPOSE_DUPLICATES:
+            likely = comparison.partners(query.header.content_hash)
+        else:
+            likely = comparison.resembling() if wants_videos else comparison.ranges(by_shot)
         chosen = pb.FindLikelyRangesResponse(
             ranges=[
                 pb.LikelyRange(video=video.entry.name, range=TimeRange(start=span.start, end=span.end), faint=is_faint)
@@ -50,5 +53,6 @@ class SkimServicer(skim_pb2_grpc.SkimMatchingServiceServicer):
             ],
             shortest_result=comparison.shortest_result(by_shot),
             reach=SEARCH.assemble.bridge_seconds,
+            had_second_look=comparison.had_second_look,
         )
         return pb.ChooseRangesResponse(likely=chosen)

@@ -20,6 +20,7 @@ from clipmatch._util.timestamps import MAX_DROPOUT_SECONDS, Clock
 from clipmatch.errors import PreconditionError
 from clipmatch.media.source import Source
 from clipmatch.v1.skim_pb2 import Excerpt
+from clipmatch_services.segmentation.decode.idr_points import is_disposable
 from clipmatch_services.segmentation.decode.parallel import Decoded, Fault, Frame, Read, Skip
 
 # These containers stamp every packet with the time of its showing, and these codecs put one frame in each packet.
@@ -34,6 +35,7 @@ _SAMPLE_COST = 5  # in frames: a keyframe is dear to decode, and the network has
 _MAX_COST_SHARE = 0.6  # of the frames; these need no fingerprint, but some ranges have yet to be decoded
 _SURVEY_SECONDS = 120.0  # are planned before anything is decoded, so that a skim that would not pay wastes nothing
 _TIME_SLACK_SECONDS = 1.0
+_MIN_DENSE_STRETCHES, _MAX_DENSE_SPACING_SECONDS = 3, 300.0  # so that any half of a file holds two
 # Most packets are sound, which these formats can leave unread. Matroska's damage shows only among all its packets.
 _SOUND_IS_OPTIONAL, _SOUND_LEAD_SECONDS = ("mov", "mpegts"), 60.0
 
@@ -58,6 +60,11 @@ class Skipper:
         if first.claimed_duration < excerpt.min_duration:
             raise not_skimmable("it is too short to gain from a skim")
         self.sample_gap = excerpt.sample_gap
+        self._max_cost = excerpt.max_cost
+        self._dense_gap = excerpt.dense_gap
+        self._dense_spacing = min(first.claimed_duration / (_MIN_DENSE_STRETCHES + 1), _MAX_DENSE_SPACING_SECONDS)
+        self._next_dense, self._dense_end = self._dense_spacing if excerpt.dense_gap else math.inf, 0.0
+        self._last_dense = first.claimed_duration - self._dense_spacing / 2
         self._ranges = [(each.start, each.end or math.inf) for each in excerpt.ranges]
         self._stop = max(end for _, end in self._ranges) if excerpt.HasField("summary") and self._ranges else math.inf
         self.has_left_sound = False
@@ -74,10 +81,12 @@ class Skipper:
             if self.sample_gap:
                 self._check_cost(max(self._frames, self._survey_frames))
             if not self.sample_gap or self._frames >= self._survey_frames:
+                self._end_survey()
                 yield from held
                 held = []
         if self.sample_gap and held:
             self._check_cost(self._frames)
+            self._end_survey()
         yield from held
 
     @property
@@ -92,6 +101,12 @@ class Skipper:
     def _check_cost(self, frames: float) -> None:
         if self._cost > _MAX_COST_SHARE * frames:
             raise not_skimmable("its keyframes are too far apart for a skim to gain")
+
+    def _end_survey(self) -> None:
+        """Only now is the caller's own limit applied, since later the work that has been done would be lost."""
+        max_cost, self._max_cost = self._max_cost, 0
+        if 0 < max_cost * self._frames < self._cost:
+            raise PreconditionError("sampling it would cost more than was allowed", "SKIM_COSTLY")
 
     def _is_wanted(self, start: float, end: float) -> bool:
         return start < end and any(first < end and start < last for first, last in self._ranges)
@@ -116,7 +131,7 @@ class Skipper:
                 is_skipping = False
             else:
                 samples = self._samples(group, stamps, start, tick) if self.sample_gap or is_first else []
-                packets = _needed_for(samples, group.frames)
+                packets = _needed_for(samples, group.frames, source.video.codec_context)
                 self._cost += len(packets) + _SAMPLE_COST * len(samples)
                 yield [Skip(stamps, _duration(group, stamps[-1]), samples), *packets]
                 is_skipping = True
@@ -145,14 +160,21 @@ class Skipper:
         assert key is not None
         if not self.sample_gap:
             return [key]  # it shows how the picture is turned
-        if end - self._last_sample <= self.sample_gap:
+        gap = self._gap_between(start, end)
+        if end - self._last_sample <= gap:
             return []
         key_time = start + (key - stamps[0]) * tick
-        more = math.ceil((end - key_time) / self.sample_gap - 1e-6) - 1
-        due = (stamps[0] + (end - count * self.sample_gap - start) / tick for count in range(1, more + 1))
+        more = math.ceil((end - key_time) / gap - 1e-6) - 1
+        due = (stamps[0] + (end - count * gap - start) / tick for count in range(1, more + 1))
         samples = sorted({key, *(stamps[min(bisect_left(stamps, each), len(stamps) - 1)] for each in due)})
         self._last_sample = start + (samples[-1] - stamps[0]) * tick
         return samples
+
+    def _gap_between(self, start: float, end: float) -> float:
+        if self._next_dense < min(end, self._last_dense):
+            self._next_dense += self._dense_spacing
+            self._dense_end = start + self.sample_gap - self._dense_gap
+        return self._dense_gap if start < self._dense_end else self.sample_gap
 
 
 def with_samples(items: Iterable[Decoded]) -> Iterator[Decoded]:
@@ -254,12 +276,13 @@ def _duration(group: _Group, stamp: int) -> int:
     return next(packet.duration or 0 for packet in reversed(group.frames) if packet.pts == stamp)
 
 
-def _needed_for(samples: list[int], frames: list[av.Packet[Any]]) -> list[av.Packet[Any]]:
-    """The packets from the keyframe to the last sample, less those that are shown before the keyframe."""
+def _needed_for(samples: list[int], frames: list[av.Packet[Any]], codec: av.VideoCodecContext) -> list[av.Packet[Any]]:
+    """The packets from the keyframe to the last sample, less those that no sample can be predicted from."""
     if not samples:
         return []
     stop = 1 if len(samples) == 1 else 1 + max(at for at, packet in enumerate(frames) if packet.pts in samples)
-    return [packet for packet in frames[:stop] if (packet.pts or 0) >= samples[0]]
+    later = (packet for packet in frames[:stop] if (packet.pts or 0) >= samples[0])
+    return [packet for packet in later if packet.pts in samples or not is_disposable(packet, codec)]
 
 
 def _resumed(group: _Group, stamps: list[int], reads: Iterable[Read], tick: float) -> list[Read]:
