@@ -6,14 +6,16 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Gener
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeVar
 
-from clipmatch import connecting
+from clipmatch import connecting, files
 from clipmatch._client.results import Results
+from clipmatch.files import Files
 from clipmatch.library import Library
 from clipmatch.records import Report
 from clipmatch.rpc.scope import Scope
 
 P = ParamSpec("P")
 T = TypeVar("T")
+Blocking = TypeVar("Blocking", Library, Files)
 
 _THREADS = ThreadPoolExecutor(256, "clipmatch-aio")  # the loop's own pool is too small for calls that mostly wait
 
@@ -50,43 +52,45 @@ class AsyncResults(AsyncItems[T]):
 
 
 def _awaited(
-    method: Callable[Concatenate[Library, P], T],
-) -> Callable[Concatenate["AsyncLibrary", P], Coroutine[Any, Any, T]]:
-    async def call(self: "AsyncLibrary", /, *args: P.args, **kwargs: P.kwargs) -> T:
+    method: Callable[Concatenate[Blocking, P], T],
+) -> Callable[Concatenate["_Async[Blocking]", P], Coroutine[Any, Any, T]]:
+    async def call(self: "_Async[Blocking]", /, *args: P.args, **kwargs: P.kwargs) -> T:
         return await _run(Scope(), lambda: method(self.blocking, *args, **kwargs))
 
     return functools.wraps(method)(call)
 
 
 def _listed(
-    method: Callable[Concatenate[Library, P], Iterable[T]],
-) -> Callable[Concatenate["AsyncLibrary", P], AsyncItems[T]]:
-    def call(self: "AsyncLibrary", /, *args: P.args, **kwargs: P.kwargs) -> AsyncItems[T]:
+    method: Callable[Concatenate[Blocking, P], Iterable[T]],
+) -> Callable[Concatenate["_Async[Blocking]", P], AsyncItems[T]]:
+    def call(self: "_Async[Blocking]", /, *args: P.args, **kwargs: P.kwargs) -> AsyncItems[T]:
         return AsyncItems(method(self.blocking, *args, **kwargs))
 
     return functools.wraps(method)(call)
 
 
 def _streamed(
-    method: Callable[Concatenate[Library, P], Results[T]],
-) -> Callable[Concatenate["AsyncLibrary", P], AsyncResults[T]]:
-    def call(self: "AsyncLibrary", /, *args: P.args, **kwargs: P.kwargs) -> AsyncResults[T]:
+    method: Callable[Concatenate[Blocking, P], Results[T]],
+) -> Callable[Concatenate["_Async[Blocking]", P], AsyncResults[T]]:
+    def call(self: "_Async[Blocking]", /, *args: P.args, **kwargs: P.kwargs) -> AsyncResults[T]:
         return AsyncResults(method(self.blocking, *args, **kwargs))
 
     return functools.wraps(method)(call)
 
 
-class AsyncLibrary:
-    """`Library`, with the same methods and arguments. `on_progress` is called on another thread."""
-
-    def __init__(self, blocking: Library) -> None:
-        self.blocking = blocking
+class _Async(Generic[Blocking]):
+    def __init__(self, blocking: Blocking) -> None:
+        self.blocking: Blocking = blocking
 
     async def __aenter__(self) -> Self:
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        await self.close()
+        await _run(Scope(), self.blocking.close)
+
+
+class AsyncLibrary(_Async[Library]):
+    """`Library`, with the same methods and arguments. `on_progress` is called on another thread."""
 
     @property
     def spans_collections(self) -> bool:
@@ -96,6 +100,7 @@ class AsyncLibrary:
         return AsyncLibrary(self.blocking.in_collection(collection))
 
     add = _awaited(Library.add)
+    add_images = _awaited(Library.add_images)
     add_and_search = _awaited(Library.add_and_search)
     airings = _streamed(Library.airings)
     annotate = _awaited(Library.annotate)
@@ -129,9 +134,22 @@ class AsyncLibrary:
     watch = _listed(Library.watch)
 
 
-def _opened(opener: Callable[P, Library]) -> Callable[P, AsyncLibrary]:
-    return functools.wraps(opener)(lambda *args, **kwargs: AsyncLibrary(opener(*args, **kwargs)))
+class AsyncFiles(_Async[Files]):
+    """`Files`, with the same methods and arguments. Its callbacks are called on other threads."""
+
+    close = _awaited(Files.close)
+    duplicates = _awaited(Files.duplicates)
+    prepare = _awaited(Files.prepare)
+    read_whole = _awaited(Files.read_whole)
+    search = _streamed(Files.search)
+    trace = _streamed(Files.trace)
+    unseen = _awaited(Files.unseen)
 
 
-open = _opened(connecting.open)
-connect = _opened(connecting.connect)
+def _opened(opener: Callable[P, Blocking], wrap: Callable[[Blocking], T]) -> Callable[P, T]:
+    return functools.wraps(opener)(lambda *args, **kwargs: wrap(opener(*args, **kwargs)))
+
+
+open = _opened(connecting.open, AsyncLibrary)
+connect = _opened(connecting.connect, AsyncLibrary)
+open_files = _opened(files.open_files, AsyncFiles)

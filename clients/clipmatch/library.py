@@ -16,6 +16,7 @@ from clipmatch._client import (
     entries,
     exporting,
     federation,
+    images,
     monitoring,
     queries,
     similar,
@@ -31,6 +32,7 @@ from clipmatch._util.selectors import may_be_several, selector
 from clipmatch.concepts.records import Annotation, Attachment, Concept, Findings
 from clipmatch.descriptions import Described
 from clipmatch.duplicates.records import Duplicates
+from clipmatch.errors import ClipmatchError
 from clipmatch.looks import DEFAULT_TOP, Profile
 from clipmatch.monitoring.records import WAIT_SECONDS, Airing, LoggedAiring, Missed, NotRecorded
 from clipmatch.peers.records import DEFAULT_HOPS, HeldLookAlike, HeldMatch
@@ -101,6 +103,21 @@ class Library:
             replace=replace,
             on_progress=on_progress,
         )
+
+    def add_images(
+        self,
+        paths: Iterable[str | os.PathLike[str]],
+        *,
+        labels: Mapping[str, str] | None = None,
+        recorded_at: datetime | None = None,
+        on_error: Callable[[str, ClipmatchError], object] | None = None,
+        timeout: float | None = None,
+    ) -> dict[str, Video]:
+        """Does what `add` does for each path, but several times faster for small images. Returns their videos, by path.
+
+        A file that cannot be added is an error, unless `on_error` takes it. `timeout` is for each call to the services.
+        """
+        return images.add_images(self._session.single().within(timeout), paths, labels or {}, recorded_at, on_error)
 
     def add_and_search(
         self,

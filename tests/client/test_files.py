@@ -1,11 +1,12 @@
 """Searching files with no library must give what a library gives, while it decodes only a part of them."""
 
+import asyncio
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
-import clipmatch
+import clipmatch.aio
 from clipmatch.errors import InvalidInputError
 from tests import footage
 
@@ -80,11 +81,16 @@ def test_results_are_those_of_a_library(tapes, library):
         assert (sources[0].first_frame, sources[-1].last_frame) == (1000, 1299)
 
 
-def test_a_still_image_needs_every_frame(tapes, tmp_path):
+def test_a_still_image_needs_every_frame_and_asyncio_can_ask(tapes, tmp_path):
     still = footage.write_image(tmp_path / "still.png", clip([2])[5])
-    with clipmatch.open_files(tapes.whole) as files:
-        assert [44 <= match.start < 48 for match in files.search(still)] == [True]
-        assert decoded(files) == {"whole.ts": False}
+
+    async def search():
+        async with clipmatch.aio.open_files(tapes.whole) as files:
+            return await files.search(still), decoded(files.blocking)
+
+    matches, is_partial = asyncio.run(search())
+    assert ([44 <= match.start < 48 for match in matches], is_partial) == ([True], {"whole.ts": False})
+    assert {name for name in vars(clipmatch.files.Files) if name[0] != "_"} <= set(vars(clipmatch.aio.AsyncFiles))
 
 
 def test_only_likely_duplicates_are_decoded(tapes):

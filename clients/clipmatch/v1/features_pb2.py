@@ -22,24 +22,25 @@ _runtime_version.ValidateProtobufRuntimeVersion(
 _sym_db = _symbol_database.Default()
 
 
+from clipmatch.v1 import images_pb2 as clipmatch_dot_v1_dot_images__pb2
 from clipmatch.v1 import media_pb2 as clipmatch_dot_v1_dot_media__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1b\x63lipmatch/v1/features.proto\x12\x0c\x63lipmatch.v1\x1a\x18\x63lipmatch/v1/media.proto\"E\n\x0f\x44\x65scribeRequest\x12 \n\x04part\x18\x01 \x01(\x0b\x32\x12.clipmatch.v1.Part\x12\x10\n\x08\x61s_query\x18\x02 \x01(\x08\"4\n\x10\x44\x65scribeResponse\x12 \n\x04part\x18\x01 \x01(\x0b\x32\x12.clipmatch.v1.Part\"(\n\x17\x44\x65scribePicturesRequest\x12\r\n\x05jpegs\x18\x01 \x03(\x0c\"+\n\x18\x44\x65scribePicturesResponse\x12\x0f\n\x07vectors\x18\x01 \x01(\x0c\x32\xc3\x01\n\x0f\x46\x65\x61turesService\x12M\n\x08\x44\x65scribe\x12\x1d.clipmatch.v1.DescribeRequest\x1a\x1e.clipmatch.v1.DescribeResponse(\x01\x30\x01\x12\x61\n\x10\x44\x65scribePictures\x12%.clipmatch.v1.DescribePicturesRequest\x1a&.clipmatch.v1.DescribePicturesResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1b\x63lipmatch/v1/features.proto\x12\x0c\x63lipmatch.v1\x1a\x19\x63lipmatch/v1/images.proto\x1a\x18\x63lipmatch/v1/media.proto\"E\n\x0f\x44\x65scribeRequest\x12 \n\x04part\x18\x01 \x01(\x0b\x32\x12.clipmatch.v1.Part\x12\x10\n\x08\x61s_query\x18\x02 \x01(\x08\"4\n\x10\x44\x65scribeResponse\x12 \n\x04part\x18\x01 \x01(\x0b\x32\x12.clipmatch.v1.Part\"(\n\x17\x44\x65scribePicturesRequest\x12\r\n\x05jpegs\x18\x01 \x03(\x0c\"+\n\x18\x44\x65scribePicturesResponse\x12\x0f\n\x07vectors\x18\x01 \x01(\x0c\x32\xa0\x02\n\x0f\x46\x65\x61turesService\x12M\n\x08\x44\x65scribe\x12\x1d.clipmatch.v1.DescribeRequest\x1a\x1e.clipmatch.v1.DescribeResponse(\x01\x30\x01\x12[\n\x0e\x44\x65scribeImages\x12#.clipmatch.v1.DescribeImagesRequest\x1a$.clipmatch.v1.DescribeImagesResponse\x12\x61\n\x10\x44\x65scribePictures\x12%.clipmatch.v1.DescribePicturesRequest\x1a&.clipmatch.v1.DescribePicturesResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'clipmatch.v1.features_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_DESCRIBEREQUEST']._serialized_start=71
-  _globals['_DESCRIBEREQUEST']._serialized_end=140
-  _globals['_DESCRIBERESPONSE']._serialized_start=142
-  _globals['_DESCRIBERESPONSE']._serialized_end=194
-  _globals['_DESCRIBEPICTURESREQUEST']._serialized_start=196
-  _globals['_DESCRIBEPICTURESREQUEST']._serialized_end=236
-  _globals['_DESCRIBEPICTURESRESPONSE']._serialized_start=238
-  _globals['_DESCRIBEPICTURESRESPONSE']._serialized_end=281
-  _globals['_FEATURESSERVICE']._serialized_start=284
-  _globals['_FEATURESSERVICE']._serialized_end=479
+  _globals['_DESCRIBEREQUEST']._serialized_start=98
+  _globals['_DESCRIBEREQUEST']._serialized_end=167
+  _globals['_DESCRIBERESPONSE']._serialized_start=169
+  _globals['_DESCRIBERESPONSE']._serialized_end=221
+  _globals['_DESCRIBEPICTURESREQUEST']._serialized_start=223
+  _globals['_DESCRIBEPICTURESREQUEST']._serialized_end=263
+  _globals['_DESCRIBEPICTURESRESPONSE']._serialized_start=265
+  _globals['_DESCRIBEPICTURESRESPONSE']._serialized_end=308
+  _globals['_FEATURESSERVICE']._serialized_start=311
+  _globals['_FEATURESSERVICE']._serialized_end=599
 # @@protoc_insertion_point(module_scope)

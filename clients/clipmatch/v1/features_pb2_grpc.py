@@ -4,6 +4,7 @@ import grpc
 import warnings
 
 from clipmatch.v1 import features_pb2 as clipmatch_dot_v1_dot_features__pb2
+from clipmatch.v1 import images_pb2 as clipmatch_dot_v1_dot_images__pb2
 
 GRPC_GENERATED_VERSION = '1.86.1'
 GRPC_VERSION = grpc.__version__
@@ -40,6 +41,11 @@ class FeaturesServiceStub:
                 request_serializer=clipmatch_dot_v1_dot_features__pb2.DescribeRequest.SerializeToString,
                 response_deserializer=clipmatch_dot_v1_dot_features__pb2.DescribeResponse.FromString,
                 _registered_method=True)
+        self.DescribeImages = channel.unary_unary(
+                '/clipmatch.v1.FeaturesService/DescribeImages',
+                request_serializer=clipmatch_dot_v1_dot_images__pb2.DescribeImagesRequest.SerializeToString,
+                response_deserializer=clipmatch_dot_v1_dot_images__pb2.DescribeImagesResponse.FromString,
+                _registered_method=True)
         self.DescribePictures = channel.unary_unary(
                 '/clipmatch.v1.FeaturesService/DescribePictures',
                 request_serializer=clipmatch_dot_v1_dot_features__pb2.DescribePicturesRequest.SerializeToString,
@@ -59,6 +65,13 @@ class FeaturesServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def DescribeImages(self, request, context):
+        """Does the same for the fingerprints of several images.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def DescribePictures(self, request, context):
         """Returns the descriptor of each picture as a whole. Fails with INVALID_ARGUMENT if one is not a JPEG.
         """
@@ -73,6 +86,11 @@ def add_FeaturesServiceServicer_to_server(servicer, server):
                     servicer.Describe,
                     request_deserializer=clipmatch_dot_v1_dot_features__pb2.DescribeRequest.FromString,
                     response_serializer=clipmatch_dot_v1_dot_features__pb2.DescribeResponse.SerializeToString,
+            ),
+            'DescribeImages': grpc.unary_unary_rpc_method_handler(
+                    servicer.DescribeImages,
+                    request_deserializer=clipmatch_dot_v1_dot_images__pb2.DescribeImagesRequest.FromString,
+                    response_serializer=clipmatch_dot_v1_dot_images__pb2.DescribeImagesResponse.SerializeToString,
             ),
             'DescribePictures': grpc.unary_unary_rpc_method_handler(
                     servicer.DescribePictures,
@@ -108,6 +126,33 @@ class FeaturesService:
             '/clipmatch.v1.FeaturesService/Describe',
             clipmatch_dot_v1_dot_features__pb2.DescribeRequest.SerializeToString,
             clipmatch_dot_v1_dot_features__pb2.DescribeResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def DescribeImages(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/clipmatch.v1.FeaturesService/DescribeImages',
+            clipmatch_dot_v1_dot_images__pb2.DescribeImagesRequest.SerializeToString,
+            clipmatch_dot_v1_dot_images__pb2.DescribeImagesResponse.FromString,
             options,
             channel_credentials,
             insecure,

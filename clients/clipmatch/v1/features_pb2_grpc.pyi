@@ -4,6 +4,7 @@ isort:skip_file
 """
 
 from clipmatch.v1 import features_pb2 as _features_pb2
+from clipmatch.v1 import images_pb2 as _images_pb2
 from collections import abc as _abc
 from grpc import aio as _aio
 import abc as _abc_1
@@ -37,6 +38,8 @@ class FeaturesServiceStub:
     """Returns each part of a fingerprint, in order, with the header's descriptor version and each keyframe's views set.
     Fails with INVALID_ARGUMENT if a keyframe is not a small JPEG.
     """
+    DescribeImages: _grpc.UnaryUnaryMultiCallable[_images_pb2.DescribeImagesRequest, _images_pb2.DescribeImagesResponse]
+    """Does the same for the fingerprints of several images."""
     DescribePictures: _grpc.UnaryUnaryMultiCallable[_features_pb2.DescribePicturesRequest, _features_pb2.DescribePicturesResponse]
     """Returns the descriptor of each picture as a whole. Fails with INVALID_ARGUMENT if one is not a JPEG."""
 
@@ -49,6 +52,8 @@ class FeaturesServiceAsyncStub(FeaturesServiceStub):
     """Returns each part of a fingerprint, in order, with the header's descriptor version and each keyframe's views set.
     Fails with INVALID_ARGUMENT if a keyframe is not a small JPEG.
     """
+    DescribeImages: _aio.UnaryUnaryMultiCallable[_images_pb2.DescribeImagesRequest, _images_pb2.DescribeImagesResponse]  # type: ignore[assignment]
+    """Does the same for the fingerprints of several images."""
     DescribePictures: _aio.UnaryUnaryMultiCallable[_features_pb2.DescribePicturesRequest, _features_pb2.DescribePicturesResponse]  # type: ignore[assignment]
     """Returns the descriptor of each picture as a whole. Fails with INVALID_ARGUMENT if one is not a JPEG."""
 
@@ -64,6 +69,14 @@ class FeaturesServiceServicer(metaclass=_abc_1.ABCMeta):
         """Returns each part of a fingerprint, in order, with the header's descriptor version and each keyframe's views set.
         Fails with INVALID_ARGUMENT if a keyframe is not a small JPEG.
         """
+
+    @_abc_1.abstractmethod
+    def DescribeImages(
+        self,
+        request: _images_pb2.DescribeImagesRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_images_pb2.DescribeImagesResponse, _abc.Awaitable[_images_pb2.DescribeImagesResponse]]:
+        """Does the same for the fingerprints of several images."""
 
     @_abc_1.abstractmethod
     def DescribePictures(

@@ -25,6 +25,7 @@ _sym_db = _symbol_database.Default()
 from clipmatch.v1 import concepts_pb2 as clipmatch_dot_v1_dot_concepts__pb2
 from clipmatch.v1 import describing_pb2 as clipmatch_dot_v1_dot_describing__pb2
 from clipmatch.v1 import export_pb2 as clipmatch_dot_v1_dot_export__pb2
+from clipmatch.v1 import images_pb2 as clipmatch_dot_v1_dot_images__pb2
 from clipmatch.v1 import looks_pb2 as clipmatch_dot_v1_dot_looks__pb2
 from clipmatch.v1 import match_pb2 as clipmatch_dot_v1_dot_match__pb2
 from clipmatch.v1 import media_pb2 as clipmatch_dot_v1_dot_media__pb2
@@ -35,77 +36,77 @@ from clipmatch.v1 import storyboard_pb2 as clipmatch_dot_v1_dot_storyboard__pb2
 from clipmatch.v1 import video_pb2 as clipmatch_dot_v1_dot_video__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1a\x63lipmatch/v1/gateway.proto\x12\x0c\x63lipmatch.v1\x1a\x1b\x63lipmatch/v1/concepts.proto\x1a\x1d\x63lipmatch/v1/describing.proto\x1a\x19\x63lipmatch/v1/export.proto\x1a\x18\x63lipmatch/v1/looks.proto\x1a\x18\x63lipmatch/v1/match.proto\x1a\x18\x63lipmatch/v1/media.proto\x1a\x1d\x63lipmatch/v1/monitoring.proto\x1a\x18\x63lipmatch/v1/peers.proto\x1a\x17\x63lipmatch/v1/skim.proto\x1a\x1d\x63lipmatch/v1/storyboard.proto\x1a\x18\x63lipmatch/v1/video.proto\"\'\n\x08Progress\x12\x0c\n\x04\x64one\x18\x01 \x01(\x01\x12\r\n\x05total\x18\x02 \x01(\x01\"e\n\nAddOptions\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\"\n\x05\x65ntry\x18\x02 \x01(\x0b\x32\x13.clipmatch.v1.Entry\x12\x0f\n\x07replace\x18\x03 \x01(\x08\x12\x0e\n\x06search\x18\x04 \x01(\x08\"n\n\x0f\x41\x64\x64VideoRequest\x12+\n\x07options\x18\x01 \x01(\x0b\x32\x18.clipmatch.v1.AddOptionsH\x00\x12&\n\x06upload\x18\x02 \x01(\x0b\x32\x14.clipmatch.v1.UploadH\x00\x42\x06\n\x04kind\"\xe8\x01\n\x10\x41\x64\x64VideoResponse\x12*\n\x08progress\x18\x01 \x01(\x0b\x32\x16.clipmatch.v1.ProgressH\x00\x12$\n\x05match\x18\x02 \x01(\x0b\x32\x13.clipmatch.v1.MatchH\x00\x12+\n\x06report\x18\x03 \x01(\x0b\x32\x19.clipmatch.v1.MatchReportH\x00\x12$\n\x05video\x18\x04 \x01(\x0b\x32\x13.clipmatch.v1.VideoH\x00\x12\'\n\x08replaced\x18\x05 \x01(\x0b\x32\x13.clipmatch.v1.VideoH\x00\x42\x06\n\x04kind\"\x95\x01\n\x11SkimVideoResponse\x12*\n\x08progress\x18\x01 \x01(\x0b\x32\x16.clipmatch.v1.ProgressH\x00\x12$\n\x05video\x18\x02 \x01(\x0b\x32\x13.clipmatch.v1.VideoH\x00\x12&\n\x05\x62lank\x18\x03 \x03(\x0b\x32\x17.clipmatch.v1.TimeRangeB\x06\n\x04kind\"3\n\x0fGetVideoRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\"6\n\x10GetVideoResponse\x12\"\n\x05video\x18\x01 \x01(\x0b\x32\x13.clipmatch.v1.Video\"\xa3\x01\n\x11ListVideosRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12)\n\x06\x66ilter\x18\x02 \x01(\x0b\x32\x19.clipmatch.v1.VideoFilter\x12\x11\n\tpage_size\x18\x03 \x01(\x05\x12\x12\n\npage_token\x18\x04 \x01(\t\x12\x12\n\nsize_bytes\x18\x05 \x01(\x03\x12\x14\n\x0c\x63ontent_hash\x18\x06 \x01(\t\"R\n\x12ListVideosResponse\x12#\n\x06videos\x18\x01 \x03(\x0b\x32\x13.clipmatch.v1.Video\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"n\n\x12UpdateVideoRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\"\n\x05\x65ntry\x18\x02 \x01(\x0b\x32\x13.clipmatch.v1.Entry\x12 \n\x04move\x18\x03 \x01(\x0b\x32\x12.clipmatch.v1.Move\"*\n\x04Move\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x14\n\x0c\x63ontent_hash\x18\x02 \x01(\t\"`\n\x13UpdateVideoResponse\x12\"\n\x05video\x18\x01 \x01(\x0b\x32\x13.clipmatch.v1.Video\x12%\n\x08replaced\x18\x02 \x01(\x0b\x32\x13.clipmatch.v1.Video\"E\n\x12RemoveVideoRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\r\n\x05purge\x18\x03 \x01(\x08\"9\n\x13RemoveVideoResponse\x12\"\n\x05video\x18\x01 \x01(\x0b\x32\x13.clipmatch.v1.Video\"n\n\rSearchRequest\x12-\n\x07options\x18\x01 \x01(\x0b\x32\x1a.clipmatch.v1.MatchOptionsH\x00\x12&\n\x06upload\x18\x02 \x01(\x0b\x32\x14.clipmatch.v1.UploadH\x00\x42\x06\n\x04kind\"\x97\x01\n\x0eSearchResponse\x12*\n\x08progress\x18\x01 \x01(\x0b\x32\x16.clipmatch.v1.ProgressH\x00\x12$\n\x05match\x18\x02 \x01(\x0b\x32\x13.clipmatch.v1.MatchH\x00\x12+\n\x06report\x18\x03 \x01(\x0b\x32\x19.clipmatch.v1.MatchReportH\x00\x42\x06\n\x04kind\"m\n\x0cTraceRequest\x12-\n\x07options\x18\x01 \x01(\x0b\x32\x1a.clipmatch.v1.MatchOptionsH\x00\x12&\n\x06upload\x18\x02 \x01(\x0b\x32\x14.clipmatch.v1.UploadH\x00\x42\x06\n\x04kind\"\x98\x01\n\rTraceResponse\x12*\n\x08progress\x18\x01 \x01(\x0b\x32\x16.clipmatch.v1.ProgressH\x00\x12&\n\x06source\x18\x02 \x01(\x0b\x32\x14.clipmatch.v1.SourceH\x00\x12+\n\x06report\x18\x03 \x01(\x0b\x32\x19.clipmatch.v1.MatchReportH\x00\x42\x06\n\x04kind\"u\n\x12\x46indSimilarRequest\x12/\n\x07options\x18\x01 \x01(\x0b\x32\x1c.clipmatch.v1.SimilarOptionsH\x00\x12&\n\x06upload\x18\x02 \x01(\x0b\x32\x14.clipmatch.v1.UploadH\x00\x42\x06\n\x04kind\"\xcf\x01\n\x13\x46indSimilarResponse\x12*\n\x08progress\x18\x01 \x01(\x0b\x32\x16.clipmatch.v1.ProgressH\x00\x12-\n\nlook_alike\x18\x02 \x01(\x0b\x32\x17.clipmatch.v1.LookAlikeH\x00\x12+\n\x06report\x18\x03 \x01(\x0b\x32\x19.clipmatch.v1.MatchReportH\x00\x12(\n\x07profile\x18\x04 \x01(\x0b\x32\x15.clipmatch.v1.ProfileH\x00\x42\x06\n\x04kind\"B\n\x16\x44\x65scribeVideosResponse\x12(\n\x08progress\x18\x01 \x01(\x0b\x32\x16.clipmatch.v1.Progress\"K\n\x0cShotsOptions\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\x13\n\x0bquery_video\x18\x02 \x01(\t\x12\x12\n\nillustrate\x18\x03 \x01(\x08\"q\n\x10\x46indShotsRequest\x12-\n\x07options\x18\x01 \x01(\x0b\x32\x1a.clipmatch.v1.ShotsOptionsH\x00\x12&\n\x06upload\x18\x02 \x01(\x0b\x32\x14.clipmatch.v1.UploadH\x00\x42\x06\n\x04kind\"\xcc\x01\n\x11\x46indShotsResponse\x12*\n\x08progress\x18\x01 \x01(\x0b\x32\x16.clipmatch.v1.ProgressH\x00\x12\"\n\x04shot\x18\x02 \x01(\x0b\x32\x12.clipmatch.v1.ShotH\x00\x12+\n\x06report\x18\x03 \x01(\x0b\x32\x19.clipmatch.v1.MatchReportH\x00\x12\x32\n\x0cillustration\x18\x04 \x01(\x0b\x32\x1a.clipmatch.v1.IllustrationH\x00\x42\x06\n\x04kind\",\n\x16ListCollectionsRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\"(\n\x17ListCollectionsResponse\x12\r\n\x05names\x18\x01 \x03(\t\"+\n\x15\x44ropCollectionRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\"(\n\x16\x44ropCollectionResponse\x12\x0e\n\x06videos\x18\x01 \x01(\x03\"&\n\x10GetStatusRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\"\xab\x01\n\x11GetStatusResponse\x12\x0f\n\x07version\x18\x01 \x01(\t\x12-\n\x08services\x18\x02 \x03(\x0b\x32\x1b.clipmatch.v1.ServiceStatus\x12\x0e\n\x06videos\x18\x03 \x01(\x03\x12\x10\n\x08\x64uration\x18\x04 \x01(\x01\x12\r\n\x05shots\x18\x05 \x01(\x03\x12%\n\x04jobs\x18\x06 \x03(\x0b\x32\x17.clipmatch.v1.JobStatus\"N\n\tJobStatus\x12\x0e\n\x06output\x18\x01 \x01(\t\x12\x0c\n\x04\x64one\x18\x02 \x01(\x01\x12\r\n\x05total\x18\x03 \x01(\x01\x12\x14\n\x0cseconds_left\x18\x04 \x01(\x01\".\n\rServiceStatus\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07problem\x18\x02 \x01(\t2\xe7\x10\n\x0eGatewayService\x12M\n\x08\x41\x64\x64Video\x12\x1d.clipmatch.v1.AddVideoRequest\x1a\x1e.clipmatch.v1.AddVideoResponse(\x01\x30\x01\x12I\n\x08GetVideo\x12\x1d.clipmatch.v1.GetVideoRequest\x1a\x1e.clipmatch.v1.GetVideoResponse\x12O\n\nListVideos\x12\x1f.clipmatch.v1.ListVideosRequest\x1a .clipmatch.v1.ListVideosResponse\x12R\n\x0bUpdateVideo\x12 .clipmatch.v1.UpdateVideoRequest\x1a!.clipmatch.v1.UpdateVideoResponse\x12R\n\x0bRemoveVideo\x12 .clipmatch.v1.RemoveVideoRequest\x1a!.clipmatch.v1.RemoveVideoResponse\x12G\n\x06Search\x12\x1b.clipmatch.v1.SearchRequest\x1a\x1c.clipmatch.v1.SearchResponse(\x01\x30\x01\x12\x44\n\x05Trace\x12\x1a.clipmatch.v1.TraceRequest\x1a\x1b.clipmatch.v1.TraceResponse(\x01\x30\x01\x12P\n\tSkimVideo\x12\x1e.clipmatch.v1.SkimVideoRequest\x1a\x1f.clipmatch.v1.SkimVideoResponse(\x01\x30\x01\x12\x63\n\x10\x46indLikelyRanges\x12%.clipmatch.v1.FindLikelyRangesRequest\x1a&.clipmatch.v1.FindLikelyRangesResponse(\x01\x12\x44\n\x05Watch\x12\x1a.clipmatch.v1.WatchRequest\x1a\x1b.clipmatch.v1.WatchResponse(\x01\x30\x01\x12T\n\x0b\x46indRepeats\x12 .clipmatch.v1.FindRepeatsRequest\x1a!.clipmatch.v1.FindRepeatsResponse0\x01\x12V\n\x0b\x46indSimilar\x12 .clipmatch.v1.FindSimilarRequest\x1a!.clipmatch.v1.FindSimilarResponse(\x01\x30\x01\x12M\n\x08\x41skPeers\x12\x1d.clipmatch.v1.AskPeersRequest\x1a\x1e.clipmatch.v1.AskPeersResponse(\x01\x30\x01\x12h\n\x11\x45xportFingerprint\x12&.clipmatch.v1.ExportFingerprintRequest\x1a\'.clipmatch.v1.ExportFingerprintResponse(\x01\x30\x01\x12P\n\tFindShots\x12\x1e.clipmatch.v1.FindShotsRequest\x1a\x1f.clipmatch.v1.FindShotsResponse(\x01\x30\x01\x12_\n\x0eReadStoryboard\x12#.clipmatch.v1.ReadStoryboardRequest\x1a$.clipmatch.v1.ReadStoryboardResponse(\x01\x30\x01\x12Q\n\nFindRanges\x12\x1f.clipmatch.v1.FindRangesRequest\x1a .clipmatch.v1.FindRangesResponse0\x01\x12W\n\x0cListConcepts\x12!.clipmatch.v1.ListConceptsRequest\x1a\".clipmatch.v1.ListConceptsResponse0\x01\x12\x43\n\x06\x41ttach\x12\x1b.clipmatch.v1.AttachRequest\x1a\x1c.clipmatch.v1.AttachResponse\x12`\n\x0fListAttachments\x12$.clipmatch.v1.ListAttachmentsRequest\x1a%.clipmatch.v1.ListAttachmentsResponse0\x01\x12]\n\x0ePlanDescribing\x12#.clipmatch.v1.PlanDescribingRequest\x1a$.clipmatch.v1.PlanDescribingResponse0\x01\x12_\n\x0e\x44\x65scribeVideos\x12#.clipmatch.v1.DescribeVideosRequest\x1a$.clipmatch.v1.DescribeVideosResponse(\x01\x30\x01\x12L\n\tGetStatus\x12\x1e.clipmatch.v1.GetStatusRequest\x1a\x1f.clipmatch.v1.GetStatusResponse\x12^\n\x0fListCollections\x12$.clipmatch.v1.ListCollectionsRequest\x1a%.clipmatch.v1.ListCollectionsResponse\x12[\n\x0e\x44ropCollection\x12#.clipmatch.v1.DropCollectionRequest\x1a$.clipmatch.v1.DropCollectionResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1a\x63lipmatch/v1/gateway.proto\x12\x0c\x63lipmatch.v1\x1a\x1b\x63lipmatch/v1/concepts.proto\x1a\x1d\x63lipmatch/v1/describing.proto\x1a\x19\x63lipmatch/v1/export.proto\x1a\x19\x63lipmatch/v1/images.proto\x1a\x18\x63lipmatch/v1/looks.proto\x1a\x18\x63lipmatch/v1/match.proto\x1a\x18\x63lipmatch/v1/media.proto\x1a\x1d\x63lipmatch/v1/monitoring.proto\x1a\x18\x63lipmatch/v1/peers.proto\x1a\x17\x63lipmatch/v1/skim.proto\x1a\x1d\x63lipmatch/v1/storyboard.proto\x1a\x18\x63lipmatch/v1/video.proto\"\'\n\x08Progress\x12\x0c\n\x04\x64one\x18\x01 \x01(\x01\x12\r\n\x05total\x18\x02 \x01(\x01\"e\n\nAddOptions\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\"\n\x05\x65ntry\x18\x02 \x01(\x0b\x32\x13.clipmatch.v1.Entry\x12\x0f\n\x07replace\x18\x03 \x01(\x08\x12\x0e\n\x06search\x18\x04 \x01(\x08\"n\n\x0f\x41\x64\x64VideoRequest\x12+\n\x07options\x18\x01 \x01(\x0b\x32\x18.clipmatch.v1.AddOptionsH\x00\x12&\n\x06upload\x18\x02 \x01(\x0b\x32\x14.clipmatch.v1.UploadH\x00\x42\x06\n\x04kind\"\xe8\x01\n\x10\x41\x64\x64VideoResponse\x12*\n\x08progress\x18\x01 \x01(\x0b\x32\x16.clipmatch.v1.ProgressH\x00\x12$\n\x05match\x18\x02 \x01(\x0b\x32\x13.clipmatch.v1.MatchH\x00\x12+\n\x06report\x18\x03 \x01(\x0b\x32\x19.clipmatch.v1.MatchReportH\x00\x12$\n\x05video\x18\x04 \x01(\x0b\x32\x13.clipmatch.v1.VideoH\x00\x12\'\n\x08replaced\x18\x05 \x01(\x0b\x32\x13.clipmatch.v1.VideoH\x00\x42\x06\n\x04kind\"\x95\x01\n\x11SkimVideoResponse\x12*\n\x08progress\x18\x01 \x01(\x0b\x32\x16.clipmatch.v1.ProgressH\x00\x12$\n\x05video\x18\x02 \x01(\x0b\x32\x13.clipmatch.v1.VideoH\x00\x12&\n\x05\x62lank\x18\x03 \x03(\x0b\x32\x17.clipmatch.v1.TimeRangeB\x06\n\x04kind\"3\n\x0fGetVideoRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\"6\n\x10GetVideoResponse\x12\"\n\x05video\x18\x01 \x01(\x0b\x32\x13.clipmatch.v1.Video\"\xa3\x01\n\x11ListVideosRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12)\n\x06\x66ilter\x18\x02 \x01(\x0b\x32\x19.clipmatch.v1.VideoFilter\x12\x11\n\tpage_size\x18\x03 \x01(\x05\x12\x12\n\npage_token\x18\x04 \x01(\t\x12\x12\n\nsize_bytes\x18\x05 \x01(\x03\x12\x14\n\x0c\x63ontent_hash\x18\x06 \x01(\t\"R\n\x12ListVideosResponse\x12#\n\x06videos\x18\x01 \x03(\x0b\x32\x13.clipmatch.v1.Video\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"n\n\x12UpdateVideoRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\"\n\x05\x65ntry\x18\x02 \x01(\x0b\x32\x13.clipmatch.v1.Entry\x12 \n\x04move\x18\x03 \x01(\x0b\x32\x12.clipmatch.v1.Move\"*\n\x04Move\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x14\n\x0c\x63ontent_hash\x18\x02 \x01(\t\"`\n\x13UpdateVideoResponse\x12\"\n\x05video\x18\x01 \x01(\x0b\x32\x13.clipmatch.v1.Video\x12%\n\x08replaced\x18\x02 \x01(\x0b\x32\x13.clipmatch.v1.Video\"E\n\x12RemoveVideoRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\r\n\x05purge\x18\x03 \x01(\x08\"9\n\x13RemoveVideoResponse\x12\"\n\x05video\x18\x01 \x01(\x0b\x32\x13.clipmatch.v1.Video\"n\n\rSearchRequest\x12-\n\x07options\x18\x01 \x01(\x0b\x32\x1a.clipmatch.v1.MatchOptionsH\x00\x12&\n\x06upload\x18\x02 \x01(\x0b\x32\x14.clipmatch.v1.UploadH\x00\x42\x06\n\x04kind\"\x97\x01\n\x0eSearchResponse\x12*\n\x08progress\x18\x01 \x01(\x0b\x32\x16.clipmatch.v1.ProgressH\x00\x12$\n\x05match\x18\x02 \x01(\x0b\x32\x13.clipmatch.v1.MatchH\x00\x12+\n\x06report\x18\x03 \x01(\x0b\x32\x19.clipmatch.v1.MatchReportH\x00\x42\x06\n\x04kind\"m\n\x0cTraceRequest\x12-\n\x07options\x18\x01 \x01(\x0b\x32\x1a.clipmatch.v1.MatchOptionsH\x00\x12&\n\x06upload\x18\x02 \x01(\x0b\x32\x14.clipmatch.v1.UploadH\x00\x42\x06\n\x04kind\"\x98\x01\n\rTraceResponse\x12*\n\x08progress\x18\x01 \x01(\x0b\x32\x16.clipmatch.v1.ProgressH\x00\x12&\n\x06source\x18\x02 \x01(\x0b\x32\x14.clipmatch.v1.SourceH\x00\x12+\n\x06report\x18\x03 \x01(\x0b\x32\x19.clipmatch.v1.MatchReportH\x00\x42\x06\n\x04kind\"u\n\x12\x46indSimilarRequest\x12/\n\x07options\x18\x01 \x01(\x0b\x32\x1c.clipmatch.v1.SimilarOptionsH\x00\x12&\n\x06upload\x18\x02 \x01(\x0b\x32\x14.clipmatch.v1.UploadH\x00\x42\x06\n\x04kind\"\xcf\x01\n\x13\x46indSimilarResponse\x12*\n\x08progress\x18\x01 \x01(\x0b\x32\x16.clipmatch.v1.ProgressH\x00\x12-\n\nlook_alike\x18\x02 \x01(\x0b\x32\x17.clipmatch.v1.LookAlikeH\x00\x12+\n\x06report\x18\x03 \x01(\x0b\x32\x19.clipmatch.v1.MatchReportH\x00\x12(\n\x07profile\x18\x04 \x01(\x0b\x32\x15.clipmatch.v1.ProfileH\x00\x42\x06\n\x04kind\"B\n\x16\x44\x65scribeVideosResponse\x12(\n\x08progress\x18\x01 \x01(\x0b\x32\x16.clipmatch.v1.Progress\"K\n\x0cShotsOptions\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\x13\n\x0bquery_video\x18\x02 \x01(\t\x12\x12\n\nillustrate\x18\x03 \x01(\x08\"q\n\x10\x46indShotsRequest\x12-\n\x07options\x18\x01 \x01(\x0b\x32\x1a.clipmatch.v1.ShotsOptionsH\x00\x12&\n\x06upload\x18\x02 \x01(\x0b\x32\x14.clipmatch.v1.UploadH\x00\x42\x06\n\x04kind\"\xcc\x01\n\x11\x46indShotsResponse\x12*\n\x08progress\x18\x01 \x01(\x0b\x32\x16.clipmatch.v1.ProgressH\x00\x12\"\n\x04shot\x18\x02 \x01(\x0b\x32\x12.clipmatch.v1.ShotH\x00\x12+\n\x06report\x18\x03 \x01(\x0b\x32\x19.clipmatch.v1.MatchReportH\x00\x12\x32\n\x0cillustration\x18\x04 \x01(\x0b\x32\x1a.clipmatch.v1.IllustrationH\x00\x42\x06\n\x04kind\",\n\x16ListCollectionsRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\"(\n\x17ListCollectionsResponse\x12\r\n\x05names\x18\x01 \x03(\t\"+\n\x15\x44ropCollectionRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\"(\n\x16\x44ropCollectionResponse\x12\x0e\n\x06videos\x18\x01 \x01(\x03\"&\n\x10GetStatusRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\"\xab\x01\n\x11GetStatusResponse\x12\x0f\n\x07version\x18\x01 \x01(\t\x12-\n\x08services\x18\x02 \x03(\x0b\x32\x1b.clipmatch.v1.ServiceStatus\x12\x0e\n\x06videos\x18\x03 \x01(\x03\x12\x10\n\x08\x64uration\x18\x04 \x01(\x01\x12\r\n\x05shots\x18\x05 \x01(\x03\x12%\n\x04jobs\x18\x06 \x03(\x0b\x32\x17.clipmatch.v1.JobStatus\"N\n\tJobStatus\x12\x0e\n\x06output\x18\x01 \x01(\t\x12\x0c\n\x04\x64one\x18\x02 \x01(\x01\x12\r\n\x05total\x18\x03 \x01(\x01\x12\x14\n\x0cseconds_left\x18\x04 \x01(\x01\".\n\rServiceStatus\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07problem\x18\x02 \x01(\t2\xb5\x11\n\x0eGatewayService\x12M\n\x08\x41\x64\x64Video\x12\x1d.clipmatch.v1.AddVideoRequest\x1a\x1e.clipmatch.v1.AddVideoResponse(\x01\x30\x01\x12L\n\tAddImages\x12\x1e.clipmatch.v1.AddImagesRequest\x1a\x1f.clipmatch.v1.AddImagesResponse\x12I\n\x08GetVideo\x12\x1d.clipmatch.v1.GetVideoRequest\x1a\x1e.clipmatch.v1.GetVideoResponse\x12O\n\nListVideos\x12\x1f.clipmatch.v1.ListVideosRequest\x1a .clipmatch.v1.ListVideosResponse\x12R\n\x0bUpdateVideo\x12 .clipmatch.v1.UpdateVideoRequest\x1a!.clipmatch.v1.UpdateVideoResponse\x12R\n\x0bRemoveVideo\x12 .clipmatch.v1.RemoveVideoRequest\x1a!.clipmatch.v1.RemoveVideoResponse\x12G\n\x06Search\x12\x1b.clipmatch.v1.SearchRequest\x1a\x1c.clipmatch.v1.SearchResponse(\x01\x30\x01\x12\x44\n\x05Trace\x12\x1a.clipmatch.v1.TraceRequest\x1a\x1b.clipmatch.v1.TraceResponse(\x01\x30\x01\x12P\n\tSkimVideo\x12\x1e.clipmatch.v1.SkimVideoRequest\x1a\x1f.clipmatch.v1.SkimVideoResponse(\x01\x30\x01\x12\x63\n\x10\x46indLikelyRanges\x12%.clipmatch.v1.FindLikelyRangesRequest\x1a&.clipmatch.v1.FindLikelyRangesResponse(\x01\x12\x44\n\x05Watch\x12\x1a.clipmatch.v1.WatchRequest\x1a\x1b.clipmatch.v1.WatchResponse(\x01\x30\x01\x12T\n\x0b\x46indRepeats\x12 .clipmatch.v1.FindRepeatsRequest\x1a!.clipmatch.v1.FindRepeatsResponse0\x01\x12V\n\x0b\x46indSimilar\x12 .clipmatch.v1.FindSimilarRequest\x1a!.clipmatch.v1.FindSimilarResponse(\x01\x30\x01\x12M\n\x08\x41skPeers\x12\x1d.clipmatch.v1.AskPeersRequest\x1a\x1e.clipmatch.v1.AskPeersResponse(\x01\x30\x01\x12h\n\x11\x45xportFingerprint\x12&.clipmatch.v1.ExportFingerprintRequest\x1a\'.clipmatch.v1.ExportFingerprintResponse(\x01\x30\x01\x12P\n\tFindShots\x12\x1e.clipmatch.v1.FindShotsRequest\x1a\x1f.clipmatch.v1.FindShotsResponse(\x01\x30\x01\x12_\n\x0eReadStoryboard\x12#.clipmatch.v1.ReadStoryboardRequest\x1a$.clipmatch.v1.ReadStoryboardResponse(\x01\x30\x01\x12Q\n\nFindRanges\x12\x1f.clipmatch.v1.FindRangesRequest\x1a .clipmatch.v1.FindRangesResponse0\x01\x12W\n\x0cListConcepts\x12!.clipmatch.v1.ListConceptsRequest\x1a\".clipmatch.v1.ListConceptsResponse0\x01\x12\x43\n\x06\x41ttach\x12\x1b.clipmatch.v1.AttachRequest\x1a\x1c.clipmatch.v1.AttachResponse\x12`\n\x0fListAttachments\x12$.clipmatch.v1.ListAttachmentsRequest\x1a%.clipmatch.v1.ListAttachmentsResponse0\x01\x12]\n\x0ePlanDescribing\x12#.clipmatch.v1.PlanDescribingRequest\x1a$.clipmatch.v1.PlanDescribingResponse0\x01\x12_\n\x0e\x44\x65scribeVideos\x12#.clipmatch.v1.DescribeVideosRequest\x1a$.clipmatch.v1.DescribeVideosResponse(\x01\x30\x01\x12L\n\tGetStatus\x12\x1e.clipmatch.v1.GetStatusRequest\x1a\x1f.clipmatch.v1.GetStatusResponse\x12^\n\x0fListCollections\x12$.clipmatch.v1.ListCollectionsRequest\x1a%.clipmatch.v1.ListCollectionsResponse\x12[\n\x0e\x44ropCollection\x12#.clipmatch.v1.DropCollectionRequest\x1a$.clipmatch.v1.DropCollectionResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'clipmatch.v1.gateway_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_PROGRESS']._serialized_start=348
-  _globals['_PROGRESS']._serialized_end=387
-  _globals['_ADDOPTIONS']._serialized_start=389
-  _globals['_ADDOPTIONS']._serialized_end=490
-  _globals['_ADDVIDEOREQUEST']._serialized_start=492
-  _globals['_ADDVIDEOREQUEST']._serialized_end=602
-  _globals['_ADDVIDEORESPONSE']._serialized_start=605
-  _globals['_ADDVIDEORESPONSE']._serialized_end=837
-  _globals['_SKIMVIDEORESPONSE']._serialized_start=840
-  _globals['_SKIMVIDEORESPONSE']._serialized_end=989
-  _globals['_GETVIDEOREQUEST']._serialized_start=991
-  _globals['_GETVIDEOREQUEST']._serialized_end=1042
-  _globals['_GETVIDEORESPONSE']._serialized_start=1044
-  _globals['_GETVIDEORESPONSE']._serialized_end=1098
-  _globals['_LISTVIDEOSREQUEST']._serialized_start=1101
-  _globals['_LISTVIDEOSREQUEST']._serialized_end=1264
-  _globals['_LISTVIDEOSRESPONSE']._serialized_start=1266
-  _globals['_LISTVIDEOSRESPONSE']._serialized_end=1348
-  _globals['_UPDATEVIDEOREQUEST']._serialized_start=1350
-  _globals['_UPDATEVIDEOREQUEST']._serialized_end=1460
-  _globals['_MOVE']._serialized_start=1462
-  _globals['_MOVE']._serialized_end=1504
-  _globals['_UPDATEVIDEORESPONSE']._serialized_start=1506
-  _globals['_UPDATEVIDEORESPONSE']._serialized_end=1602
-  _globals['_REMOVEVIDEOREQUEST']._serialized_start=1604
-  _globals['_REMOVEVIDEOREQUEST']._serialized_end=1673
-  _globals['_REMOVEVIDEORESPONSE']._serialized_start=1675
-  _globals['_REMOVEVIDEORESPONSE']._serialized_end=1732
-  _globals['_SEARCHREQUEST']._serialized_start=1734
-  _globals['_SEARCHREQUEST']._serialized_end=1844
-  _globals['_SEARCHRESPONSE']._serialized_start=1847
-  _globals['_SEARCHRESPONSE']._serialized_end=1998
-  _globals['_TRACEREQUEST']._serialized_start=2000
-  _globals['_TRACEREQUEST']._serialized_end=2109
-  _globals['_TRACERESPONSE']._serialized_start=2112
-  _globals['_TRACERESPONSE']._serialized_end=2264
-  _globals['_FINDSIMILARREQUEST']._serialized_start=2266
-  _globals['_FINDSIMILARREQUEST']._serialized_end=2383
-  _globals['_FINDSIMILARRESPONSE']._serialized_start=2386
-  _globals['_FINDSIMILARRESPONSE']._serialized_end=2593
-  _globals['_DESCRIBEVIDEOSRESPONSE']._serialized_start=2595
-  _globals['_DESCRIBEVIDEOSRESPONSE']._serialized_end=2661
-  _globals['_SHOTSOPTIONS']._serialized_start=2663
-  _globals['_SHOTSOPTIONS']._serialized_end=2738
-  _globals['_FINDSHOTSREQUEST']._serialized_start=2740
-  _globals['_FINDSHOTSREQUEST']._serialized_end=2853
-  _globals['_FINDSHOTSRESPONSE']._serialized_start=2856
-  _globals['_FINDSHOTSRESPONSE']._serialized_end=3060
-  _globals['_LISTCOLLECTIONSREQUEST']._serialized_start=3062
-  _globals['_LISTCOLLECTIONSREQUEST']._serialized_end=3106
-  _globals['_LISTCOLLECTIONSRESPONSE']._serialized_start=3108
-  _globals['_LISTCOLLECTIONSRESPONSE']._serialized_end=3148
-  _globals['_DROPCOLLECTIONREQUEST']._serialized_start=3150
-  _globals['_DROPCOLLECTIONREQUEST']._serialized_end=3193
-  _globals['_DROPCOLLECTIONRESPONSE']._serialized_start=3195
-  _globals['_DROPCOLLECTIONRESPONSE']._serialized_end=3235
-  _globals['_GETSTATUSREQUEST']._serialized_start=3237
-  _globals['_GETSTATUSREQUEST']._serialized_end=3275
-  _globals['_GETSTATUSRESPONSE']._serialized_start=3278
-  _globals['_GETSTATUSRESPONSE']._serialized_end=3449
-  _globals['_JOBSTATUS']._serialized_start=3451
-  _globals['_JOBSTATUS']._serialized_end=3529
-  _globals['_SERVICESTATUS']._serialized_start=3531
-  _globals['_SERVICESTATUS']._serialized_end=3577
-  _globals['_GATEWAYSERVICE']._serialized_start=3580
-  _globals['_GATEWAYSERVICE']._serialized_end=5731
+  _globals['_PROGRESS']._serialized_start=375
+  _globals['_PROGRESS']._serialized_end=414
+  _globals['_ADDOPTIONS']._serialized_start=416
+  _globals['_ADDOPTIONS']._serialized_end=517
+  _globals['_ADDVIDEOREQUEST']._serialized_start=519
+  _globals['_ADDVIDEOREQUEST']._serialized_end=629
+  _globals['_ADDVIDEORESPONSE']._serialized_start=632
+  _globals['_ADDVIDEORESPONSE']._serialized_end=864
+  _globals['_SKIMVIDEORESPONSE']._serialized_start=867
+  _globals['_SKIMVIDEORESPONSE']._serialized_end=1016
+  _globals['_GETVIDEOREQUEST']._serialized_start=1018
+  _globals['_GETVIDEOREQUEST']._serialized_end=1069
+  _globals['_GETVIDEORESPONSE']._serialized_start=1071
+  _globals['_GETVIDEORESPONSE']._serialized_end=1125
+  _globals['_LISTVIDEOSREQUEST']._serialized_start=1128
+  _globals['_LISTVIDEOSREQUEST']._serialized_end=1291
+  _globals['_LISTVIDEOSRESPONSE']._serialized_start=1293
+  _globals['_LISTVIDEOSRESPONSE']._serialized_end=1375
+  _globals['_UPDATEVIDEOREQUEST']._serialized_start=1377
+  _globals['_UPDATEVIDEOREQUEST']._serialized_end=1487
+  _globals['_MOVE']._serialized_start=1489
+  _globals['_MOVE']._serialized_end=1531
+  _globals['_UPDATEVIDEORESPONSE']._serialized_start=1533
+  _globals['_UPDATEVIDEORESPONSE']._serialized_end=1629
+  _globals['_REMOVEVIDEOREQUEST']._serialized_start=1631
+  _globals['_REMOVEVIDEOREQUEST']._serialized_end=1700
+  _globals['_REMOVEVIDEORESPONSE']._serialized_start=1702
+  _globals['_REMOVEVIDEORESPONSE']._serialized_end=1759
+  _globals['_SEARCHREQUEST']._serialized_start=1761
+  _globals['_SEARCHREQUEST']._serialized_end=1871
+  _globals['_SEARCHRESPONSE']._serialized_start=1874
+  _globals['_SEARCHRESPONSE']._serialized_end=2025
+  _globals['_TRACEREQUEST']._serialized_start=2027
+  _globals['_TRACEREQUEST']._serialized_end=2136
+  _globals['_TRACERESPONSE']._serialized_start=2139
+  _globals['_TRACERESPONSE']._serialized_end=2291
+  _globals['_FINDSIMILARREQUEST']._serialized_start=2293
+  _globals['_FINDSIMILARREQUEST']._serialized_end=2410
+  _globals['_FINDSIMILARRESPONSE']._serialized_start=2413
+  _globals['_FINDSIMILARRESPONSE']._serialized_end=2620
+  _globals['_DESCRIBEVIDEOSRESPONSE']._serialized_start=2622
+  _globals['_DESCRIBEVIDEOSRESPONSE']._serialized_end=2688
+  _globals['_SHOTSOPTIONS']._serialized_start=2690
+  _globals['_SHOTSOPTIONS']._serialized_end=2765
+  _globals['_FINDSHOTSREQUEST']._serialized_start=2767
+  _globals['_FINDSHOTSREQUEST']._serialized_end=2880
+  _globals['_FINDSHOTSRESPONSE']._serialized_start=2883
+  _globals['_FINDSHOTSRESPONSE']._serialized_end=3087
+  _globals['_LISTCOLLECTIONSREQUEST']._serialized_start=3089
+  _globals['_LISTCOLLECTIONSREQUEST']._serialized_end=3133
+  _globals['_LISTCOLLECTIONSRESPONSE']._serialized_start=3135
+  _globals['_LISTCOLLECTIONSRESPONSE']._serialized_end=3175
+  _globals['_DROPCOLLECTIONREQUEST']._serialized_start=3177
+  _globals['_DROPCOLLECTIONREQUEST']._serialized_end=3220
+  _globals['_DROPCOLLECTIONRESPONSE']._serialized_start=3222
+  _globals['_DROPCOLLECTIONRESPONSE']._serialized_end=3262
+  _globals['_GETSTATUSREQUEST']._serialized_start=3264
+  _globals['_GETSTATUSREQUEST']._serialized_end=3302
+  _globals['_GETSTATUSRESPONSE']._serialized_start=3305
+  _globals['_GETSTATUSRESPONSE']._serialized_end=3476
+  _globals['_JOBSTATUS']._serialized_start=3478
+  _globals['_JOBSTATUS']._serialized_end=3556
+  _globals['_SERVICESTATUS']._serialized_start=3558
+  _globals['_SERVICESTATUS']._serialized_end=3604
+  _globals['_GATEWAYSERVICE']._serialized_start=3607
+  _globals['_GATEWAYSERVICE']._serialized_end=5836
 # @@protoc_insertion_point(module_scope)

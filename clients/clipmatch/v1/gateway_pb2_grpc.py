@@ -7,6 +7,7 @@ from clipmatch.v1 import concepts_pb2 as clipmatch_dot_v1_dot_concepts__pb2
 from clipmatch.v1 import describing_pb2 as clipmatch_dot_v1_dot_describing__pb2
 from clipmatch.v1 import export_pb2 as clipmatch_dot_v1_dot_export__pb2
 from clipmatch.v1 import gateway_pb2 as clipmatch_dot_v1_dot_gateway__pb2
+from clipmatch.v1 import images_pb2 as clipmatch_dot_v1_dot_images__pb2
 from clipmatch.v1 import monitoring_pb2 as clipmatch_dot_v1_dot_monitoring__pb2
 from clipmatch.v1 import peers_pb2 as clipmatch_dot_v1_dot_peers__pb2
 from clipmatch.v1 import skim_pb2 as clipmatch_dot_v1_dot_skim__pb2
@@ -51,6 +52,11 @@ class GatewayServiceStub:
                 '/clipmatch.v1.GatewayService/AddVideo',
                 request_serializer=clipmatch_dot_v1_dot_gateway__pb2.AddVideoRequest.SerializeToString,
                 response_deserializer=clipmatch_dot_v1_dot_gateway__pb2.AddVideoResponse.FromString,
+                _registered_method=True)
+        self.AddImages = channel.unary_unary(
+                '/clipmatch.v1.GatewayService/AddImages',
+                request_serializer=clipmatch_dot_v1_dot_images__pb2.AddImagesRequest.SerializeToString,
+                response_deserializer=clipmatch_dot_v1_dot_images__pb2.AddImagesResponse.FromString,
                 _registered_method=True)
         self.GetVideo = channel.unary_unary(
                 '/clipmatch.v1.GatewayService/GetVideo',
@@ -186,6 +192,14 @@ class GatewayServiceServicer:
     def AddVideo(self, request_iterator, context):
         """Stores an upload under a name. It is durable and searchable once the video is sent back.
         Fails with INVALID_ARGUMENT if it is not readable media, and with ALREADY_EXISTS if the name is another caller's.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def AddImages(self, request, context):
+        """Stores, in one commit, those of some files that are readable still images, and whose names and contents are new.
+        It leaves the others alone. Give them to AddVideo, which also says what is wrong with a file.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -372,6 +386,11 @@ def add_GatewayServiceServicer_to_server(servicer, server):
                     request_deserializer=clipmatch_dot_v1_dot_gateway__pb2.AddVideoRequest.FromString,
                     response_serializer=clipmatch_dot_v1_dot_gateway__pb2.AddVideoResponse.SerializeToString,
             ),
+            'AddImages': grpc.unary_unary_rpc_method_handler(
+                    servicer.AddImages,
+                    request_deserializer=clipmatch_dot_v1_dot_images__pb2.AddImagesRequest.FromString,
+                    response_serializer=clipmatch_dot_v1_dot_images__pb2.AddImagesResponse.SerializeToString,
+            ),
             'GetVideo': grpc.unary_unary_rpc_method_handler(
                     servicer.GetVideo,
                     request_deserializer=clipmatch_dot_v1_dot_gateway__pb2.GetVideoRequest.FromString,
@@ -526,6 +545,33 @@ class GatewayService:
             '/clipmatch.v1.GatewayService/AddVideo',
             clipmatch_dot_v1_dot_gateway__pb2.AddVideoRequest.SerializeToString,
             clipmatch_dot_v1_dot_gateway__pb2.AddVideoResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def AddImages(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/clipmatch.v1.GatewayService/AddImages',
+            clipmatch_dot_v1_dot_images__pb2.AddImagesRequest.SerializeToString,
+            clipmatch_dot_v1_dot_images__pb2.AddImagesResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -7,6 +7,7 @@ from clipmatch.v1 import concepts_pb2 as _concepts_pb2
 from clipmatch.v1 import describing_pb2 as _describing_pb2
 from clipmatch.v1 import export_pb2 as _export_pb2
 from clipmatch.v1 import gateway_pb2 as _gateway_pb2
+from clipmatch.v1 import images_pb2 as _images_pb2
 from clipmatch.v1 import monitoring_pb2 as _monitoring_pb2
 from clipmatch.v1 import peers_pb2 as _peers_pb2
 from clipmatch.v1 import skim_pb2 as _skim_pb2
@@ -49,6 +50,10 @@ class GatewayServiceStub:
     AddVideo: _grpc.StreamStreamMultiCallable[_gateway_pb2.AddVideoRequest, _gateway_pb2.AddVideoResponse]
     """Stores an upload under a name. It is durable and searchable once the video is sent back.
     Fails with INVALID_ARGUMENT if it is not readable media, and with ALREADY_EXISTS if the name is another caller's.
+    """
+    AddImages: _grpc.UnaryUnaryMultiCallable[_images_pb2.AddImagesRequest, _images_pb2.AddImagesResponse]
+    """Stores, in one commit, those of some files that are readable still images, and whose names and contents are new.
+    It leaves the others alone. Give them to AddVideo, which also says what is wrong with a file.
     """
     GetVideo: _grpc.UnaryUnaryMultiCallable[_gateway_pb2.GetVideoRequest, _gateway_pb2.GetVideoResponse]
     """Returns the video of an exact name. Fails with NOT_FOUND."""
@@ -121,6 +126,10 @@ class GatewayServiceAsyncStub(GatewayServiceStub):
     AddVideo: _aio.StreamStreamMultiCallable[_gateway_pb2.AddVideoRequest, _gateway_pb2.AddVideoResponse]  # type: ignore[assignment]
     """Stores an upload under a name. It is durable and searchable once the video is sent back.
     Fails with INVALID_ARGUMENT if it is not readable media, and with ALREADY_EXISTS if the name is another caller's.
+    """
+    AddImages: _aio.UnaryUnaryMultiCallable[_images_pb2.AddImagesRequest, _images_pb2.AddImagesResponse]  # type: ignore[assignment]
+    """Stores, in one commit, those of some files that are readable still images, and whose names and contents are new.
+    It leaves the others alone. Give them to AddVideo, which also says what is wrong with a file.
     """
     GetVideo: _aio.UnaryUnaryMultiCallable[_gateway_pb2.GetVideoRequest, _gateway_pb2.GetVideoResponse]  # type: ignore[assignment]
     """Returns the video of an exact name. Fails with NOT_FOUND."""
@@ -196,6 +205,16 @@ class GatewayServiceServicer(metaclass=_abc_1.ABCMeta):
     ) -> _typing.Union[_abc.Iterator[_gateway_pb2.AddVideoResponse], _abc.AsyncIterator[_gateway_pb2.AddVideoResponse]]:
         """Stores an upload under a name. It is durable and searchable once the video is sent back.
         Fails with INVALID_ARGUMENT if it is not readable media, and with ALREADY_EXISTS if the name is another caller's.
+        """
+
+    @_abc_1.abstractmethod
+    def AddImages(
+        self,
+        request: _images_pb2.AddImagesRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_images_pb2.AddImagesResponse, _abc.Awaitable[_images_pb2.AddImagesResponse]]:
+        """Stores, in one commit, those of some files that are readable still images, and whose names and contents are new.
+        It leaves the others alone. Give them to AddVideo, which also says what is wrong with a file.
         """
 
     @_abc_1.abstractmethod

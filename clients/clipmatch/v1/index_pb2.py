@@ -23,45 +23,46 @@ _sym_db = _symbol_database.Default()
 
 
 from clipmatch.v1 import gateway_pb2 as clipmatch_dot_v1_dot_gateway__pb2
+from clipmatch.v1 import images_pb2 as clipmatch_dot_v1_dot_images__pb2
 from clipmatch.v1 import media_pb2 as clipmatch_dot_v1_dot_media__pb2
 from clipmatch.v1 import video_pb2 as clipmatch_dot_v1_dot_video__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18\x63lipmatch/v1/index.proto\x12\x0c\x63lipmatch.v1\x1a\x1a\x63lipmatch/v1/gateway.proto\x1a\x18\x63lipmatch/v1/media.proto\x1a\x18\x63lipmatch/v1/video.proto\"W\n\x0cStoreOptions\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\"\n\x05\x65ntry\x18\x02 \x01(\x0b\x32\x13.clipmatch.v1.Entry\x12\x0f\n\x07replace\x18\x03 \x01(\x08\"n\n\x11StoreVideoRequest\x12-\n\x07options\x18\x01 \x01(\x0b\x32\x1a.clipmatch.v1.StoreOptionsH\x00\x12\"\n\x04part\x18\x02 \x01(\x0b\x32\x12.clipmatch.v1.PartH\x00\x42\x06\n\x04kind\"_\n\x12StoreVideoResponse\x12\"\n\x05video\x18\x01 \x01(\x0b\x32\x13.clipmatch.v1.Video\x12%\n\x08replaced\x18\x02 \x01(\x0b\x32\x13.clipmatch.v1.Video\"8\n\x13LookUpVideosRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\r\n\x05names\x18\x02 \x03(\t\";\n\x14LookUpVideosResponse\x12#\n\x06videos\x18\x01 \x03(\x0b\x32\x13.clipmatch.v1.Video\"\xbe\x01\n\x15\x46indNeighboursRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\x1a\n\x12\x64\x65scriptor_version\x18\x02 \x01(\t\x12\x0f\n\x07vectors\x18\x03 \x01(\x0c\x12\r\n\x05\x63ount\x18\x04 \x01(\x05\x12\x12\n\nmin_cosine\x18\x05 \x01(\x02\x12)\n\x06\x66ilter\x18\x06 \x01(\x0b\x32\x19.clipmatch.v1.VideoFilter\x12\x16\n\x0eone_of_several\x18\n \x01(\x08\":\n\x07\x43ontent\x12\n\n\x02id\x18\x01 \x01(\t\x12#\n\x06videos\x18\x02 \x03(\x0b\x32\x13.clipmatch.v1.Video\"\x9d\x01\n\x16\x46indNeighboursResponse\x12\'\n\x08\x63ontents\x18\x01 \x03(\x0b\x32\x15.clipmatch.v1.Content\x12\r\n\x05query\x18\x02 \x03(\x05\x12\x0f\n\x07\x63ontent\x18\x03 \x03(\x05\x12\x0c\n\x04time\x18\x04 \x03(\x01\x12\x0c\n\x04shot\x18\x05 \x03(\x05\x12\x0e\n\x06\x63osine\x18\x06 \x03(\x02\x12\x0e\n\x06region\x18\x07 \x03(\x02\"v\n\x11\x46indSoundsRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\x13\n\x0bsound_track\x18\x02 \x01(\x0c\x12)\n\x06\x66ilter\x18\x03 \x01(\x0b\x32\x19.clipmatch.v1.VideoFilter\x12\r\n\x05hurry\x18\x04 \x01(\x08\"c\n\nSoundPlace\x12\x0f\n\x07\x63ontent\x18\x01 \x01(\x05\x12\x12\n\nquery_time\x18\x02 \x01(\x01\x12\x0c\n\x04time\x18\x03 \x01(\x01\x12\x0c\n\x04rate\x18\x04 \x01(\x01\x12\x14\n\x0csignificance\x18\x05 \x01(\x01\"y\n\x12\x46indSoundsResponse\x12\'\n\x08\x63ontents\x18\x01 \x03(\x0b\x32\x15.clipmatch.v1.Content\x12(\n\x06places\x18\x02 \x03(\x0b\x32\x18.clipmatch.v1.SoundPlace\x12\x10\n\x08left_out\x18\x03 \x01(\x05\"[\n\x0c\x43ontentRange\x12\x0c\n\x02id\x18\x01 \x01(\tH\x00\x12\x0e\n\x04name\x18\x02 \x01(\tH\x00\x12&\n\x05range\x18\x03 \x01(\x0b\x32\x17.clipmatch.v1.TimeRangeB\x05\n\x03key\"e\n\x11ReadChunksRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12*\n\x06ranges\x18\x02 \x03(\x0b\x32\x1a.clipmatch.v1.ContentRange\x12\x10\n\x08pictures\x18\x03 \x01(\x08\"E\n\x12ReadChunksResponse\x12\n\n\x02id\x18\x01 \x01(\t\x12#\n\x06\x63hunks\x18\x02 \x03(\x0b\x32\x13.clipmatch.v1.Chunk2\xef\x06\n\x0cIndexService\x12Q\n\nStoreVideo\x12\x1f.clipmatch.v1.StoreVideoRequest\x1a .clipmatch.v1.StoreVideoResponse(\x01\x12U\n\x0cLookUpVideos\x12!.clipmatch.v1.LookUpVideosRequest\x1a\".clipmatch.v1.LookUpVideosResponse\x12O\n\nListVideos\x12\x1f.clipmatch.v1.ListVideosRequest\x1a .clipmatch.v1.ListVideosResponse\x12R\n\x0bUpdateVideo\x12 .clipmatch.v1.UpdateVideoRequest\x1a!.clipmatch.v1.UpdateVideoResponse\x12R\n\x0bRemoveVideo\x12 .clipmatch.v1.RemoveVideoRequest\x1a!.clipmatch.v1.RemoveVideoResponse\x12[\n\x0e\x46indNeighbours\x12#.clipmatch.v1.FindNeighboursRequest\x1a$.clipmatch.v1.FindNeighboursResponse\x12O\n\nFindSounds\x12\x1f.clipmatch.v1.FindSoundsRequest\x1a .clipmatch.v1.FindSoundsResponse\x12Q\n\nReadChunks\x12\x1f.clipmatch.v1.ReadChunksRequest\x1a .clipmatch.v1.ReadChunksResponse0\x01\x12^\n\x0fListCollections\x12$.clipmatch.v1.ListCollectionsRequest\x1a%.clipmatch.v1.ListCollectionsResponse\x12[\n\x0e\x44ropCollection\x12#.clipmatch.v1.DropCollectionRequest\x1a$.clipmatch.v1.DropCollectionResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18\x63lipmatch/v1/index.proto\x12\x0c\x63lipmatch.v1\x1a\x1a\x63lipmatch/v1/gateway.proto\x1a\x19\x63lipmatch/v1/images.proto\x1a\x18\x63lipmatch/v1/media.proto\x1a\x18\x63lipmatch/v1/video.proto\"W\n\x0cStoreOptions\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\"\n\x05\x65ntry\x18\x02 \x01(\x0b\x32\x13.clipmatch.v1.Entry\x12\x0f\n\x07replace\x18\x03 \x01(\x08\"n\n\x11StoreVideoRequest\x12-\n\x07options\x18\x01 \x01(\x0b\x32\x1a.clipmatch.v1.StoreOptionsH\x00\x12\"\n\x04part\x18\x02 \x01(\x0b\x32\x12.clipmatch.v1.PartH\x00\x42\x06\n\x04kind\"_\n\x12StoreVideoResponse\x12\"\n\x05video\x18\x01 \x01(\x0b\x32\x13.clipmatch.v1.Video\x12%\n\x08replaced\x18\x02 \x01(\x0b\x32\x13.clipmatch.v1.Video\"8\n\x13LookUpVideosRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\r\n\x05names\x18\x02 \x03(\t\";\n\x14LookUpVideosResponse\x12#\n\x06videos\x18\x01 \x03(\x0b\x32\x13.clipmatch.v1.Video\"\xbe\x01\n\x15\x46indNeighboursRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\x1a\n\x12\x64\x65scriptor_version\x18\x02 \x01(\t\x12\x0f\n\x07vectors\x18\x03 \x01(\x0c\x12\r\n\x05\x63ount\x18\x04 \x01(\x05\x12\x12\n\nmin_cosine\x18\x05 \x01(\x02\x12)\n\x06\x66ilter\x18\x06 \x01(\x0b\x32\x19.clipmatch.v1.VideoFilter\x12\x16\n\x0eone_of_several\x18\n \x01(\x08\":\n\x07\x43ontent\x12\n\n\x02id\x18\x01 \x01(\t\x12#\n\x06videos\x18\x02 \x03(\x0b\x32\x13.clipmatch.v1.Video\"\x9d\x01\n\x16\x46indNeighboursResponse\x12\'\n\x08\x63ontents\x18\x01 \x03(\x0b\x32\x15.clipmatch.v1.Content\x12\r\n\x05query\x18\x02 \x03(\x05\x12\x0f\n\x07\x63ontent\x18\x03 \x03(\x05\x12\x0c\n\x04time\x18\x04 \x03(\x01\x12\x0c\n\x04shot\x18\x05 \x03(\x05\x12\x0e\n\x06\x63osine\x18\x06 \x03(\x02\x12\x0e\n\x06region\x18\x07 \x03(\x02\"v\n\x11\x46indSoundsRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\x13\n\x0bsound_track\x18\x02 \x01(\x0c\x12)\n\x06\x66ilter\x18\x03 \x01(\x0b\x32\x19.clipmatch.v1.VideoFilter\x12\r\n\x05hurry\x18\x04 \x01(\x08\"c\n\nSoundPlace\x12\x0f\n\x07\x63ontent\x18\x01 \x01(\x05\x12\x12\n\nquery_time\x18\x02 \x01(\x01\x12\x0c\n\x04time\x18\x03 \x01(\x01\x12\x0c\n\x04rate\x18\x04 \x01(\x01\x12\x14\n\x0csignificance\x18\x05 \x01(\x01\"y\n\x12\x46indSoundsResponse\x12\'\n\x08\x63ontents\x18\x01 \x03(\x0b\x32\x15.clipmatch.v1.Content\x12(\n\x06places\x18\x02 \x03(\x0b\x32\x18.clipmatch.v1.SoundPlace\x12\x10\n\x08left_out\x18\x03 \x01(\x05\"[\n\x0c\x43ontentRange\x12\x0c\n\x02id\x18\x01 \x01(\tH\x00\x12\x0e\n\x04name\x18\x02 \x01(\tH\x00\x12&\n\x05range\x18\x03 \x01(\x0b\x32\x17.clipmatch.v1.TimeRangeB\x05\n\x03key\"e\n\x11ReadChunksRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12*\n\x06ranges\x18\x02 \x03(\x0b\x32\x1a.clipmatch.v1.ContentRange\x12\x10\n\x08pictures\x18\x03 \x01(\x08\"E\n\x12ReadChunksResponse\x12\n\n\x02id\x18\x01 \x01(\t\x12#\n\x06\x63hunks\x18\x02 \x03(\x0b\x32\x13.clipmatch.v1.Chunk2\xc3\x07\n\x0cIndexService\x12Q\n\nStoreVideo\x12\x1f.clipmatch.v1.StoreVideoRequest\x1a .clipmatch.v1.StoreVideoResponse(\x01\x12R\n\x0bStoreImages\x12 .clipmatch.v1.StoreImagesRequest\x1a!.clipmatch.v1.StoreImagesResponse\x12U\n\x0cLookUpVideos\x12!.clipmatch.v1.LookUpVideosRequest\x1a\".clipmatch.v1.LookUpVideosResponse\x12O\n\nListVideos\x12\x1f.clipmatch.v1.ListVideosRequest\x1a .clipmatch.v1.ListVideosResponse\x12R\n\x0bUpdateVideo\x12 .clipmatch.v1.UpdateVideoRequest\x1a!.clipmatch.v1.UpdateVideoResponse\x12R\n\x0bRemoveVideo\x12 .clipmatch.v1.RemoveVideoRequest\x1a!.clipmatch.v1.RemoveVideoResponse\x12[\n\x0e\x46indNeighbours\x12#.clipmatch.v1.FindNeighboursRequest\x1a$.clipmatch.v1.FindNeighboursResponse\x12O\n\nFindSounds\x12\x1f.clipmatch.v1.FindSoundsRequest\x1a .clipmatch.v1.FindSoundsResponse\x12Q\n\nReadChunks\x12\x1f.clipmatch.v1.ReadChunksRequest\x1a .clipmatch.v1.ReadChunksResponse0\x01\x12^\n\x0fListCollections\x12$.clipmatch.v1.ListCollectionsRequest\x1a%.clipmatch.v1.ListCollectionsResponse\x12[\n\x0e\x44ropCollection\x12#.clipmatch.v1.DropCollectionRequest\x1a$.clipmatch.v1.DropCollectionResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'clipmatch.v1.index_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_STOREOPTIONS']._serialized_start=122
-  _globals['_STOREOPTIONS']._serialized_end=209
-  _globals['_STOREVIDEOREQUEST']._serialized_start=211
-  _globals['_STOREVIDEOREQUEST']._serialized_end=321
-  _globals['_STOREVIDEORESPONSE']._serialized_start=323
-  _globals['_STOREVIDEORESPONSE']._serialized_end=418
-  _globals['_LOOKUPVIDEOSREQUEST']._serialized_start=420
-  _globals['_LOOKUPVIDEOSREQUEST']._serialized_end=476
-  _globals['_LOOKUPVIDEOSRESPONSE']._serialized_start=478
-  _globals['_LOOKUPVIDEOSRESPONSE']._serialized_end=537
-  _globals['_FINDNEIGHBOURSREQUEST']._serialized_start=540
-  _globals['_FINDNEIGHBOURSREQUEST']._serialized_end=730
-  _globals['_CONTENT']._serialized_start=732
-  _globals['_CONTENT']._serialized_end=790
-  _globals['_FINDNEIGHBOURSRESPONSE']._serialized_start=793
-  _globals['_FINDNEIGHBOURSRESPONSE']._serialized_end=950
-  _globals['_FINDSOUNDSREQUEST']._serialized_start=952
-  _globals['_FINDSOUNDSREQUEST']._serialized_end=1070
-  _globals['_SOUNDPLACE']._serialized_start=1072
-  _globals['_SOUNDPLACE']._serialized_end=1171
-  _globals['_FINDSOUNDSRESPONSE']._serialized_start=1173
-  _globals['_FINDSOUNDSRESPONSE']._serialized_end=1294
-  _globals['_CONTENTRANGE']._serialized_start=1296
-  _globals['_CONTENTRANGE']._serialized_end=1387
-  _globals['_READCHUNKSREQUEST']._serialized_start=1389
-  _globals['_READCHUNKSREQUEST']._serialized_end=1490
-  _globals['_READCHUNKSRESPONSE']._serialized_start=1492
-  _globals['_READCHUNKSRESPONSE']._serialized_end=1561
-  _globals['_INDEXSERVICE']._serialized_start=1564
-  _globals['_INDEXSERVICE']._serialized_end=2443
+  _globals['_STOREOPTIONS']._serialized_start=149
+  _globals['_STOREOPTIONS']._serialized_end=236
+  _globals['_STOREVIDEOREQUEST']._serialized_start=238
+  _globals['_STOREVIDEOREQUEST']._serialized_end=348
+  _globals['_STOREVIDEORESPONSE']._serialized_start=350
+  _globals['_STOREVIDEORESPONSE']._serialized_end=445
+  _globals['_LOOKUPVIDEOSREQUEST']._serialized_start=447
+  _globals['_LOOKUPVIDEOSREQUEST']._serialized_end=503
+  _globals['_LOOKUPVIDEOSRESPONSE']._serialized_start=505
+  _globals['_LOOKUPVIDEOSRESPONSE']._serialized_end=564
+  _globals['_FINDNEIGHBOURSREQUEST']._serialized_start=567
+  _globals['_FINDNEIGHBOURSREQUEST']._serialized_end=757
+  _globals['_CONTENT']._serialized_start=759
+  _globals['_CONTENT']._serialized_end=817
+  _globals['_FINDNEIGHBOURSRESPONSE']._serialized_start=820
+  _globals['_FINDNEIGHBOURSRESPONSE']._serialized_end=977
+  _globals['_FINDSOUNDSREQUEST']._serialized_start=979
+  _globals['_FINDSOUNDSREQUEST']._serialized_end=1097
+  _globals['_SOUNDPLACE']._serialized_start=1099
+  _globals['_SOUNDPLACE']._serialized_end=1198
+  _globals['_FINDSOUNDSRESPONSE']._serialized_start=1200
+  _globals['_FINDSOUNDSRESPONSE']._serialized_end=1321
+  _globals['_CONTENTRANGE']._serialized_start=1323
+  _globals['_CONTENTRANGE']._serialized_end=1414
+  _globals['_READCHUNKSREQUEST']._serialized_start=1416
+  _globals['_READCHUNKSREQUEST']._serialized_end=1517
+  _globals['_READCHUNKSRESPONSE']._serialized_start=1519
+  _globals['_READCHUNKSRESPONSE']._serialized_end=1588
+  _globals['_INDEXSERVICE']._serialized_start=1591
+  _globals['_INDEXSERVICE']._serialized_end=2554
 # @@protoc_insertion_point(module_scope)

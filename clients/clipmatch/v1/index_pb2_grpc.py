@@ -4,6 +4,7 @@ import grpc
 import warnings
 
 from clipmatch.v1 import gateway_pb2 as clipmatch_dot_v1_dot_gateway__pb2
+from clipmatch.v1 import images_pb2 as clipmatch_dot_v1_dot_images__pb2
 from clipmatch.v1 import index_pb2 as clipmatch_dot_v1_dot_index__pb2
 
 GRPC_GENERATED_VERSION = '1.86.1'
@@ -40,6 +41,11 @@ class IndexServiceStub:
                 '/clipmatch.v1.IndexService/StoreVideo',
                 request_serializer=clipmatch_dot_v1_dot_index__pb2.StoreVideoRequest.SerializeToString,
                 response_deserializer=clipmatch_dot_v1_dot_index__pb2.StoreVideoResponse.FromString,
+                _registered_method=True)
+        self.StoreImages = channel.unary_unary(
+                '/clipmatch.v1.IndexService/StoreImages',
+                request_serializer=clipmatch_dot_v1_dot_images__pb2.StoreImagesRequest.SerializeToString,
+                response_deserializer=clipmatch_dot_v1_dot_images__pb2.StoreImagesResponse.FromString,
                 _registered_method=True)
         self.LookUpVideos = channel.unary_unary(
                 '/clipmatch.v1.IndexService/LookUpVideos',
@@ -97,6 +103,13 @@ class IndexServiceServicer:
         If the header's content is already held and `replace` is not set, it answers without reading the rest.
         Fails with ALREADY_EXISTS if the name holds other content from another origin and `replace` is not set,
         and with FAILED_PRECONDITION if damaged content would replace whole content or the descriptor's version differs.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def StoreImages(self, request, context):
+        """Stores, in one commit, those of some images whose names and contents are both new.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -175,6 +188,11 @@ def add_IndexServiceServicer_to_server(servicer, server):
                     request_deserializer=clipmatch_dot_v1_dot_index__pb2.StoreVideoRequest.FromString,
                     response_serializer=clipmatch_dot_v1_dot_index__pb2.StoreVideoResponse.SerializeToString,
             ),
+            'StoreImages': grpc.unary_unary_rpc_method_handler(
+                    servicer.StoreImages,
+                    request_deserializer=clipmatch_dot_v1_dot_images__pb2.StoreImagesRequest.FromString,
+                    response_serializer=clipmatch_dot_v1_dot_images__pb2.StoreImagesResponse.SerializeToString,
+            ),
             'LookUpVideos': grpc.unary_unary_rpc_method_handler(
                     servicer.LookUpVideos,
                     request_deserializer=clipmatch_dot_v1_dot_index__pb2.LookUpVideosRequest.FromString,
@@ -249,6 +267,33 @@ class IndexService:
             '/clipmatch.v1.IndexService/StoreVideo',
             clipmatch_dot_v1_dot_index__pb2.StoreVideoRequest.SerializeToString,
             clipmatch_dot_v1_dot_index__pb2.StoreVideoResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def StoreImages(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/clipmatch.v1.IndexService/StoreImages',
+            clipmatch_dot_v1_dot_images__pb2.StoreImagesRequest.SerializeToString,
+            clipmatch_dot_v1_dot_images__pb2.StoreImagesResponse.FromString,
             options,
             channel_credentials,
             insecure,

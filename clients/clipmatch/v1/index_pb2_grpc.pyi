@@ -4,6 +4,7 @@ isort:skip_file
 """
 
 from clipmatch.v1 import gateway_pb2 as _gateway_pb2
+from clipmatch.v1 import images_pb2 as _images_pb2
 from clipmatch.v1 import index_pb2 as _index_pb2
 from collections import abc as _abc
 from grpc import aio as _aio
@@ -40,6 +41,8 @@ class IndexServiceStub:
     Fails with ALREADY_EXISTS if the name holds other content from another origin and `replace` is not set,
     and with FAILED_PRECONDITION if damaged content would replace whole content or the descriptor's version differs.
     """
+    StoreImages: _grpc.UnaryUnaryMultiCallable[_images_pb2.StoreImagesRequest, _images_pb2.StoreImagesResponse]
+    """Stores, in one commit, those of some images whose names and contents are both new."""
     LookUpVideos: _grpc.UnaryUnaryMultiCallable[_index_pb2.LookUpVideosRequest, _index_pb2.LookUpVideosResponse]
     """Returns the videos of these exact names. Unknown names are left out."""
     ListVideos: _grpc.UnaryUnaryMultiCallable[_gateway_pb2.ListVideosRequest, _gateway_pb2.ListVideosResponse]
@@ -73,6 +76,8 @@ class IndexServiceAsyncStub(IndexServiceStub):
     Fails with ALREADY_EXISTS if the name holds other content from another origin and `replace` is not set,
     and with FAILED_PRECONDITION if damaged content would replace whole content or the descriptor's version differs.
     """
+    StoreImages: _aio.UnaryUnaryMultiCallable[_images_pb2.StoreImagesRequest, _images_pb2.StoreImagesResponse]  # type: ignore[assignment]
+    """Stores, in one commit, those of some images whose names and contents are both new."""
     LookUpVideos: _aio.UnaryUnaryMultiCallable[_index_pb2.LookUpVideosRequest, _index_pb2.LookUpVideosResponse]  # type: ignore[assignment]
     """Returns the videos of these exact names. Unknown names are left out."""
     ListVideos: _aio.UnaryUnaryMultiCallable[_gateway_pb2.ListVideosRequest, _gateway_pb2.ListVideosResponse]  # type: ignore[assignment]
@@ -109,6 +114,14 @@ class IndexServiceServicer(metaclass=_abc_1.ABCMeta):
         Fails with ALREADY_EXISTS if the name holds other content from another origin and `replace` is not set,
         and with FAILED_PRECONDITION if damaged content would replace whole content or the descriptor's version differs.
         """
+
+    @_abc_1.abstractmethod
+    def StoreImages(
+        self,
+        request: _images_pb2.StoreImagesRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_images_pb2.StoreImagesResponse, _abc.Awaitable[_images_pb2.StoreImagesResponse]]:
+        """Stores, in one commit, those of some images whose names and contents are both new."""
 
     @_abc_1.abstractmethod
     def LookUpVideos(

@@ -22,23 +22,24 @@ _runtime_version.ValidateProtobufRuntimeVersion(
 _sym_db = _symbol_database.Default()
 
 
+from clipmatch.v1 import images_pb2 as clipmatch_dot_v1_dot_images__pb2
 from clipmatch.v1 import media_pb2 as clipmatch_dot_v1_dot_media__pb2
 from clipmatch.v1 import skim_pb2 as clipmatch_dot_v1_dot_skim__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1f\x63lipmatch/v1/segmentation.proto\x12\x0c\x63lipmatch.v1\x1a\x18\x63lipmatch/v1/media.proto\x1a\x17\x63lipmatch/v1/skim.proto\"\xd2\x01\n\x0eSegmentOptions\x12\x14\n\x0chash_content\x18\x01 \x01(\x08\x12\x12\n\nshots_only\x18\x02 \x01(\x08\x12&\n\x05range\x18\x03 \x01(\x0b\x32\x17.clipmatch.v1.TimeRange\x12\x12\n\nillustrate\x18\x04 \x01(\x08\x12\x0c\n\x04live\x18\x05 \x01(\x08\x12\x0f\n\x07program\x18\x06 \x01(\x05\x12&\n\x07\x65xcerpt\x18\x08 \x01(\x0b\x32\x15.clipmatch.v1.Excerpt\x12\x13\n\x0b\x65xtract_for\x18\x0c \x01(\t\"q\n\x0eSegmentRequest\x12/\n\x07options\x18\x01 \x01(\x0b\x32\x1c.clipmatch.v1.SegmentOptionsH\x00\x12&\n\x06upload\x18\x02 \x01(\x0b\x32\x14.clipmatch.v1.UploadH\x00\x42\x06\n\x04kind\"3\n\x0fSegmentResponse\x12 \n\x04part\x18\x01 \x01(\x0b\x32\x12.clipmatch.v1.Part2a\n\x13SegmentationService\x12J\n\x07Segment\x12\x1c.clipmatch.v1.SegmentRequest\x1a\x1d.clipmatch.v1.SegmentResponse(\x01\x30\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1f\x63lipmatch/v1/segmentation.proto\x12\x0c\x63lipmatch.v1\x1a\x19\x63lipmatch/v1/images.proto\x1a\x18\x63lipmatch/v1/media.proto\x1a\x17\x63lipmatch/v1/skim.proto\"\xe6\x01\n\x0eSegmentOptions\x12\x14\n\x0chash_content\x18\x01 \x01(\x08\x12\x12\n\nshots_only\x18\x02 \x01(\x08\x12&\n\x05range\x18\x03 \x01(\x0b\x32\x17.clipmatch.v1.TimeRange\x12\x12\n\nillustrate\x18\x04 \x01(\x08\x12\x0c\n\x04live\x18\x05 \x01(\x08\x12\x0f\n\x07program\x18\x06 \x01(\x05\x12&\n\x07\x65xcerpt\x18\x08 \x01(\x0b\x32\x15.clipmatch.v1.Excerpt\x12\x12\n\nimage_only\x18\t \x01(\x08\x12\x13\n\x0b\x65xtract_for\x18\x0c \x01(\t\"q\n\x0eSegmentRequest\x12/\n\x07options\x18\x01 \x01(\x0b\x32\x1c.clipmatch.v1.SegmentOptionsH\x00\x12&\n\x06upload\x18\x02 \x01(\x0b\x32\x14.clipmatch.v1.UploadH\x00\x42\x06\n\x04kind\"3\n\x0fSegmentResponse\x12 \n\x04part\x18\x01 \x01(\x0b\x32\x12.clipmatch.v1.Part2\xbb\x01\n\x13SegmentationService\x12J\n\x07Segment\x12\x1c.clipmatch.v1.SegmentRequest\x1a\x1d.clipmatch.v1.SegmentResponse(\x01\x30\x01\x12X\n\rSegmentImages\x12\".clipmatch.v1.SegmentImagesRequest\x1a#.clipmatch.v1.SegmentImagesResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'clipmatch.v1.segmentation_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_SEGMENTOPTIONS']._serialized_start=101
-  _globals['_SEGMENTOPTIONS']._serialized_end=311
-  _globals['_SEGMENTREQUEST']._serialized_start=313
-  _globals['_SEGMENTREQUEST']._serialized_end=426
-  _globals['_SEGMENTRESPONSE']._serialized_start=428
-  _globals['_SEGMENTRESPONSE']._serialized_end=479
-  _globals['_SEGMENTATIONSERVICE']._serialized_start=481
-  _globals['_SEGMENTATIONSERVICE']._serialized_end=578
+  _globals['_SEGMENTOPTIONS']._serialized_start=128
+  _globals['_SEGMENTOPTIONS']._serialized_end=358
+  _globals['_SEGMENTREQUEST']._serialized_start=360
+  _globals['_SEGMENTREQUEST']._serialized_end=473
+  _globals['_SEGMENTRESPONSE']._serialized_start=475
+  _globals['_SEGMENTRESPONSE']._serialized_end=526
+  _globals['_SEGMENTATIONSERVICE']._serialized_start=529
+  _globals['_SEGMENTATIONSERVICE']._serialized_end=716
 # @@protoc_insertion_point(module_scope)

@@ -31,6 +31,7 @@ class SegmentOptions(_message.Message):
     LIVE_FIELD_NUMBER: _builtins.int
     PROGRAM_FIELD_NUMBER: _builtins.int
     EXCERPT_FIELD_NUMBER: _builtins.int
+    IMAGE_ONLY_FIELD_NUMBER: _builtins.int
     EXTRACT_FOR_FIELD_NUMBER: _builtins.int
     hash_content: _builtins.bool
     """Whether to set the header's content hash."""
@@ -42,6 +43,8 @@ class SegmentOptions(_message.Message):
     """Whether the upload is a live stream in the NUT container: it is decoded as it comes, into chunks of 0.8 s."""
     program: _builtins.int
     """The programme to read from a transport stream. If it is 0, the upload's own `program` decides."""
+    image_only: _builtins.bool
+    """Whether to refuse anything but a still image, with NOT_AN_IMAGE."""
     extract_for: _builtins.str
     """If "speech" or "text", the header is followed only by extracts of the sound or of the frames, from the range's start."""
     @_builtins.property
@@ -64,11 +67,12 @@ class SegmentOptions(_message.Message):
         live: _builtins.bool = ...,
         program: _builtins.int = ...,
         excerpt: _skim_pb2.Excerpt | None = ...,
+        image_only: _builtins.bool = ...,
         extract_for: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["excerpt", b"excerpt", "range", b"range"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["excerpt", b"excerpt", "extract_for", b"extract_for", "hash_content", b"hash_content", "illustrate", b"illustrate", "live", b"live", "program", b"program", "range", b"range", "shots_only", b"shots_only"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["excerpt", b"excerpt", "extract_for", b"extract_for", "hash_content", b"hash_content", "illustrate", b"illustrate", "image_only", b"image_only", "live", b"live", "program", b"program", "range", b"range", "shots_only", b"shots_only"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -3,6 +3,7 @@
 import grpc
 import warnings
 
+from clipmatch.v1 import images_pb2 as clipmatch_dot_v1_dot_images__pb2
 from clipmatch.v1 import segmentation_pb2 as clipmatch_dot_v1_dot_segmentation__pb2
 
 GRPC_GENERATED_VERSION = '1.86.1'
@@ -40,6 +41,11 @@ class SegmentationServiceStub:
                 request_serializer=clipmatch_dot_v1_dot_segmentation__pb2.SegmentRequest.SerializeToString,
                 response_deserializer=clipmatch_dot_v1_dot_segmentation__pb2.SegmentResponse.FromString,
                 _registered_method=True)
+        self.SegmentImages = channel.unary_unary(
+                '/clipmatch.v1.SegmentationService/SegmentImages',
+                request_serializer=clipmatch_dot_v1_dot_images__pb2.SegmentImagesRequest.SerializeToString,
+                response_deserializer=clipmatch_dot_v1_dot_images__pb2.SegmentImagesResponse.FromString,
+                _registered_method=True)
 
 
 class SegmentationServiceServicer:
@@ -53,6 +59,13 @@ class SegmentationServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def SegmentImages(self, request, context):
+        """Returns the fingerprints of those of some files that are readable still images.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_SegmentationServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -60,6 +73,11 @@ def add_SegmentationServiceServicer_to_server(servicer, server):
                     servicer.Segment,
                     request_deserializer=clipmatch_dot_v1_dot_segmentation__pb2.SegmentRequest.FromString,
                     response_serializer=clipmatch_dot_v1_dot_segmentation__pb2.SegmentResponse.SerializeToString,
+            ),
+            'SegmentImages': grpc.unary_unary_rpc_method_handler(
+                    servicer.SegmentImages,
+                    request_deserializer=clipmatch_dot_v1_dot_images__pb2.SegmentImagesRequest.FromString,
+                    response_serializer=clipmatch_dot_v1_dot_images__pb2.SegmentImagesResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -90,6 +108,33 @@ class SegmentationService:
             '/clipmatch.v1.SegmentationService/Segment',
             clipmatch_dot_v1_dot_segmentation__pb2.SegmentRequest.SerializeToString,
             clipmatch_dot_v1_dot_segmentation__pb2.SegmentResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def SegmentImages(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/clipmatch.v1.SegmentationService/SegmentImages',
+            clipmatch_dot_v1_dot_images__pb2.SegmentImagesRequest.SerializeToString,
+            clipmatch_dot_v1_dot_images__pb2.SegmentImagesResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -3,6 +3,7 @@
 isort:skip_file
 """
 
+from clipmatch.v1 import images_pb2 as _images_pb2
 from clipmatch.v1 import segmentation_pb2 as _segmentation_pb2
 from collections import abc as _abc
 from grpc import aio as _aio
@@ -35,6 +36,8 @@ class SegmentationServiceStub:
     def __new__(cls, channel: _aio.Channel) -> SegmentationServiceAsyncStub: ...
     Segment: _grpc.StreamStreamMultiCallable[_segmentation_pb2.SegmentRequest, _segmentation_pb2.SegmentResponse]
     """Streams a file's fingerprint, without views. Fails with INVALID_ARGUMENT if it is not readable media or is past a limit."""
+    SegmentImages: _grpc.UnaryUnaryMultiCallable[_images_pb2.SegmentImagesRequest, _images_pb2.SegmentImagesResponse]
+    """Returns the fingerprints of those of some files that are readable still images."""
 
 @_typing.type_check_only
 class SegmentationServiceAsyncStub(SegmentationServiceStub):
@@ -43,6 +46,8 @@ class SegmentationServiceAsyncStub(SegmentationServiceStub):
     def __init__(self, channel: _aio.Channel) -> None: ...
     Segment: _aio.StreamStreamMultiCallable[_segmentation_pb2.SegmentRequest, _segmentation_pb2.SegmentResponse]  # type: ignore[assignment]
     """Streams a file's fingerprint, without views. Fails with INVALID_ARGUMENT if it is not readable media or is past a limit."""
+    SegmentImages: _aio.UnaryUnaryMultiCallable[_images_pb2.SegmentImagesRequest, _images_pb2.SegmentImagesResponse]  # type: ignore[assignment]
+    """Returns the fingerprints of those of some files that are readable still images."""
 
 class SegmentationServiceServicer(metaclass=_abc_1.ABCMeta):
     """Decodes a file once, into shots, keyframes and the motion and sound tracks. Stateless."""
@@ -54,5 +59,13 @@ class SegmentationServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_segmentation_pb2.SegmentResponse], _abc.AsyncIterator[_segmentation_pb2.SegmentResponse]]:
         """Streams a file's fingerprint, without views. Fails with INVALID_ARGUMENT if it is not readable media or is past a limit."""
+
+    @_abc_1.abstractmethod
+    def SegmentImages(
+        self,
+        request: _images_pb2.SegmentImagesRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_images_pb2.SegmentImagesResponse, _abc.Awaitable[_images_pb2.SegmentImagesResponse]]:
+        """Returns the fingerprints of those of some files that are readable still images."""
 
 def add_SegmentationServiceServicer_to_server(servicer: SegmentationServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

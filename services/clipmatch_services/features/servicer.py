@@ -1,7 +1,8 @@
 """The features service's gRPC face."""
 
+import threading
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
 import grpc
@@ -9,6 +10,7 @@ import numpy as np
 from safetensors.numpy import load_file
 
 from clipmatch.v1 import features_pb2, features_pb2_grpc, media_pb2
+from clipmatch.v1.images_pb2 import DescribeImagesRequest, DescribeImagesResponse
 from clipmatch_services.common.pictures import decode_jpeg
 from clipmatch_services.common.projection import descriptor_version
 from clipmatch_services.common.wiring import Wiring
@@ -21,6 +23,8 @@ from clipmatch_services.features.similar import servicer as similar
 from clipmatch_services.features.tags.objects import ObjectClassifier, light
 from clipmatch_services.features.tags.silence import silences
 
+Models = tuple[CopyDescriptor, ObjectClassifier]
+
 
 def register(server: grpc.Server, wiring: Wiring) -> None:
     features_pb2_grpc.add_FeaturesServiceServicer_to_server(FeaturesServicer(wiring), server)
@@ -30,35 +34,53 @@ def register(server: grpc.Server, wiring: Wiring) -> None:
 
 class FeaturesServicer(features_pb2_grpc.FeaturesServiceServicer):
     def __init__(self, wiring: Wiring) -> None:
-        # The network loads while the first file is being decoded.
-        loader = wiring.cleanup.enter_context(ThreadPoolExecutor(1))
-        self._models = loader.submit(lambda: _load(weights.fetch(wiring.model_folder)))
+        self._model_folder = wiring.model_folder
+        self._loader = wiring.cleanup.enter_context(ThreadPoolExecutor(1))
+        self._loading: Future[Models] | None = None
+        self._lock = threading.Lock()
         if not wiring.embedded:
-            self._models.result()
+            self._models().result()
 
     def Describe(
         self, request_iterator: Iterator[features_pb2.DescribeRequest], context: grpc.ServicerContext
     ) -> Iterator[features_pb2.DescribeResponse]:
         for request in request_iterator:
-            part = request.part
-            if part.HasField("header"):
-                part.header.descriptor_version = descriptor_version()
-            elif part.HasField("chunk"):
-                if not any(keyframe.views for keyframe in part.chunk.keyframes):
-                    describe(part.chunk.keyframes, *self._models.result(), request.as_query)
-                part.chunk.ClearField("silences")
-                part.chunk.silences.extend(silences(part.chunk))
-            yield features_pb2.DescribeResponse(part=part)
+            self._describe(request.part, request.as_query)
+            yield features_pb2.DescribeResponse(part=request.part)
+
+    def DescribeImages(self, request: DescribeImagesRequest, context: grpc.ServicerContext) -> DescribeImagesResponse:
+        for image in request.images:
+            for part in image.parts:
+                self._describe(part, as_query=False)
+        return DescribeImagesResponse(images=request.images)
 
     def DescribePictures(
         self, request: features_pb2.DescribePicturesRequest, context: grpc.ServicerContext
     ) -> features_pb2.DescribePicturesResponse:
-        descriptor, _ = self._models.result()
+        descriptor, _ = self._models().result()
         vectors, _ = descriptor.describe(list(map(decode_jpeg, request.jpegs)), hurry=True)
         return features_pb2.DescribePicturesResponse(vectors=vectors.tobytes())
 
+    def _models(self) -> Future[Models]:
+        """They load at first need, so that sound files never wait for them."""
+        with self._lock:
+            self._loading = self._loading or self._loader.submit(lambda: _load(weights.fetch(self._model_folder)))
+            return self._loading
 
-def _load(path: Path) -> tuple[CopyDescriptor, ObjectClassifier]:
+    def _describe(self, part: media_pb2.Part, as_query: bool) -> None:
+        if part.HasField("header"):
+            part.header.descriptor_version = descriptor_version()
+            if part.header.kind != media_pb2.MEDIA_KIND_SOUND:
+                self._models()  # while the first chunk is being decoded
+        elif part.HasField("chunk"):
+            keyframes = part.chunk.keyframes
+            if keyframes and not any(keyframe.views for keyframe in keyframes):
+                describe(keyframes, *self._models().result(), as_query)
+            part.chunk.ClearField("silences")
+            part.chunk.silences.extend(silences(part.chunk))
+
+
+def _load(path: Path) -> Models:
     return CopyDescriptor(Network(path)), ObjectClassifier(load_file(path))
 
 

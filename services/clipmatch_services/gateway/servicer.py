@@ -11,6 +11,7 @@ from clipmatch.v1 import gateway_pb2 as pb
 from clipmatch.v1.concepts_pb2_grpc import ConceptIndexServiceStub
 from clipmatch.v1.describing_pb2 import DescribeVideosRequest, PlanDescribingRequest, PlanDescribingResponse
 from clipmatch.v1.export_pb2 import ExportFingerprintRequest, ExportFingerprintResponse
+from clipmatch.v1.images_pb2 import AddImagesRequest, AddImagesResponse
 from clipmatch.v1.index_pb2_grpc import IndexServiceStub
 from clipmatch.v1.match_pb2 import MatchOptions, MatchReport
 from clipmatch.v1.matching_pb2_grpc import MatchingServiceStub
@@ -29,6 +30,7 @@ from clipmatch_services.gateway.dropouts import Dropouts
 from clipmatch_services.gateway.finding import list_concepts
 from clipmatch_services.gateway.fingerprint_file.files import exported
 from clipmatch_services.gateway.fingerprints import Fingerprints
+from clipmatch_services.gateway.images import add_images
 from clipmatch_services.gateway.jobs import Jobs
 from clipmatch_services.gateway.progress import Meter
 from clipmatch_services.gateway.similar import SimilarSearch
@@ -90,6 +92,9 @@ class GatewayServicer(gateway_pb2_grpc.GatewayServiceServicer):
             matches = self._matching.FindMatches(after(query, read(), matching_pb2.FindMatchesRequest))
             yield from meter.relay(_recast(matches, pb.AddVideoResponse))
             yield from self._store(options, read(), meter)
+
+    def AddImages(self, request: AddImagesRequest, context: Context) -> AddImagesResponse:
+        return add_images(self._wiring, request)
 
     def Search(self, request_iterator: Iterator[pb.SearchRequest], context: Context) -> Iterator[pb.SearchResponse]:
         options, upload = self._query(request_iterator)

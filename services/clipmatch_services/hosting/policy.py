@@ -35,6 +35,7 @@ class Policy:
 
 
 GATEWAY = {
+    "AddImages": Policy("add", writes=True),
     "AddVideo": Policy("add", writes=True),
     "AskPeers": Policy("similar"),
     "Attach": Policy("add", writes=True),

@@ -2,10 +2,8 @@
 
 import secrets
 import time
-from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, suppress
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -13,8 +11,9 @@ import pyarrow as pa
 from clipmatch._util.replaced_names import former_name
 from clipmatch.errors import InvalidInputError, UnavailableError
 from clipmatch.v1.gateway_pb2 import Move
+from clipmatch.v1.images_pb2 import Image
 from clipmatch.v1.index_pb2 import StoreOptions
-from clipmatch.v1.media_pb2 import MEDIA_KIND_IMAGE, Chunk, Header, Part, Summary
+from clipmatch.v1.media_pb2 import Chunk, Header, Part, Summary
 from clipmatch.v1.video_pb2 import Entry, Video
 from clipmatch_services.common.projection import descriptor_version, projection_bytes
 from clipmatch_services.index.catalogue import entries
@@ -25,7 +24,6 @@ from clipmatch_services.index.concepts.postings import CONCEPTS
 from clipmatch_services.index.sounds import table as sounds
 from clipmatch_services.index.storage import rows, schemas
 from clipmatch_services.index.storage.content_table import ContentTable, Kind
-from clipmatch_services.index.storage.group_commit import GroupCommit
 from clipmatch_services.index.storage.spool import RowSpool
 from clipmatch_services.index.storage.store import Store
 from clipmatch_services.index.storage.table import Table
@@ -52,16 +50,6 @@ class Stored(NamedTuple):
     replaced: Video | None  # the video that had the name, if it has been set aside
 
 
-@dataclass
-class _Image:
-    """One that has been received, and waits for a commit."""
-
-    options: StoreOptions
-    video: Video
-    spools: Mapping[str, RowSpool]
-    stored: Stored | None = None
-
-
 class _RowsGoneError(Exception):
     """The rows that a name was about to point to may have been cleaned up."""
 
@@ -83,7 +71,6 @@ class Collection:
         self.sounds = sounds.SoundTable(self.catalogue, self.contents[CHUNKS.name], self.derived_table(sounds.kind()))
         self.settled: set[int] = set()  # ingests that this process knows nobody is about to publish
         self.has_removed = False  # whether this process has removed a video
-        self._images = GroupCommit(self._store_images)
         self._naming = Naming(self.contents[CHUNKS.name], self.contents[CONCEPTS.name])
 
     @property
@@ -110,12 +97,7 @@ class Collection:
     def add(self, options: StoreOptions, parts: Iterator[Part]) -> Stored:
         """Stores a fingerprint, reading only its header if the content is held and is not to be replaced."""
         name = entries.checked(options.entry).name
-        header = next(parts, Part()).header
-        if not (header.content_hash and header.descriptor_version):
-            raise InvalidInputError(
-                f"{name}: a fingerprint starts with a header that has a hash and a descriptor version.",
-                "BAD_FINGERPRINT",
-            )
+        header = _header_of(name, parts)
         snapshot = self.catalogue.latest()
         snapshot.check_descriptor(header.descriptor_version)
         check_name_is_free(snapshot.by_name.get(name), options, header)
@@ -123,16 +105,9 @@ class Collection:
         if is_held and (stored := self._publish(options, header, None)):
             return stored
         with ExitStack() as stack:
-            spools = {
-                kind.name: stack.enter_context(closing(ConceptSpool() if kind is CONCEPTS else RowSpool(kind)))
-                for kind in KINDS
-            }
+            spools = _new_spools(stack)
             summary = _receive(name, parts, list(spools.values()))
             self._record_projection(header.descriptor_version)
-            if header.kind == MEDIA_KIND_IMAGE:
-                self._images.submit(image := _Image(options, Video(header=header, summary=summary), spools))
-                if image.stored:
-                    return image.stored
             for _ in range(_PUBLISH_ATTEMPTS):
                 ingest = _new_ingest(self.catalogue.latest())
                 try:
@@ -143,6 +118,39 @@ class Collection:
                 finally:
                     self.settled.add(ingest)
         raise UnavailableError(f"{name}: the library is too busy with clean-up. Try again.", "LIBRARY_BUSY")
+
+    def add_images(self, images: Sequence[Image]) -> None:
+        """Stores, in one commit, those whose name and content are both new. If a writer gets in between, none."""
+        latest = self.catalogue.latest()
+        new: dict[int, Video] = {}  # by ingest
+        spools: dict[int, dict[str, RowSpool]] = {}
+
+        def is_new(video: Video, snapshot: CatalogueSnapshot) -> bool:
+            snapshot.check_descriptor(video.header.descriptor_version)
+            return not (video.entry.name in snapshot.by_name or video.header.content_hash in snapshot.ingest_of)
+
+        def decide(snapshot: CatalogueSnapshot) -> Change:
+            if min(new) <= snapshot.metadata.fence or not all(is_new(video, snapshot) for video in new.values()):
+                raise _RowsGoneError
+            changes = [self._naming.add(snapshot, StoreOptions(entry=each.entry), each, at) for at, each in new.items()]
+            return Change(changes[0].metadata, stored=[row for change in changes for row in change.stored])
+
+        with ExitStack() as stack:
+            for image in images:
+                name, parts = entries.checked(image.entry).name, iter(image.parts)
+                video = Video(entry=image.entry, header=_header_of(name, parts))
+                if is_new(video, latest) and not any(_clash(video, other) for other in new.values()):
+                    ingest = _new_ingest(latest)
+                    new[ingest], spools[ingest] = video, _new_spools(stack)
+                    video.summary.CopyFrom(_receive(name, parts, list(spools[ingest].values())))
+            if not new:
+                return
+            stack.callback(self.settled.update, new)
+            self._record_projection(next(iter(new.values())).header.descriptor_version)
+            for kind in KINDS:
+                self.contents[kind.name].append_together({at: spools[at][kind.name].batches() for at in new})
+            with suppress(_RowsGoneError):
+                self.catalogue.change(decide)
 
     def edit(self, edit: Entry) -> Stored:
         def decide(snapshot: CatalogueSnapshot) -> Change:
@@ -170,39 +178,6 @@ class Collection:
         self.settled.update(before.named(each).ingest for each in names(before))
         self.has_removed = True
         return before.named(name).video
-
-    def _store_images(self, images: Sequence[_Image]) -> None:
-        """Stores those whose name and content are both new. The others are left to be stored one by one."""
-        latest = self.catalogue.latest()
-        names, hashes = Counter(each.options.entry.name for each in images), Counter(map(_hash_of, images))
-
-        def is_new(image: _Image, snapshot: CatalogueSnapshot) -> bool:
-            name, content = image.options.entry.name, _hash_of(image)
-            is_held = name in snapshot.by_name or content in snapshot.ingest_of
-            is_alike = image.video.header.descriptor_version == images[0].video.header.descriptor_version
-            return is_alike and not is_held and names[name] == hashes[content] == 1
-
-        new = {_new_ingest(latest): image for image in images if is_new(image, latest)}
-
-        def decide(snapshot: CatalogueSnapshot) -> Change:
-            snapshot.check_descriptor(images[0].video.header.descriptor_version)
-            if min(new) <= snapshot.metadata.fence or not all(is_new(image, snapshot) for image in new.values()):
-                raise _RowsGoneError
-            changes = [self._naming.add(snapshot, image.options, image.video, ingest) for ingest, image in new.items()]
-            return Change(changes[0].metadata, stored=[row for change in changes for row in change.stored])
-
-        if not new:
-            return
-        try:
-            for kind in KINDS:
-                batches = {ingest: image.spools[kind.name].batches() for ingest, image in new.items()}
-                self.contents[kind.name].append_together(batches)
-            with suppress(_RowsGoneError):
-                _, after = self.catalogue.change(decide)
-                for image in new.values():
-                    image.stored = Stored(after.named(image.options.entry.name).video, None)
-        finally:
-            self.settled.update(new)
 
     def _publish(self, options: StoreOptions, header: Header, written: tuple[int, Summary] | None) -> Stored | None:
         """Points the name at the content's published rows, or else at those just written. None if there are neither."""
@@ -246,8 +221,26 @@ def _new_ingest(snapshot: CatalogueSnapshot) -> int:
     return max(ingest_at(time.time()), snapshot.metadata.fence + 1) + secrets.randbits(21)
 
 
-def _hash_of(image: _Image) -> str:
-    return image.video.header.content_hash
+def _clash(one: Video, other: Video) -> bool:
+    """Whether two new videos cannot share a commit."""
+    is_twin = one.entry.name == other.entry.name or one.header.content_hash == other.header.content_hash
+    return is_twin or one.header.descriptor_version != other.header.descriptor_version
+
+
+def _header_of(name: str, parts: Iterator[Part]) -> Header:
+    header = next(parts, Part()).header
+    if not (header.content_hash and header.descriptor_version):
+        raise InvalidInputError(
+            f"{name}: a fingerprint starts with a header that has a hash and a descriptor version.", "BAD_FINGERPRINT"
+        )
+    return header
+
+
+def _new_spools(stack: ExitStack) -> dict[str, RowSpool]:
+    return {
+        kind.name: stack.enter_context(closing(ConceptSpool() if kind is CONCEPTS else RowSpool(kind)))
+        for kind in KINDS
+    }
 
 
 def _receive(name: str, parts: Iterator[Part], spools: Sequence[RowSpool]) -> Summary:

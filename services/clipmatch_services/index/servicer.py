@@ -12,6 +12,7 @@ import numpy as np
 from clipmatch.errors import ClipmatchError, ExhaustedError, InvalidInputError
 from clipmatch.v1 import gateway_pb2, index_pb2_grpc
 from clipmatch.v1 import index_pb2 as pb
+from clipmatch.v1.images_pb2 import StoreImagesRequest, StoreImagesResponse
 from clipmatch_services.common import collection_names
 from clipmatch_services.common.shards import page_token
 from clipmatch_services.common.tracks import unpack_sound
@@ -71,6 +72,11 @@ class IndexServicer(index_pb2_grpc.IndexServiceServicer):
             with suppress(ClipmatchError), self._explained():  # the video is stored, and a search can code its sound
                 collection.sounds.store_if_due()
         return pb.StoreVideoResponse(video=stored.video, replaced=stored.replaced)
+
+    def StoreImages(self, request: StoreImagesRequest, context: grpc.ServicerContext) -> StoreImagesResponse:
+        with self._writing():
+            self._library.collection(request.collection).add_images(request.images)
+        return StoreImagesResponse()
 
     def LookUpVideos(self, request: pb.LookUpVideosRequest, context: grpc.ServicerContext) -> pb.LookUpVideosResponse:
         if len(request.names) > MAX_PAGE_SIZE:

@@ -48,6 +48,8 @@ def fingerprint_file(file: FileIO, options: SegmentOptions, limits: Limits, core
                 raise InvalidInputError("none of it can be decoded: it is damaged, encrypted or too large", "DAMAGED")
             header = _header(decoder, is_single=len(opening) == 1 and not passed_frames)
             header.size_bytes = os.fstat(file.fileno()).st_size
+            if options.image_only and header.kind != media_pb2.MEDIA_KIND_IMAGE:
+                raise InvalidInputError("it is not a still image", "NOT_AN_IMAGE")
             if options.hash_content:
                 header.content_hash = content_hash(file, header.program)
             yield media_pb2.Part(header=header)

@@ -7,7 +7,6 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-import onnxruntime
 from numpy.typing import NDArray
 
 from clipmatch._util.cpu import usable_cores
@@ -21,6 +20,8 @@ MIN_CONTRAST = 2.0  # grey levels; stretching a flatter picture only shows its n
 
 class Network:
     def __init__(self, weights: Path) -> None:
+        import onnxruntime  # sound files have no use for it
+
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1  # calls run side by side instead, which wastes no time spinning
         self._session = onnxruntime.InferenceSession(model(weights), options, ["CPUExecutionProvider"])

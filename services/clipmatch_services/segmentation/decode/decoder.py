@@ -177,7 +177,8 @@ class Decoder:
         background = WHITE if self._source.is_still or self._source.format in _SHOWN_ON_A_PAGE else BLACK
         new_shrinker = partial(Shrinker, not self._shots_only, background, self._detail.side)
         reads = self._skipper.reads(self._source, self._unread) if self._skipper else self._unread
-        with closing(decode_frames(self._source.video, reads, options, new_shrinker, self._cores)) as decoded:
+        cores = 1 if self._source.is_still else self._cores
+        with closing(decode_frames(self._source.video, reads, options, new_shrinker, cores)) as decoded:
             yield from with_samples(decoded) if self._skipper else decoded
 
     def _reads(self) -> Generator[Read]:

@@ -101,6 +101,8 @@ class ShotDetector:
         delay = 0 if final else self._delay
         if len(self._samples) <= REACH + delay:
             return []
+        if final and self._frames == self._shot_start.frame + 1:  # an image
+            return []
         samples = self._samples + [self._samples[-1]._replace(stir=0)] * (REACH - delay)
         self._samples = self._samples[-REACH - delay :]
         logits = _logits(samples)
