@@ -1,11 +1,22 @@
 """A real S3 server on loopback: SeaweedFS, whose `weed` must be on PATH."""
 
 import json
+import math
 import os
+import re
 import secrets
+import select
+import socket
+import socketserver
 import subprocess
+import threading
 import time
+from collections import Counter
+from contextlib import suppress
+from functools import cached_property
+from urllib.parse import unquote
 
+from botocore.session import Session
 from pyarrow.fs import FileSelector, S3FileSystem
 
 from benchmarks.cluster import free_addresses
@@ -82,3 +93,57 @@ class Seaweed:
     def size(self, library):
         selector = FileSelector(library.removeprefix("s3://"), recursive=True)
         return sum(file.size or 0 for file in self.files.get_file_info(selector))
+
+    def new_bucket(self):
+        name = f"media-{secrets.token_hex(4)}"
+        self.client.create_bucket(Bucket=name)
+        return name
+
+    @cached_property
+    def client(self):
+        """For objects whose keys are no paths."""
+        keys = (self.environment[name] for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"))
+        options = dict(zip(("aws_access_key_id", "aws_secret_access_key"), keys, strict=True))
+        return Session().create_client("s3", "us-east-1", endpoint_url=self.environment["AWS_ENDPOINT_URL"], **options)
+
+
+class Relay(socketserver.ThreadingTCPServer):
+    """Passes connections on to a store, and notes each request. `environment` leads through it."""
+
+    daemon_threads = True
+    request_queue_size = 128
+
+    def __init__(self, store):
+        super().__init__(("127.0.0.1", 0), None)
+        self._store = "127.0.0.1", int(store.environment["AWS_ENDPOINT_URL"].rpartition(":")[2])
+        self.environment = store.environment | {"AWS_ENDPOINT_URL": f"http://127.0.0.1:{self.server_address[1]}"}
+        self.requests = []  # each as its method, its path and the number of bytes in its range
+        self.on_request = lambda: None
+        threading.Thread(target=self.serve_forever, daemon=True).start()
+
+    def __exit__(self, *_):
+        self.shutdown()
+        self.server_close()
+
+    def fetched(self, bucket):
+        """The bytes that have been asked for, by key."""
+        sizes = Counter()
+        for method, path, size in self.requests:
+            if method == "GET" and path.startswith(f"/{bucket}/"):
+                sizes[unquote(path.removeprefix(f"/{bucket}/"))] += size
+        return sizes
+
+    def finish_request(self, request, _):
+        with suppress(OSError), socket.create_connection(self._store) as store:
+            for end in (request, store):
+                end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            while True:
+                for end in select.select([request, store], [], [])[0]:
+                    if not (data := end.recv(1 << 20)):
+                        return
+                    if end is request and (line := re.match(rb"([A-Z]+) (/\S*) HTTP/1", data)):
+                        span = re.search(rb"(?i)\nrange: bytes=(\d+)-(\d+)", data)
+                        size = int(span[2]) - int(span[1]) + 1 if span else math.inf
+                        self.requests.append((line[1].decode(), line[2].decode(), size))
+                        self.on_request()
+                    (store if end is request else request).sendall(data)

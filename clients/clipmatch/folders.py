@@ -33,15 +33,12 @@ def media_files(
     `exclude` has shell-style patterns for the name of a file or folder, or for its path. A folder that cannot be read
     is an OSError, unless `on_error` takes it. Only the files and folders that pass `keep` are looked at.
     """
-    patterns = [pattern.removeprefix("./").rstrip("/") for pattern in exclude]
     visited: set[Path] = set()  # links may form a loop
 
     def wanted(path: Path) -> bool:
-        if not keep(path):
-            return False
-        spellings = path.name, str(path), str(path.relative_to(folder)), str(path.absolute())
-        excluded = any(fnmatch(spelling, pattern) for spelling in spellings for pattern in patterns)
-        return not (excluded or path.name.startswith(".") or path.name.lower() in _CLUTTER)
+        return keep(path) and is_wanted(
+            path.name, (str(path), str(path.relative_to(folder)), str(path.absolute())), exclude
+        )
 
     for parent, folders, files in os.walk(folder, onerror=on_error or _raise, followlinks=True):
         visited.add(Path(parent).resolve())
@@ -50,6 +47,13 @@ def media_files(
         for path in (Path(parent, name) for name in sorted(files)):
             if path.suffix.lower() in MEDIA_SUFFIXES and wanted(path) and not path.is_fifo():
                 yield path
+
+
+def is_wanted(name: str, paths: Sequence[str], exclude: Sequence[str]) -> bool:
+    """Whether to look at a file or a folder, given its own name and the ways to spell its path."""
+    patterns = (pattern.removeprefix("./").rstrip("/") for pattern in exclude)
+    excluded = any(fnmatch(spelling, pattern) for pattern in patterns for spelling in (name, *paths))
+    return not (excluded or name.startswith(".") or name.lower() in _CLUTTER)
 
 
 def _raise(error: OSError) -> None:

@@ -7,7 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 from threading import Event
 
-from clipmatch._client.origins import FileState, LocalFile
+from clipmatch._client.origins import LocalFile
+from clipmatch._util.file_state import FileState
 from clipmatch.concepts import subtitles
 from clipmatch.folders import OnError, media_files
 

@@ -5,7 +5,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, is_dataclass
 from datetime import datetime, timedelta
 from fractions import Fraction
-from typing import IO, Any, Literal, NamedTuple
+from typing import IO, TYPE_CHECKING, Any, Literal, NamedTuple
+
+if TYPE_CHECKING:
+    from clipmatch.buckets import S3Object
 
 MatchBy = Literal["picture", "sound"]  # what must be the same in a query and its results
 
@@ -77,7 +80,7 @@ class InLibrary:
 class Program:
     """One programme of a transport stream that carries several. It can stand wherever a file can."""
 
-    file: str | os.PathLike[str] | bytes | IO[bytes]
+    file: "str | os.PathLike[str] | S3Object | bytes | IO[bytes]"
     number: int
 
 

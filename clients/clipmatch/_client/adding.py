@@ -6,11 +6,14 @@ from datetime import datetime
 from typing import IO, cast
 
 from clipmatch._client import concepts, convert, entries, identity, moves, origins, queries, uploads
-from clipmatch._client.origins import FileState, SourceFile
+from clipmatch._client.origins import SourceFile
 from clipmatch._client.reading import CheckedReader
 from clipmatch._client.results import OnProgress, records_of
 from clipmatch._client.session import Session
 from clipmatch._client.uploads import File
+from clipmatch._util.file_state import FileState
+from clipmatch.buckets import S3Object
+from clipmatch.buckets.presence import Lookups
 from clipmatch.errors import InvalidInputError, reading
 from clipmatch.records import Added, Match, Matches, Program, Report, Status, Video
 from clipmatch.v1 import gateway_pb2 as pb
@@ -51,10 +54,20 @@ def status(session: Session) -> Status:
 
 
 def _add(session: Session, file: File, options: pb.AddOptions, on_progress: OnProgress | None) -> Added:
-    entry = options.entry
     if not (source := identity.source_file(uploads.whole(file))):
-        identity.describe_upload(entry)
+        identity.describe_upload(options.entry)
         return _send(session, file, options, on_progress)
+    lookups = Lookups()
+    if isinstance(source, S3Object):  # it has just been seen, so its video's `file_missing` costs no request
+        lookups.present.add((source.bucket, source.key))
+    with lookups.shared():
+        return _add_source(session, file, source, options, on_progress)
+
+
+def _add_source(
+    session: Session, file: File, source: SourceFile, options: pb.AddOptions, on_progress: OnProgress | None
+) -> Added:
+    entry = options.entry
     if isinstance(file, Program):
         entry.name = entry.name or f"{source.name}#{file.number}"
     state = identity.describe_file(entry, source)
@@ -70,14 +83,14 @@ def _add(session: Session, file: File, options: pb.AddOptions, on_progress: OnPr
             added = added._replace(video=convert.video(moved.video))
     former = origins.file_at(moved.former_origin) if moved else None
     concepts.detach_lost_subtitles(session, added.video, [source, *filter(None, [former])])
-    concepts.attach_subtitles_beside(session, uploads.whole(file), added.video)
+    concepts.attach_subtitles_beside(session, source, added.video)
     return added
 
 
 def _unchanged(session: Session, entry: video_pb2.Entry, state: FileState) -> video_pb2.Video | None:
     """The video of a file that is as it was when it was added, with any new labels and time."""
     held = entries.look_up(session, entry.name)
-    if not (held and held.entry.origin == entry.origin and identity.stored_state(held) == state):
+    if not (held and origins.is_same_place(held.entry.origin, entry.origin) and identity.stored_state(held) == state):
         return None
     has_labels = all(held.entry.labels.get(key, "") == value for key, value in entry.labels.items())
     has_time = not entry.HasField("recorded_at") or (
@@ -90,7 +103,9 @@ def _send_file(
     session: Session, file: File, source: SourceFile, options: pb.AddOptions, on_progress: OnProgress | None
 ) -> Added:
     """Embedded services read a file where it lies, and refuse it if it changes. Then they get a copy of its bytes."""
-    if session.embedded and isinstance(source, origins.LocalFile):
+    if isinstance(source, S3Object):
+        return _send_object(session, file, source, options, on_progress)
+    if session.embedded:
         try:
             return _send(session, file, options, on_progress)
         except InvalidInputError as error:
@@ -103,6 +118,26 @@ def _send_file(
         return _send(
             session, Program(stream, file.number) if isinstance(file, Program) else stream, options, on_progress
         )
+
+
+def _send_object(
+    session: Session, file: File, source: S3Object, options: pb.AddOptions, on_progress: OnProgress | None
+) -> Added:
+    """Only one version of an object is ever read. If another has taken its place meanwhile, that one is sent."""
+
+    def send(version: S3Object) -> Added:
+        identity.describe_file(options.entry, version)
+        sent = Program(version, file.number) if isinstance(file, Program) else version
+        return _send(session, sent, options, on_progress)
+
+    try:
+        return send(source)
+    except InvalidInputError as error:
+        if error.reason != "CHANGED":
+            raise
+    with reading(source.name):
+        newer = source.pinned()
+    return send(newer)
 
 
 def _send(session: Session, file: File, options: pb.AddOptions, on_progress: OnProgress | None) -> Added:

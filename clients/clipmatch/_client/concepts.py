@@ -12,6 +12,7 @@ from typing import TypeVar
 from clipmatch._client import convert, entries, origins, uploads
 from clipmatch._client.session import Session
 from clipmatch._util import text_files
+from clipmatch.buckets import S3Object, listing
 from clipmatch.concepts import subtitles
 from clipmatch.concepts.annotations import read_annotations
 from clipmatch.concepts.expression import parse
@@ -98,9 +99,14 @@ def attachments(session: Session, where: Filter | None = None) -> list[Attachmen
     return [convert.attachment(each) for page in pages for each in page.attachments]
 
 
-def attach_subtitles_beside(session: Session, file: object, video: Video) -> None:
+def attach_subtitles_beside(session: Session, file: origins.SourceFile, video: Video) -> None:
     """The video is stored by now, so a file that cannot be read is only warned of."""
-    for path in subtitles.beside(uploads.absolute(file)) if isinstance(file, str | os.PathLike) else ():
+    beside: Sequence[Path | S3Object] = ()
+    if isinstance(file, S3Object):
+        beside = listing.subtitles_beside(file)
+    elif isinstance(file, origins.LocalFile):
+        beside = subtitles.beside(file.path)
+    for path in beside:
         try:
             cues = subtitles.on_clock_of(video, subtitles.read_subtitles(text_files.read_text(path, "UTF-8")))
             _store_attachment(session, video.name, convert.text(str(path)), cues)
@@ -111,12 +117,12 @@ def attach_subtitles_beside(session: Session, file: object, video: Video) -> Non
 def detach_lost_subtitles(session: Session, video: Video, files: Sequence[origins.SourceFile]) -> None:
     """Drops the subtitles that lay beside the video's file, in its present or its former place, and have gone."""
     request = pb.ListAttachmentsRequest(collection=session.collection, video=video.name)
-    stems = tuple(f"{Path(file.name).with_suffix('')}." for file in files)
+    stems = tuple(f"{os.path.splitext(file.name)[0]}." for file in files)  # noqa: PTH122 (it may be a URL)
     with suppress(NotFoundError):  # the video has been removed meanwhile
         for page in session.gather(lambda stub: stub.ListAttachments(request)):
             for name in (each.name for each in page.attachments):
                 is_beside = any(name.startswith(stem) and os.sep not in name.removeprefix(stem) for stem in stems)
-                if is_beside and name.lower().endswith(subtitles.SUFFIXES) and origins.local_file(name).is_missing():
+                if is_beside and name.lower().endswith(subtitles.SUFFIXES) and origins.file_named(name).is_missing():
                     _store_attachment(session, video.name, name, ())
 
 

@@ -1,8 +1,9 @@
 """Lists, looks up, changes and removes the entries of a library."""
 
 import glob
+import logging
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
@@ -11,6 +12,7 @@ from pathlib import Path
 
 from clipmatch._client import convert, uploads
 from clipmatch._client.session import Session
+from clipmatch.buckets.presence import Lookups, OnUnknown
 from clipmatch.errors import NotFoundError
 from clipmatch.records import Filter, Video
 from clipmatch.v1 import gateway_pb2 as pb
@@ -18,29 +20,48 @@ from clipmatch.v1 import video_pb2
 
 _FIRST_PAGE, _PAGE = 10, 1000  # videos; many callers only want to know whether there are any
 
+_logger = logging.getLogger("clipmatch")
 
-def videos(session: Session, where: Filter | None = None) -> Iterator[Video]:
+
+def videos(
+    session: Session, where: Filter | None = None, on_unknown: OnUnknown = lambda bucket, cause: None
+) -> Iterator[Video]:
     request = pb.ListVideosRequest(
         collection=session.collection, filter=convert.filter_message(where), page_size=_FIRST_PAGE
     )
-    return map(convert.video, _pages(session, request))
+    return (video for page in _pages(session, request) for video in _converted(page, Lookups(on_unknown)))
+
+
+def _converted(page: Iterable[video_pb2.Video], lookups: Lookups) -> Iterator[Video]:
+    for message in page:
+        with lookups.shared():
+            video = convert.video(message)
+        yield video
 
 
 def missing(session: Session, where: Filter | None = None) -> list[Video]:
     """The replaced ones come first, since removing a name takes those that were replaced under it along."""
     where = where or Filter()
     replaced = videos(session, replace(where, replaced=True))
-    return [*replaced, *(video for video in videos(session, replace(where, replaced=False)) if video.file_missing)]
+    unknown: dict[str, str] = {}
+    listed = videos(session, replace(where, replaced=False), unknown.__setitem__)
+    found = [*replaced, *(video for video in listed if video.file_missing)]
+    for bucket, cause in unknown.items():
+        _logger.warning(
+            "s3://%s: warning: its objects cannot be checked, so none counts as missing. %s.", bucket, cause
+        )
+    return found
 
 
 def with_content(session: Session, content_hash: str) -> list[video_pb2.Video]:
-    return list(_pages(session, pb.ListVideosRequest(collection=session.collection, content_hash=content_hash)))
+    request = pb.ListVideosRequest(collection=session.collection, content_hash=content_hash)
+    return [video for page in _pages(session, request) for video in page]
 
 
-def _pages(session: Session, request: pb.ListVideosRequest) -> Iterator[video_pb2.Video]:
+def _pages(session: Session, request: pb.ListVideosRequest) -> Iterator[Iterable[video_pb2.Video]]:
     while True:
         page = session.call(lambda stub: stub.ListVideos(request))
-        yield from page.videos
+        yield page.videos
         if not page.next_page_token:
             return
         request.page_token, request.page_size = page.next_page_token, _PAGE
@@ -82,7 +103,7 @@ def purge(session: Session) -> None:
 
 
 def _named(session: Session, name: str | os.PathLike[str]) -> Video | None:
-    for exact in dict.fromkeys((os.fspath(name), str(uploads.absolute(name)))):
+    for exact in dict.fromkeys((os.fspath(name), uploads.name_of(name))):
         if held := look_up(session, convert.text(exact)):
             return convert.video(held)
     return None

@@ -4,13 +4,18 @@ import os
 import secrets
 
 from clipmatch._client import uploads
-from clipmatch._client.origins import FileState, LocalFile, SourceFile
+from clipmatch._client.origins import LocalFile, SourceFile
+from clipmatch._util.file_state import FileState
+from clipmatch.buckets import object_of
 from clipmatch.errors import InvalidInputError, reading
 from clipmatch.v1.video_pb2 import Entry, Video
 
 
 def source_file(file: uploads.WholeFile) -> SourceFile | None:
     """None for what can be read only once, such as bytes or a pipe."""
+    if stored := object_of(file):
+        with reading(stored.name):
+            return stored if stored.known else stored.pinned()
     if not isinstance(file, str | os.PathLike):
         return None
     path = uploads.absolute(file)

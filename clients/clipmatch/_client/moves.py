@@ -2,14 +2,17 @@
 
 import hashlib
 import logging
+from collections.abc import Sequence
 from contextlib import suppress
 from itertools import takewhile
 from typing import NamedTuple
 
 from clipmatch._client import entries, identity, origins
-from clipmatch._client.origins import FileState, SourceFile
+from clipmatch._client.origins import SourceFile
 from clipmatch._client.session import Session
+from clipmatch._util.file_state import FileState
 from clipmatch._util.replaced_names import former_name
+from clipmatch.buckets import objects
 from clipmatch.errors import AlreadyExistsError, NotFoundError, reading
 from clipmatch.v1 import gateway_pb2 as pb
 from clipmatch.v1.video_pb2 import Entry, Video
@@ -24,16 +27,32 @@ class Moved(NamedTuple):
 
 def recognise(session: Session, entry: Entry, file: SourceFile, state: FileState) -> Moved | None:
     """Stores a file without sending it, if it is that of a video which has lost its file, or has only been touched."""
-    request = pb.ListVideosRequest(collection=session.collection, size_bytes=state.size_bytes, page_size=1)
-    if not (state.size_bytes and session.call(lambda stub: stub.ListVideos(request)).videos):
+    find_hash = _hash_by_etag if isinstance(file, objects.S3Object) else _hash_by_reading
+    if not (state.size_bytes and (content_hash := find_hash(session, file, state))):
         return None
-    with reading(file.name), file.open() as stream:
-        content_hash = hashlib.file_digest(stream, "sha256").hexdigest()  # type: ignore[call-overload]
-        if file.state() != state:
-            return None
     videos = entries.with_content(session, content_hash)
     own = [video for video in videos if (video.entry.name, video.entry.origin) == (entry.name, entry.origin)]
     return _move_first(session, own or _predecessors(videos, entry), entry)
+
+
+def _hash_by_reading(session: Session, file: SourceFile, state: FileState) -> str | None:
+    if not _of_size(session, state, page_size=1):
+        return None
+    with reading(file.name), file.open() as stream:
+        content_hash: str = hashlib.file_digest(stream, "sha256").hexdigest()  # type: ignore[call-overload]
+        return content_hash if file.state() == state else None
+
+
+def _hash_by_etag(session: Session, file: SourceFile, state: FileState) -> str | None:
+    """An object is not fetched just to be hashed. If its ETag is new, it is sent, and `claim` may still move it."""
+    alike = _of_size(session, state, page_size=1000) if objects.is_digest(state.revision) else ()
+    twins = (video for video in alike if video.entry.revision == state.revision and not video.header.program)
+    return next((video.header.content_hash for video in twins), None)
+
+
+def _of_size(session: Session, state: FileState, page_size: int) -> Sequence[Video]:
+    request = pb.ListVideosRequest(collection=session.collection, size_bytes=state.size_bytes, page_size=page_size)
+    return session.call(lambda stub: stub.ListVideos(request)).videos
 
 
 def claim(session: Session, entry: Entry, content_hash: str) -> Moved | None:

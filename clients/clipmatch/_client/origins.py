@@ -1,7 +1,6 @@
 """The places that added files come from. An entry's `origin` names its file, so that it can be looked at again.
 
-The one kind of place so far is this machine's disk. Another kind needs a `SourceFile` of its own, and a case in
-`identity.source_file` and in `file_at`.
+A place is this machine's disk, or a bucket in the store that this process is set up for.
 """
 
 import os
@@ -9,17 +8,11 @@ import re
 import socket
 from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO, NamedTuple, Protocol
+from typing import BinaryIO, Protocol
 
+from clipmatch._util.file_state import FileState
+from clipmatch.buckets import client, objects
 from clipmatch.v1.video_pb2 import Video
-
-
-class FileState(NamedTuple):
-    """A file whose state is the same is taken to be unchanged."""
-
-    size_bytes: int
-    modified_ns: int
-    revision: str
 
 
 class SourceFile(Protocol):
@@ -69,10 +62,22 @@ class LocalFile:
 
 
 def file_at(origin: str) -> SourceFile | None:
-    """The file that an entry was added from. None for an upload, and for a file of another machine."""
+    """The file that an entry was added from. None for an upload, and for a file of another machine or store."""
+    if added := objects.added_from(origin):
+        return added[1] if added[0] == client.endpoint() else None
     if not origin.startswith(prefix := _local_prefix()):
         return None
     return local_file(origin.removeprefix(prefix))
+
+
+def is_same_place(first: str, second: str) -> bool:
+    """Whether two origins may be one file. A store can have several addresses, such as inside a cluster and outside."""
+    one, other = objects.added_from(first), objects.added_from(second)
+    return one[1] == other[1] if one and other else first == second
+
+
+def file_named(name: str) -> SourceFile:
+    return objects.object_of(name) or local_file(name)
 
 
 def local_file(name: str) -> LocalFile:

@@ -4,7 +4,8 @@ import io
 import zlib
 from typing import BinaryIO
 
-from clipmatch._client.origins import FileState, SourceFile
+from clipmatch._client.origins import SourceFile
+from clipmatch._util.file_state import FileState
 from clipmatch.errors import InvalidInputError
 
 

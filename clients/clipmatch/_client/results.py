@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, TypeVar, overload
 
 from clipmatch._client import convert
+from clipmatch.buckets.presence import Lookups
 from clipmatch.errors import ClipmatchError, InvalidInputError
 from clipmatch.looks import LookAlike
 from clipmatch.records import Hit, Report, Shot
@@ -24,13 +25,15 @@ def records_of(
 ) -> Generator[Any]:
     """The record in each of the gateway's responses, but for those that a retry sends a second time."""
     seen: set[Hashable] = set()
+    lookups = Lookups()
     with closing(responses):
         for response in responses:
             kind = response.WhichOneof("kind")
             if kind == "progress" and on_progress:
                 on_progress(response.progress.done, response.progress.total)
             elif kind in converters:
-                record = converters[kind](getattr(response, kind))
+                with lookups.shared():
+                    record = converters[kind](getattr(response, kind))
                 if (identity := _identity(record)) not in seen:
                     seen.add(identity)
                     yield record

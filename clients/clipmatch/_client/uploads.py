@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import IO, TypeVar
 
 from clipmatch._client import convert
+from clipmatch.buckets import S3Object, object_of
 from clipmatch.errors import InvalidInputError, reading
 from clipmatch.records import Program
 from clipmatch.v1.media_pb2 import Upload
@@ -18,7 +19,7 @@ from clipmatch.v1.media_pb2 import Upload
 PIECE_BYTES = 1 << 20
 MAX_PROGRAM = 0xFFFF
 
-WholeFile = str | os.PathLike[str] | bytes | IO[bytes]
+WholeFile = str | os.PathLike[str] | S3Object | bytes | IO[bytes]
 File = WholeFile | Program
 Pieces = Callable[[], Iterable[Upload]]
 Request = TypeVar("Request")
@@ -28,6 +29,11 @@ def absolute(path: str | os.PathLike[str]) -> Path:
     """Unlike Path.resolve, this keeps the name of a link."""
     normal = Path(os.path.abspath(path))  # noqa: PTH100
     return normal if ".." not in Path(path).parts else Path(path).parent.resolve() / Path(path).name
+
+
+def name_of(path: str | os.PathLike[str]) -> str:
+    """The name that a file or an object gets in a library."""
+    return str(object_of(path) or absolute(path))
 
 
 def whole(file: File) -> WholeFile:
@@ -45,11 +51,15 @@ def requests(kind: Callable[..., Request], options: object, pieces: Pieces) -> I
 def opened(file: File, by_path: bool) -> Iterator[Pieces]:
     """With `by_path`, the services share our disk and read a file where it lies."""
     program, file = _program_number(file), whole(file)
+    file = object_of(file) or file
     with ExitStack() as cleanup:
-        with reading(file):
-            if isinstance(file, str | os.PathLike):
+        with reading(file.name if isinstance(file, S3Object) else file):
+            stream: IO[bytes]
+            if isinstance(file, S3Object):
+                stream, by_path = cleanup.enter_context(file.open()), False
+            elif isinstance(file, str | os.PathLike):
                 path = absolute(file)
-                stream: IO[bytes] = cleanup.enter_context(path.open("rb"))
+                stream = cleanup.enter_context(path.open("rb"))
                 by_path = by_path and _can_be_named(path)
             else:
                 stream, by_path = io.BytesIO(file) if isinstance(file, bytes | bytearray | memoryview) else file, False

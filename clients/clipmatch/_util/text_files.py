@@ -1,20 +1,27 @@
 """Reads users' text files, and says where a fault in one lies."""
 
+import io
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
+from typing import IO, Literal, Protocol
 
 from clipmatch.errors import InvalidInputError, NotFoundError, reading
 
 MOST_BYTES = 16 << 20
 
 
-def read_text(path: Path, encoding: str) -> str:
-    with reading():
-        if path.stat().st_size > MOST_BYTES:
+class Readable(Protocol):
+    """A path, or an object in a bucket."""
+
+    def open(self, mode: Literal["rb"]) -> IO[bytes]: ...
+
+
+def read_text(file: Readable, encoding: str) -> str:
+    with reading(), file.open("rb") as stream:
+        if len(data := stream.read(MOST_BYTES + 1)) > MOST_BYTES:
             raise refusal(f"it is larger than the limit of {MOST_BYTES >> 20} MiB; split it")
         try:
-            text = path.read_text(encoding).lstrip("\ufeff")
+            text = io.TextIOWrapper(io.BytesIO(data), encoding).read().lstrip("\ufeff")
         except UnicodeError:
             text = "\0"
         except LookupError:

@@ -13,6 +13,7 @@ import typer
 
 from clipmatch import errors
 from clipmatch._util.cpu import usable_cores
+from clipmatch.buckets import S3Object, is_url, media_objects
 from clipmatch.cli.output import EXIT_FAILED, EXIT_INCOMPLETE, complain
 from clipmatch.cli.progress import Bars, OnProgress
 from clipmatch.folders import media_files
@@ -34,6 +35,7 @@ class Batch:
     """Enter it before the library, whose closing cancels the work. It sets the command's exit code."""
 
     def __init__(self) -> None:
+        self.objects: dict[str, S3Object] = {}  # those that `files` has listed, by URL
         self._failed = self._incomplete = False
         self._workers = ThreadPoolExecutor(min(usable_cores() + 1, MAX_AT_ONCE))  # one more covers the waits
         self._many_workers = ThreadPoolExecutor(_SMALL_AT_ONCE)
@@ -66,17 +68,23 @@ class Batch:
             self.fail(name, error)
 
     def files(self, paths: Iterable[str], exclude: Sequence[str] | None = None) -> list[str]:
-        """The paths, with each folder replaced by the media in it."""
+        """The paths, with each folder and each prefix in a bucket replaced by the media in it."""
         found = []
         for path in paths:
-            if not path or not os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises if access is denied)
-                found.append(path)
-                continue
-            inside = list(media_files(path, exclude or (), lambda error: self.fail(error.filename, error.strerror)))
-            if not inside:
-                complain(f"{path}: warning: the folder holds no videos, images or sounds.")
-            found += map(str, inside)
+            with self.guard(path):
+                if not (inside := self._inside(path, exclude or ())):
+                    complain(f"{path}: warning: the folder holds no videos, images or sounds.")
+                found += inside
         return found
+
+    def _inside(self, path: str, exclude: Sequence[str]) -> list[str]:
+        if is_url(path):
+            listed = {each.name: each for each in media_objects(path, exclude)}
+            self.objects |= listed
+            return list(listed)
+        if not path or not os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises if access is denied)
+            return [path]
+        return list(map(str, media_files(path, exclude, lambda error: self.fail(error.filename, error.strerror))))
 
     def in_order(
         self, names: Sequence[str], work: Callable[[str, OnProgress], Iterable[T]]

@@ -1,10 +1,13 @@
 """The option that chooses a programme of a transport stream."""
 
-from typing import IO, Annotated
+from typing import IO, Annotated, TypeVar
 
 import typer
 
+from clipmatch.buckets import S3Object
 from clipmatch.records import Program
+
+File = TypeVar("File", bound=str | S3Object | IO[bytes])
 
 ProgramNumber = Annotated[
     int | None,
@@ -17,5 +20,5 @@ ProgramNumber = Annotated[
 ]
 
 
-def with_program(file: str | IO[bytes], number: int | None) -> str | IO[bytes] | Program:
+def with_program(file: File, number: int | None) -> File | Program:
     return Program(file, number) if number else file

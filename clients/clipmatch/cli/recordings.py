@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import typer
 
-from clipmatch._client.uploads import absolute
+from clipmatch._client.uploads import name_of
 from clipmatch.errors import InvalidInputError
 from clipmatch.monitoring import recordings
 from clipmatch.monitoring.records import CHANNEL
@@ -57,4 +57,4 @@ class Recording:
     def time_of(self, path: str) -> datetime | None:
         if not self.time_pattern:
             return None
-        return recordings.time_in_name(str(absolute(path)), self.time_pattern, self.time_zone)
+        return recordings.time_in_name(name_of(path), self.time_pattern, self.time_zone)

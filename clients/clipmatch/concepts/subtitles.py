@@ -3,6 +3,7 @@
 import logging
 import os
 import time
+from collections.abc import Collection
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
@@ -59,23 +60,29 @@ def beside(video: Path) -> list[Path]:
     """For film.mp4: film.srt, film.en.vtt, film.mp4.srt and the like."""
     try:
         changed = video.parent.stat().st_mtime
-        listing = _by_video if time.time() - changed > _SETTLED_SECONDS else _by_video.__wrapped__
-        return listing(video.parent, changed).get(video.stem, [])
+        listing = _in_folder if time.time() - changed > _SETTLED_SECONDS else _in_folder.__wrapped__
+        return [video.parent / name for name in listing(video.parent, changed).get(video.stem, [])]
     except OSError:  # a folder may let its files be read and not be listed
         return []
 
 
 @lru_cache(16)
-def _by_video(folder: Path, _changed: float) -> dict[str, list[Path]]:
-    """Each goes to the longest name that it extends, so that part.2.srt is not part.mp4's if there is a part.2.mp4."""
-    names = sorted(os.listdir(folder))  # noqa: PTH208 (a Path for each of 100,000 files is slow)
-    subtitles = [name for name in names if name.lower().endswith(SUFFIXES)]
+def _in_folder(folder: Path, _changed: float) -> dict[str, list[str]]:
+    return by_video(os.listdir(folder))  # noqa: PTH208 (a Path for each of 100,000 files is slow)
+
+
+def by_video(names: Collection[str]) -> dict[str, list[str]]:
+    """The subtitles among the files of a folder, by the stem of their video.
+
+    Each goes to the longest name that it extends, so that part.2.srt is not part.mp4's if there is a part.2.mp4.
+    """
+    subtitles = sorted(name for name in names if name.lower().endswith(SUFFIXES))
     split = (name.rpartition(".") for name in (names if subtitles else ()))
     stems = {stem for stem, _, suffix in split if f".{suffix.lower()}" in MEDIA_SUFFIXES}
-    found: dict[str, list[Path]] = {}
+    found: dict[str, list[str]] = {}
     for name in subtitles:
         stem = name
         while stem and stem not in stems:
             stem = stem.rpartition(".")[0]
-        found.setdefault(stem, []).append(folder / name)
+        found.setdefault(stem, []).append(name)
     return found

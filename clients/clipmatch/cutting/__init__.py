@@ -17,8 +17,8 @@ def cut(
 ) -> Written:
     """Writes the frames from `start` up to `end`, with their sound. The output appears whole or not at all.
 
-    `file` is a path, or a seekable binary file object. Times are those of results: seconds from the first shown frame.
-    `program` chooses a programme of a transport stream.
+    `file` is a path, an s3:// URL or a seekable binary file object. Times are those of results: seconds from the first
+    shown frame. `program` chooses a programme of a transport stream.
     """
     return save_pieces([Piece(file, start, end, program=program)], Path(output))
 

@@ -1,14 +1,16 @@
 """What is cut, what was written, and where the file of a library video is."""
 
 import os
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
-from clipmatch.errors import InvalidInputError, NotFoundError
+from clipmatch._util.file_state import FileState
+from clipmatch.buckets import S3Object, client, objects
+from clipmatch.errors import ClipmatchError, InvalidInputError, NotFoundError
 from clipmatch.records import Record, Video
 
-File = str | os.PathLike[str] | BinaryIO
+File = str | os.PathLike[str] | S3Object | BinaryIO
 
 
 class SeekPoint(NamedTuple):
@@ -56,8 +58,15 @@ class Written(Record):
         return {"start": self.start, "end": self.end, "frames": self.frames, "has_sound": self.has_sound}
 
 
-def file_of(video: Video) -> Path | None:
-    """The file that a video was added from or is named after, if this machine has it and it has kept its size."""
+def file_of(video: Video) -> Path | S3Object | None:
+    """The file that a video was added from or is named after, if this machine has it and it has kept its size.
+
+    An object is not looked at here. Reading it fails unless it is the version that was added.
+    """
+    if added := objects.added_from(video.origin):
+        # A store can have several addresses, but a key from a private store is never sent to AWS.
+        is_at_hand = bool(added[0]) == bool(client.endpoint()) and not video.file_missing
+        return replace(added[1], known=FileState(video.size_bytes, 0, video.revision)) if is_at_hand else None
     path = _local_path(video) or Path(video.name)
     try:
         is_unchanged = path.is_absolute() and path.is_file() and path.stat().st_size == video.size_bytes
@@ -67,14 +76,23 @@ def file_of(video: Video) -> Path | None:
 
 
 def has_changed(video: Video) -> bool:
-    """Whether a video was added from this machine, and its file is no longer what it was."""
+    """Whether a video was added from this machine or from a bucket, and its file may no longer be what it was."""
+    if isinstance(file := file_of(video), S3Object):
+        try:
+            return file.pinned().state().revision != video.revision
+        except (OSError, ClipmatchError):
+            return True
     return bool(_local_path(video)) and not file_of(video)
 
 
-def required_file_of(video: Video) -> Path:
-    if not (file := file_of(video)):
-        raise NotFoundError(f"{video.name}: its file is not on this machine, or has changed since it was added.")
-    return file
+def required_file_of(video: Video) -> Path | S3Object:
+    if file := file_of(video):
+        return file
+    cause = "its file is not on this machine, or has changed since it was added"
+    if added := objects.added_from(video.origin):
+        remedy = f"set AWS_ENDPOINT_URL to {added[0]}" if added[0] else "unset AWS_ENDPOINT_URL"
+        cause = "its object has been deleted" if video.file_missing else f"it lies in another store; {remedy}"
+    raise NotFoundError(f"{video.name}: {cause}.")
 
 
 def piece_of(video: Video, start: float, end: float | None) -> Piece:

@@ -10,6 +10,7 @@ from typing import Any
 
 import av
 
+from clipmatch.buckets import S3Object, object_of
 from clipmatch.cutting.files import File
 from clipmatch.errors import reading
 from clipmatch.media.file import MediaFile
@@ -21,10 +22,11 @@ _MAX_FAILED_READS = 1000  # in a row
 
 @contextmanager
 def open_media(file: File, program: int = 0) -> Iterator[MediaFile]:
-    """Takes a path or a seekable binary file object. The file can name no other file or URL."""
+    """Takes a path, an object in a bucket or a seekable binary file object. The file can name no other file or URL."""
     with ExitStack() as cleanup:
         with reading():
-            stream = cleanup.enter_context(Path(file).open("rb")) if isinstance(file, str | os.PathLike) else file
+            place = object_of(file) or (Path(file) if isinstance(file, str | os.PathLike) else file)
+            stream = cleanup.enter_context(place.open("rb")) if isinstance(place, Path | S3Object) else place
             media = cleanup.enter_context(closing(MediaFile(stream, program)))
         yield media
 

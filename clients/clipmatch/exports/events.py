@@ -10,6 +10,7 @@ from urllib.parse import quote
 from clipmatch._client import convert, uploads
 from clipmatch._util.formatting import remarks
 from clipmatch._util.timecodes import Clock, clock_of
+from clipmatch.buckets import is_url
 from clipmatch.records import Hit, InLibrary, Media, Shot, Source
 from clipmatch.render.answers import Answer, Export
 
@@ -30,7 +31,7 @@ class Event:
     @property
     def url(self) -> str:
         path = Path(self.video)
-        return path.as_uri() if path.is_absolute() else quote(self.video)
+        return path.as_uri() if path.is_absolute() else quote(self.video, safe="/:" if is_url(self.video) else "/")
 
     @property
     def media_frames(self) -> int:
@@ -141,4 +142,4 @@ def _starting_by(event: Event, frame: int) -> Event:
 def _whole_name(export: Export, answer: Answer) -> str:
     if isinstance(answer.query, InLibrary):
         return export.library.get(answer.query.name).name
-    return convert.text(str(uploads.absolute(answer.query)) if isinstance(answer.query, str) else answer.name)
+    return convert.text(uploads.name_of(answer.query) if isinstance(answer.query, str) else answer.name)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from clipmatch import cutting
 from clipmatch._util.text_files import read_text
+from clipmatch.buckets import object_of
 from clipmatch.concepts import subtitles
 from clipmatch.concepts.records import Annotation
 from clipmatch.concepts.words import spoken_words, without_markup, words
@@ -43,8 +44,9 @@ class Quotes:
     def _read_attached(self, collection: str, video: str) -> list[Annotation]:
         cues, library = [], holder_of(self._library, collection)
         for attachment in library.attachments(Filter(glob.escape(video))):
-            path = Path(attachment.name)
-            if attachment.video == video and path.is_absolute() and path.suffix.lower() in subtitles.SUFFIXES:
+            path = object_of(attachment.name) or Path(attachment.name)
+            is_file = not isinstance(path, Path) or path.is_absolute()
+            if attachment.video == video and is_file and attachment.name.lower().endswith(subtitles.SUFFIXES):
                 with suppress(ClipmatchError):  # the file has gone, or lies on another machine
                     read = subtitles.read_subtitles(read_text(path, "UTF-8"))
                     cues += subtitles.on_clock_of(library.get(video), read)

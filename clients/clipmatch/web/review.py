@@ -9,6 +9,7 @@ from functools import cache
 from itertools import groupby
 from pathlib import Path
 
+from clipmatch.buckets import S3Object
 from clipmatch.cutting.files import file_of, has_changed
 from clipmatch.duplicates.records import Duplicate
 from clipmatch.errors import InvalidInputError, PreconditionError
@@ -128,9 +129,9 @@ class Review:
         for video in [each for each in kept if not each.file_missing] or kept:
             if not self._unchanged(video):
                 raise InvalidInputError(f"{subject}: {video.name} is missing or has changed.")
-        kept_files = {file.resolve() for file in map(file_of, kept) if file}
+        kept_files = {_resolved(file) for file in map(file_of, kept) if file}
         for name in discarded:
-            if (file := file_of(group.videos[name])) and file.resolve() in kept_files:
+            if (file := file_of(group.videos[name])) and _resolved(file) in kept_files:
                 raise InvalidInputError(f"{subject}: {name} is the very file of a copy that you keep.")
 
     def _unchanged(self, video: Video) -> Video | None:
@@ -156,3 +157,7 @@ class Review:
             videos = {video.name: video for pair in listed for video in (facts(pair.query), pair.video_info)}
             groups.append(Group(videos, listed))
         return groups
+
+
+def _resolved(file: Path | S3Object) -> Path | S3Object:
+    return file.resolve() if isinstance(file, Path) else file

@@ -59,3 +59,25 @@ services:
     { replicas: 2, maxReplicas: 8, scratch: 20Gi, resources: { requests: { cpu: "1", memory: 2Gi }, limits: { memory: 4Gi } } }
   matching:
     { replicas: 2, maxReplicas: 16, scratch: 64Mi, resources: { requests: { cpu: "1", memory: 512Mi }, limits: { memory: 2Gi } } }
+
+# Index replicas of their own for some collections, which they alone load. The `index` above serves the rest.
+# A collection belongs to the first group that it fits. A group has the settings of `index`, and may override them.
+# `cacheMb`, here or in `index`, is the memory for vector indexes: about 1 for each hour of video, and 1200 if unset.
+indexGroups: []
+#  - { name: "2025", collections: ["tv-2025-*"], cacheMb: 6000, resources: { requests: { memory: 10Gi }, limits: { memory: 12Gi } } }
+
+# Buckets to add to the library. Each pod takes one share of the objects, and reads, decodes and stores them itself,
+# with the credentials of `s3`. A source with a `schedule` is a CronJob, and any other a Job that runs once.
+ingest:
+  sources: {}
+  #  archive: { source: s3://media/archive, collection: archive, shards: 100 }
+  #  tv: { source: s3://media/tv, collection: tv-2026, schedule: "*/30 * * * *", args: [--time-pattern=%Y%m%d-%H%M%S] }
+  # Each source may override these.
+  defaults:
+    collection: default
+    shards: 4
+    parallelism: 0  # pods at once; 0 is one for each shard
+    retries: 5  # of each shard
+    args: []  # further options of `clipmatch add`
+    scratch: 100Gi  # for the objects that are being decoded: one for each core, and one more
+    resources: { requests: { cpu: "2", memory: 2Gi }, limits: { memory: 8Gi } }

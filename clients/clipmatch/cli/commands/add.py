@@ -1,12 +1,16 @@
 """`clipmatch add`."""
 
 import os
+import re
 import sys
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated
+from typing import IO, Annotated
 
 import typer
 
+from clipmatch._util.selectors import several_for_one
+from clipmatch.buckets import S3Object
 from clipmatch.cli.batch import Batch
 from clipmatch.cli.commands.videos import video_printer
 from clipmatch.cli.options import Exclude, Json, NewLabels, RecordedAt, Target, parse_labels
@@ -14,12 +18,25 @@ from clipmatch.cli.output import complain, warn_of_damage
 from clipmatch.cli.programs import ProgramNumber, with_program
 from clipmatch.cli.progress import OnProgress
 from clipmatch.cli.recordings import Recording
+from clipmatch.errors import InvalidInputError
 from clipmatch.folders import IMAGE_SUFFIXES
 from clipmatch.records import Video
+from clipmatch.shards import Shard
+
+
+def _shard(text: str) -> Shard:
+    if not (numbers := re.fullmatch(r"\s*(\d{1,9})\s*/\s*(\d{1,9})\s*", text)):
+        raise typer.BadParameter(f"write {text!r} as I/N, such as 0/4")
+    try:
+        return Shard(int(numbers[1]), int(numbers[2]))
+    except InvalidInputError as error:
+        raise typer.BadParameter(str(error)) from None
 
 
 def add(
-    paths: Annotated[list[str], typer.Argument(metavar="PATH", help="Files and folders; - is standard input.")],
+    paths: Annotated[
+        list[str], typer.Argument(metavar="PATH", help="Files, folders or s3://BUCKET/PREFIX; - is standard input.")
+    ],
     *,
     name: Annotated[str, typer.Option(help="The name of the one file, instead of its absolute path.")] = "",
     labels: NewLabels = None,
@@ -32,6 +49,10 @@ def add(
     follow: Annotated[
         bool, typer.Option("--follow", help="Go on running, and add the folders' files as they come, change or move.")
     ] = False,
+    shard: Annotated[
+        Shard | None,
+        typer.Option(parser=_shard, metavar="I/N", help="Take only share I, counted from 0, of N stable shares."),
+    ] = None,
     as_json: Json = False,
     recording: Recording,
     target: Target,
@@ -42,11 +63,18 @@ def add(
         raise typer.BadParameter("give --recorded-at or --time-pattern, not both")
     if follow and (name or replace or not all(map(os.path.isdir, paths))):
         raise typer.BadParameter("--follow takes folders only, and neither --name nor --replace")
+    if shard and "-" in paths:
+        raise typer.BadParameter("--shard divides files and objects, and not standard input")
+    if target.spans_collections:
+        raise typer.BadParameter(several_for_one(target.selector))
     print_video = video_printer(as_json)
 
     def show(path: str, video: Video) -> None:
         print_video(video)
         warn_of_damage(path, video)
+
+    def share_of(files: Iterable[str]) -> list[str]:
+        return [file for file in files if shard is None or file in shard]
 
     with Batch() as batch:
         files = [] if follow else list(dict.fromkeys(batch.files(paths, exclude)))
@@ -55,9 +83,9 @@ def add(
         with target.open(create=True) as library:
 
             def store(path: str, on_progress: OnProgress) -> Video:
-                file = with_program(sys.stdin.buffer if path == "-" else path, program)
+                file: str | S3Object | IO[bytes] = sys.stdin.buffer if path == "-" else batch.objects.get(path, path)
                 return library.add(
-                    file,
+                    with_program(file, program),
                     name=name,
                     labels=new_labels,
                     recorded_at=recorded_at or recording.time_of(name or path),
@@ -66,12 +94,12 @@ def add(
                 )
 
             # Images that arrive together share a commit. A server's queue would refuse so many at once.
-            batch.as_done(files, store, show, lambda path: not target.address and _is_image(path))
+            batch.as_done(share_of(files), store, show, lambda path: not target.address and _is_image(path))
             if follow:
                 from clipmatch.following import follow as follow_folders  # `--help` has no use for what it loads
 
                 for ready in follow_folders(paths, exclude or (), _warn_of_folder):
-                    batch.as_done(list(map(str, ready)), store, show)
+                    batch.as_done(share_of(map(str, ready)), store, show)
 
 
 def _is_image(path: str) -> bool:

@@ -8,17 +8,20 @@ import typer
 
 from clipmatch import cutting
 from clipmatch._util.formatting import clock, printable
+from clipmatch.buckets import is_url
 from clipmatch.cli.batch import Batch
 from clipmatch.cli.options import Json, Target, parse_seconds
 from clipmatch.cli.output import complain, print_json
-from clipmatch.cutting.files import Piece, piece_of
+from clipmatch.cutting.files import Piece, file_of, has_changed, piece_of
 from clipmatch.errors import InvalidInputError, NotFoundError
 
 _ROUNDING = 0.002  # seconds
 
 
 def cut(
-    video: Annotated[str, typer.Argument(metavar="VIDEO", help="A file, or the name of a video of the library.")],
+    video: Annotated[
+        str, typer.Argument(metavar="VIDEO", help="A file, an s3:// URL, or the name of a video of the library.")
+    ],
     *,
     output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE.mp4", help="The clip to write.")],
     start: Annotated[
@@ -56,7 +59,12 @@ def _piece(video: str, start: float, end: float | None, program: int, target: Ta
         with target.open() as library:
             found = library.get(video)
     except NotFoundError as error:
+        if is_url(video):
+            return Piece(video, start, end, program=program)
         raise InvalidInputError(f"No such file. {error}", "UNREADABLE") from None
+    # The library knows an object's length, which spares reading a long transport stream from its start.
+    if is_url(video) and (program not in (0, found.program) or not file_of(found) or has_changed(found)):
+        return Piece(video, start, end, program=program)
     if program not in (0, found.program):
         raise InvalidInputError("--program is for files. A video of the library is cut from the one that was added.")
     return piece_of(found, start, end)

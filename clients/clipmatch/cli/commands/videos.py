@@ -12,6 +12,7 @@ import typer
 
 import clipmatch
 from clipmatch._util.formatting import clock, local_time
+from clipmatch.buckets import object_of
 from clipmatch.cli.batch import Batch
 from clipmatch.cli.options import Json, NewLabels, RecordedAt, Selection, Target, parse_clock_time, parse_labels
 from clipmatch.cli.output import Table, complain, print_json
@@ -138,13 +139,14 @@ def _chosen(
 
 def _within(library: "clipmatch.Library", argument: str, replaced: bool) -> list[str]:
     """The videos in a folder, which need not exist any more. Anything else stands for itself."""
-    folder = os.path.abspath(argument)  # noqa: PTH100 (a link keeps its name)
+    stored = object_of(argument)
+    folder = stored.name.removesuffix("/") if stored else os.path.abspath(argument)  # noqa: PTH100 (keeps a link)
     if not argument or os.path.isfile(argument):  # noqa: PTH113
         return [argument]
     with suppress(NotFoundError):
         if library.get(argument).name in (argument, folder):
             return [argument]
-    inside = Filter(f"{glob.escape(folder)}{os.sep}*")
+    inside = Filter(f"{glob.escape(folder)}{'/' if stored else os.sep}*")
     set_aside = library.videos(replace(inside, replaced=True)) if replaced else ()
     return [video.name for video in (*set_aside, *library.videos(inside))] or [argument]
 

@@ -50,7 +50,11 @@ def image() -> Response:
     path, name = _dropped() if "drop" in request.args else (required_file_of(required_video(request.args["video"])), "")
     kind = mimetypes.guess_type(name or path.name)[0] or ""
     is_harmless = kind.startswith("image/") and not kind.endswith("+xml")
-    return send_file(path, kind if is_harmless else "application/octet-stream", download_name="image")
+    return send_file(
+        path if isinstance(path, Path) else path.open(),
+        kind if is_harmless else "application/octet-stream",
+        download_name="image",
+    )
 
 
 @blueprint.get("/clip")

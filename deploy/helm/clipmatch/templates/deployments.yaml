@@ -8,13 +8,14 @@ kind: ServiceAccount
 metadata:
   name: {{ $name }}-index
   annotations: {{ toJson .Values.s3.serviceAccountAnnotations }}
-{{- range $service, $settings := .Values.services }}
-{{- $labels := include "clipmatch.labels" (list $ $service) }}
+{{- range $workload, $settings := include "clipmatch.workloads" . | fromYaml }}
+{{- $service := $settings.service }}
+{{- $labels := include "clipmatch.labels" (list $ $workload) }}
 ---
 apiVersion: apps/v1
 kind: Deployment
 metadata:
-  name: {{ $name }}-{{ $service }}
+  name: {{ $name }}-{{ $workload }}
   labels: {{ $labels }}
 spec:
   {{- if not $.Values.autoscaling.enabled }}
@@ -32,16 +33,8 @@ spec:
       {{- if eq $service "index" }}
       serviceAccountName: {{ $name }}-index
       {{- end }}
-      automountServiceAccountToken: false
-      enableServiceLinks: false
-      imagePullSecrets: {{ toJson $.Values.image.pullSecrets }}
+      {{- include "clipmatch.pod" $ | nindent 6 }}
       terminationGracePeriodSeconds: {{ add $.Values.drainSeconds 10 }}
-      securityContext:
-        runAsNonRoot: true
-        runAsUser: 10001
-        runAsGroup: 10001
-        fsGroup: 10001
-        seccompProfile: { type: RuntimeDefault }
       topologySpreadConstraints:
         - maxSkew: 1
           topologyKey: kubernetes.io/hostname
@@ -50,7 +43,7 @@ spec:
             matchLabels: {{ $labels }}
       containers:
         - name: {{ $service }}
-          image: "{{ $.Values.image.repository }}:{{ $.Values.image.tag | default $.Chart.AppVersion }}"
+          image: {{ include "clipmatch.image" $ }}
           args:
             - serve
             - {{ $service }}
@@ -67,6 +60,11 @@ spec:
             {{- range get $calls $service | default list }}
             - --{{ . }}={{ $name }}-{{ . }}.{{ include "clipmatch.domain" $ }}:50051
             {{- end }}
+            {{- if has "index" (get $calls $service | default list) }}
+            {{- range $.Values.indexGroups }}
+            - {{ printf "--index-group=%s=%s-index-%v.%s:50051" (join "," .collections) $name .name (include "clipmatch.domain" $) | quote }}
+            {{- end }}
+            {{- end }}
             {{- if eq $service "gateway" }}
             - --tokens=/etc/clipmatch/tokens.toml
             {{- if $.Values.peersSecret }}
@@ -74,26 +72,22 @@ spec:
             {{- end }}
             {{- else if eq $service "index" }}
             - {{ printf "--library=%s" $.Values.library | quote }}
+            {{- with $settings.collections }}
+            - {{ print "--collections=" (join "," .) | quote }}
+            {{- end }}
+            {{- with $settings.except }}
+            - {{ print "--except-collections=" (join "," .) | quote }}
+            {{- end }}
             {{- end }}
           env:
             - { name: POD_IP, valueFrom: { fieldRef: { fieldPath: status.podIP } } }
-            {{- /* A request alone is no quota, so the process could not find it out, and would use all of the node's. */}}
-            {{- if and (dig "resources" "requests" "cpu" "" $settings) (not (dig "resources" "limits" "cpu" "" $settings)) }}
-            - { name: CLIPMATCH_CORES, valueFrom: { resourceFieldRef: { resource: requests.cpu } } }
+            {{- include "clipmatch.cores" $settings | nindent 12 }}
+            {{- with $settings.cacheMb }}
+            - { name: CLIPMATCH_INDEX_CACHE_MB, value: "{{ int . }}" }
             {{- end }}
-            {{- if eq $service "index" }}
-            {{- with $.Values.s3 }}
-            - { name: AWS_REGION, value: {{ quote .region }} }
-            {{- if .endpoint }}
-            - { name: AWS_ENDPOINT_URL, value: {{ quote .endpoint }} }
-            {{- end }}
-            {{- if .credentialsSecret }}
-            - { name: AWS_EC2_METADATA_DISABLED, value: "true" }
-          envFrom:
-            - secretRef: { name: {{ quote .credentialsSecret }} }
-            {{- end }}
-            {{- end }}
-            {{- end }}
+          {{- if eq $service "index" }}
+          {{- include "clipmatch.storeAccess" $ | indent 10 }}
+          {{- end }}
           ports:
             - { name: grpc, containerPort: 50051 }
             - { name: health, containerPort: 50052 }
@@ -103,10 +97,7 @@ spec:
           readinessProbe: { grpc: { port: 50052 }, periodSeconds: 5, timeoutSeconds: 5 }
           livenessProbe: { grpc: { port: 50052 }, periodSeconds: 20, timeoutSeconds: 10 }
           resources: {{ toJson $settings.resources }}
-          securityContext:
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities: { drop: [ALL] }
+          securityContext: {{ include "clipmatch.containerSecurity" $ }}
           volumeMounts:
             - { name: secrets, mountPath: /etc/clipmatch, readOnly: true }
             - { name: scratch, mountPath: /tmp }

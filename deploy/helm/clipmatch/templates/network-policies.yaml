@@ -3,16 +3,18 @@
 {{- if and .Values.peersSecret (not .Values.networkPolicy.peers) }}
 {{- fail "With peersSecret, set networkPolicy.peers to where the other archives are, or none could be reached" }}
 {{- end }}
-{{- range $service, $_ := .Values.services }}
+{{- $workloads := include "clipmatch.workloads" . | fromYaml }}
+{{- range $workload, $settings := $workloads }}
+{{- $service := $settings.service }}
 {{- $peers := and (eq $service "gateway") $.Values.peersSecret $.Values.networkPolicy.peers }}
 ---
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:
-  name: {{ include "clipmatch.name" $ }}-{{ $service }}
+  name: {{ include "clipmatch.name" $ }}-{{ $workload }}
 spec:
   podSelector:
-    matchLabels: {{ include "clipmatch.labels" (list $ $service) }}
+    matchLabels: {{ include "clipmatch.labels" (list $ $workload) }}
   # Only the index may reach out, to the store, and the gateway to its peers.
   # The decoder, which reads callers' files, may reach nothing.
   policyTypes: [Ingress{{ if ne $service "index" }}, Egress{{ end }}]
@@ -35,15 +37,17 @@ spec:
       from: [{ podSelector: { matchLabels: {{ include "clipmatch.labels" (list $ $caller) }} } }]
     {{- end }}
     {{- end }}
-  {{- with get $calls $service }}
+  {{- with $callees := get $calls $service }}
   egress:
     - ports: [{ port: 53, protocol: UDP }, { port: 53, protocol: TCP }]
     {{- with $peers }}
     - to: {{ toJson . }}
     {{- end }}
-    {{- range . }}
+    {{- range $callee, $its := $workloads }}
+    {{- if has $its.service $callees }}
     - ports: [{ port: 50051 }]
-      to: [{ podSelector: { matchLabels: {{ include "clipmatch.labels" (list $ .) }} } }]
+      to: [{ podSelector: { matchLabels: {{ include "clipmatch.labels" (list $ $callee) }} } }]
+    {{- end }}
     {{- end }}
   {{- end }}
 {{- end }}

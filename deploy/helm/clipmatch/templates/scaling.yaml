@@ -1,4 +1,4 @@
-{{- range $service, $settings := .Values.services }}
+{{- range $service, $settings := include "clipmatch.workloads" . | fromYaml }}
 {{- $name := printf "%s-%s" (include "clipmatch.name" $) $service }}
 ---
 apiVersion: policy/v1

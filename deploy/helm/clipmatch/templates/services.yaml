@@ -7,7 +7,7 @@ spec:
   type: {{ .Values.gatewayServiceType }}
   selector: {{ include "clipmatch.labels" (list . "gateway") }}
   ports: [{ name: grpc, port: 50051 }]
-{{- range $service, $_ := .Values.services }}
+{{- range $service, $_ := include "clipmatch.workloads" . | fromYaml }}
 ---
 # Headless: the name lists every ready pod, and callers spread their calls over them.
 apiVersion: v1
