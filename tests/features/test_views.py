@@ -73,3 +73,13 @@ def test_captions_that_outlast_the_shots_are_painted_over():
 @pytest.mark.parametrize("seeds", [range(6), [1] * 6], ids=["six shots", "one still"])
 def test_clean_pictures_have_no_overlay(seeds):
     assert find_overlay([cv2.cvtColor(scene(seed), cv2.COLOR_RGB2GRAY) for seed in seeds], Box()) is None
+
+
+def test_a_small_inset_is_found_on_a_backdrop_full_of_straight_lines():
+    page = np.zeros((144, 256), np.uint8)
+    page[:, :90], page[:, 180:] = np.arange(144)[:, None] // 9 % 2 * 255, np.arange(76) // 9 % 2 * 255
+    pictures = [np.dstack([page] * 3) for _ in range(4)]
+    for seed, picture in enumerate(pictures):
+        picture[50:91, 100:172] = cv2.resize(scene(seed), (72, 41), interpolation=cv2.INTER_AREA)
+    inset = pytest.approx((100 / 256, 50 / 144, 172 / 256, 91 / 144), abs=0.03)
+    assert all(inset in [view.region for view in views] for views in choose_views(pictures, [0] * 4, as_query=False))

@@ -2,27 +2,36 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from clipmatch_services.common.pictures import Box, Picture
+from clipmatch_services.common.rectangles import (
+    MAX_AREA,
+    MIN_EVIDENCE,
+    MIN_SIDE,
+    Evidence,
+    straight_edges,
+    widescreen_inset,
+)
 
 _LINES = 6  # candidate edges in each direction, besides the frame's own
-_SMALLEST_SIDE = 0.22
-MAX_AREA = 0.7  # a larger inset is most of the frame, and the whole frame's descriptor finds it
-MIN_EVIDENCE = 0.4  # along the faintest side
 _DISTINCT = 0.15
-_NOISE = 2.0  # grey levels
-
-Evidence = NDArray[np.float32]
+_CLEAR = 0.58  # ordinary footage seldom has so much evidence on all four sides of a 16:9 rectangle
 
 
-def find_insets(greys: Sequence[Picture], most: int) -> list[Box]:
-    """The rectangles that these frames share, clearest first: up to `most`, or all the panes of a split screen."""
+class Inset(NamedTuple):
+    region: Box
+    is_likely: bool  # a library stores only these, while a query tries them all
+
+
+def find_insets(greys: Sequence[Picture]) -> list[Inset]:
+    """The two clearest rectangles in these frames and a clear widescreen one, or the panes of a split screen."""
     height, width = greys[0].shape
-    across, down = _steps(greys), _steps([np.asarray(cv2.transpose(grey), np.uint8) for grey in greys])
+    across, down = straight_edges(greys)
     (tops, bottoms), (lefts, rights) = _edge_pairs(across), _edge_pairs(down)
     sides = np.stack(
         [
@@ -38,12 +47,17 @@ def find_insets(greys: Sequence[Picture], most: int) -> list[Box]:
     # The frame's own edges are always there, so they count for less than a clear edge inside it.
     merit = np.where(plausible, np.where(sides == 1, MIN_EVIDENCE, sides).mean(axis=0) + sides.min(axis=0), 0)
     insets: list[Box] = []
-    while len(insets) < most and merit.any():
+    while len(insets) < 2 and merit.any():
         row, column = np.unravel_index(merit.argmax(), merit.shape)
         insets.append(Box(lefts[column] / width, tops[row] / height, rights[column] / width, bottoms[row] / height))
         rows = np.abs(tops - tops[row]) + np.abs(bottoms - bottoms[row]) < _DISTINCT * height
         merit[np.ix_(rows, np.abs(lefts - lefts[column]) + np.abs(rights - rights[column]) < _DISTINCT * width)] = 0
-    return _panes(insets[0], across, down) or insets if insets else []
+    if insets and (panes := _panes(insets[0], across, down)):
+        return [Inset(pane, True) for pane in panes]
+    # A backdrop full of straight lines outvotes a small inset's, but seldom frames a 16:9 rectangle clearly.
+    widescreen, faintest = widescreen_inset(across, down)
+    likely = [*insets[:1], *([widescreen] if faintest >= _CLEAR else [])]
+    return [*(Inset(box, True) for box in likely), *(Inset(box, False) for box in insets[1:])]
 
 
 def _panes(first: Box, across: Evidence, down: Evidence) -> list[Box]:
@@ -57,25 +71,12 @@ def _panes(first: Box, across: Evidence, down: Evidence) -> list[Box]:
     return [Box(left, top, right, bottom) for left, right in pairwise(xs) for top, bottom in pairwise(ys)]
 
 
-def _steps(greys: Sequence[Picture]) -> Evidence:
-    """For each gap between rows, 0 to 1: how much the step there stands out from the steps beside it, on average."""
-    height, width = greys[0].shape
-    evidence = np.zeros((height + 1, width), np.float32)
-    for grey in greys if height > 7 else ():
-        step = cv2.absdiff(grey[2:], grey[:-2])
-        excess = cv2.addWeighted(step[2:-2], 1, cv2.min(step[4:], step[:-4]), -1.5, 0)
-        cv2.accumulate(cv2.divide(excess, cv2.convertScaleAbs(step[2:-2], beta=_NOISE), scale=255), evidence[3:-4])
-    evidence *= 1 / (255 * len(greys))
-    evidence[[0, -1]] = 1
-    return evidence
-
-
 def _edge_pairs(evidence: Evidence) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
     """Every pair of the clearest lines that lie far enough apart."""
-    clarity = cv2.blur(evidence, (round(1.5 * _SMALLEST_SIDE * evidence.shape[1]), 1)).max(axis=1)
+    clarity = cv2.blur(evidence, (round(1.5 * MIN_SIDE * evidence.shape[1]), 1)).max(axis=1)
     peaks = np.flatnonzero(clarity >= cv2.dilate(clarity, np.ones((3, 1), np.uint8)).ravel())
     lines = peaks[np.argsort(-clarity[peaks])[: _LINES + 2]]
-    first, second = np.nonzero(lines - lines[:, None] >= _SMALLEST_SIDE * len(evidence))
+    first, second = np.nonzero(lines - lines[:, None] >= MIN_SIDE * len(evidence))
     return lines[first], lines[second]
 
 

@@ -8,14 +8,13 @@ import numpy as np
 
 from clipmatch_services.common.pictures import Box, Picture
 from clipmatch_services.features.copy.borders import is_blank, without_borders
-from clipmatch_services.features.copy.insets import find_insets
+from clipmatch_services.features.copy.insets import Inset, find_insets
 from clipmatch_services.features.copy.overlays import Overlay, find_overlay
 
 _UPRIGHT_ASPECT = 9 / 16
 _ZOOM_MARGIN = 0.13  # the middle of the picture is what a crop keeps, and what banners leave free
 _INSET_KEYFRAMES = 5  # enough to tell an inset's edges from the scene's, few enough to catch a brief inset
 _MANY_KEYFRAMES = 7  # of so many, turned views of every other one in a shot are enough for MM
-_QUERY_INSETS = 2  # the library stores one, or the four panes of a split screen
 _SAME_EDGE = 0.05
 
 
@@ -41,7 +40,7 @@ def choose_views(pictures: Sequence[Picture], shots: Sequence[int], as_query: bo
         # Borders have straight edges too, and clearer ones: look inside them.
         inside = _hull([wholes[index] for index in group])
         alike = [inside.cut(greys[index]) for index in group if greys[index].shape == greys[group[0]].shape]
-        insets = [inside.part(inset) for inset in find_insets(alike, most=_QUERY_INSETS if as_query else 1)]
+        insets = [inset._replace(region=inside.part(inset.region)) for inset in find_insets(alike)]
         for index in group:
             chosen = _views(greys[index], wholes[index], insets, index)
             if len(wholes) >= _MANY_KEYFRAMES and index % 2 and shots[index] == shots[index - 1]:
@@ -62,7 +61,7 @@ def _overlay(greys: Sequence[Picture], wholes: dict[int, Box]) -> Overlay | None
     return find_overlay(pictures, _hull(list(wholes.values()))) if is_one_size else None
 
 
-def _views(grey: Picture, whole: Box, insets: list[Box], index: int) -> list[View]:
+def _views(grey: Picture, whole: Box, insets: list[Inset], index: int) -> list[View]:
     middle = whole.part(Box(_ZOOM_MARGIN, _ZOOM_MARGIN, 1 - _ZOOM_MARGIN, 1 - _ZOOM_MARGIN))
     views = [View(whole), View(middle), *(View(whole, query_only=True, quarter_turns=turns) for turns in (1, 2, 3))]
     height, width = whole.cut(grey).shape
@@ -74,9 +73,10 @@ def _views(grey: Picture, whole: Box, insets: list[Box], index: int) -> list[Vie
     elif (share := width * _UPRIGHT_ASPECT / height) < 0.5:
         # A wide picture on a blur of itself.
         views.append(View(whole.part(Box(0, (1 - share) / 2, 1, (1 + share) / 2))))
-    for rank, inset in enumerate(insets):
-        if all(np.abs(np.subtract(inset, view.region)).max() > _SAME_EDGE for view in views if not view.query_only):
-            views += (
-                [] if is_blank(inset.cut(grey)) else [View(inset, query_only=rank > 0 and len(insets) <= _QUERY_INSETS)]
-            )
+    for region, is_likely in insets:
+        is_new = all(
+            np.abs(np.subtract(region, view.region)).max() > _SAME_EDGE for view in views if not view.query_only
+        )
+        if is_new and not is_blank(region.cut(grey)):
+            views.append(View(region, query_only=not is_likely))
     return views

@@ -13,7 +13,7 @@ from clipmatch_services.matching.counts import StageCounts
 from clipmatch_services.matching.fingerprint import FingerprintWindow, Keyframe
 from clipmatch_services.matching.reference import Reference
 from clipmatch_services.matching.retrieve.candidates import Candidate, retrieve
-from clipmatch_services.matching.retrieve.views import changing_part, coarsened, cut_out, fixed_views
+from clipmatch_services.matching.retrieve.views import changing_part, coarsened, cut_out, fixed_views, framed_part
 from clipmatch_services.matching.spans import Span
 
 Describe = Callable[[Sequence[Picture]], NDArray[np.float16]]  # a descriptor for each picture
@@ -42,7 +42,11 @@ def _with_extra_views(
     pictures = [decode_jpeg(keyframe.jpeg) for keyframe in keyframes]
     height, width = pictures[0].shape[:2]
     dealt, changing = fixed_views(width / height) * rounds, changing_part(pictures)
-    views = {index: [*dealt[turn :: len(chosen)], *changing] for turn, index in enumerate(chosen)}
+    fixed_inset = framed_part(pictures)  # an inset that moves is sought in each keyframe alone
+    views = {
+        index: [*dealt[turn :: len(chosen)], *changing, *{fixed_inset, framed_part([pictures[index]])}]
+        for turn, index in enumerate(chosen)
+    }
     parts = []
     for index, own in views.items():
         whole = keyframes[index].views[0]

@@ -1,4 +1,4 @@
-"""The extra views of a second look: turned pictures, tiles, and the part of the frame that changes."""
+"""The extra views of a second look: turned pictures, tiles, insets, and the part of the frame that changes."""
 
 from collections.abc import Sequence
 from functools import cache
@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 from clipmatch_services.common.pictures import Box, Picture
+from clipmatch_services.common.rectangles import straight_edges, widescreen_inset
 from clipmatch_services.matching.config import RetrieveSettings
 from clipmatch_services.matching.fingerprint import View
 from clipmatch_services.matching.transform import SpatialTransform, from_pixels
@@ -49,6 +50,12 @@ def changing_part(pictures: Sequence[Picture]) -> list[View]:
     rows, columns = change.shape
     box = Box(left / columns, top / rows, (left + width) / columns, (top + height) / rows)
     return [View(box)] if min(width, height) > len(holes) else []
+
+
+def framed_part(pictures: Sequence[Picture]) -> View:
+    """Where these keyframes most likely hold a widescreen inset."""
+    greys = [cv2.cvtColor(picture, cv2.COLOR_BGR2GRAY) for picture in pictures if picture.shape == pictures[0].shape]
+    return View(widescreen_inset(*straight_edges([np.asarray(grey, np.uint8) for grey in greys]))[0])
 
 
 def cut_out(view: View, picture: Picture) -> Picture:

@@ -1,0 +1,62 @@
+"""Straight edges that stay put from keyframe to keyframe, and the widescreen rectangle that they frame best."""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from clipmatch_services.common.pictures import Box, Picture
+
+MIN_SIDE = 0.22  # of an inset, as a share of the frame's
+MAX_AREA = 0.7  # a larger inset is most of the frame, and the whole frame's descriptor finds it
+MIN_EVIDENCE = 0.4  # along an inset's faintest side
+_NOISE = 2.0  # grey levels
+
+Evidence = NDArray[np.float32]
+
+
+def straight_edges(greys: Sequence[Picture]) -> tuple[Evidence, Evidence]:
+    """The evidence of an edge along each gap between rows, and along each gap between columns."""
+    return _steps(greys), _steps([np.asarray(cv2.transpose(grey), np.uint8) for grey in greys])
+
+
+def widescreen_inset(across: Evidence, down: Evidence) -> tuple[Box, float]:
+    """The 16:9 rectangle with the clearest sides, and the evidence along its faintest.
+
+    Its shape tells it from the backdrop's own lines, so every place and size can be tried, two pixels apart.
+    """
+    height, width = down.shape[1], across.shape[1]
+    rows, columns = _running_sums(across), _running_sums(down).T.copy()
+    best, most = (Box(), 0.0), 0.0
+    widest = min(width, height * 16 / 9, (MAX_AREA * width * height * 16 / 9) ** 0.5)
+    for wide in range(max(2, round(MIN_SIDE * width / 2)), int(widest / 2) - 1):
+        high = round(wide * 9 / 16)
+        level, upright = (rows[:, wide:] - rows[:, :-wide]) / wide, (columns[high:] - columns[:-high]) / high
+        top, bottom, left, right = level[:-high], level[high:], upright[:, :-wide], upright[:, wide:]
+        faintest = np.minimum(np.minimum(top, bottom), np.minimum(left, right))
+        _, merit, _, (x, y) = cv2.minMaxLoc(faintest + (top + bottom + left + right) / 4)
+        if merit > most:
+            box = Box(2 * x / width, 2 * y / height, 2 * (x + wide) / width, 2 * (y + high) / height)
+            best, most = (box, float(faintest[y, x])), merit
+    return best
+
+
+def _running_sums(evidence: Evidence) -> Evidence:
+    """Along every other line, at every other pixel. The frame's own edges count as faint ones."""
+    near = np.asarray(cv2.dilate(evidence[1:-1], np.ones((3, 1), np.uint8)), np.float32)
+    lines = np.pad(near, ((1, 1), (0, 0)), constant_values=MIN_EVIDENCE)[::2]
+    return np.asarray(np.pad(lines.cumsum(axis=1), ((0, 0), (1, 0)))[:, ::2] / 2, np.float32)
+
+
+def _steps(greys: Sequence[Picture]) -> Evidence:
+    """For each gap between rows, 0 to 1: how much the step there stands out from the steps beside it, on average."""
+    height, width = greys[0].shape
+    evidence = np.zeros((height + 1, width), np.float32)
+    for grey in greys if height > 7 else ():
+        step = cv2.absdiff(grey[2:], grey[:-2])
+        excess = cv2.addWeighted(step[2:-2], 1, cv2.min(step[4:], step[:-4]), -1.5, 0)
+        cv2.accumulate(cv2.divide(excess, cv2.convertScaleAbs(step[2:-2], beta=_NOISE), scale=255), evidence[3:-4])
+    evidence *= 1 / (255 * len(greys))
+    evidence[[0, -1]] = 1
+    return evidence
