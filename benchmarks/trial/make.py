@@ -138,12 +138,12 @@ class Trials:
             for name in (None, None, rng.choice(list(EFFECTS)), rng.choice(list(EFFECTS))):
                 clip = self._foreign(rng.randint(4 * FPS, 15 * FPS))
                 self._query("absent", [clip], [], **(self._effect(name, clip) if name else {}))
-            self._montage()
+            self.montage()
         for _ in range(count):
             clip, span = self._clip(seconds=(4, 8), shots=1, most=1)
             self._query("take", [clip], [span], **self._effect(rng.choice(["colour", "crop", "overlay"]), clip))
 
-    def _montage(self) -> None:
+    def montage(self) -> None:
         """A trailer-like edit: single shots from all over the library, and some from outside."""
         pieces: list[Piece] = []
         sources = []
@@ -201,12 +201,18 @@ def main() -> None:
     parser.add_argument("out", type=Path)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--count", type=int, default=12, help="queries of each family")
+    parser.add_argument("--montages", type=int, help="make this many montages and no other query, for a fit")
     args = parser.parse_args()
     with ThreadPoolExecutor(2) as pool:
         films = list(pool.map(Film.read, sorted(args.films.glob("*.mp4"))))
         trials = Trials(films, args.out, Random(args.seed), pool)
         trials.library()
-        trials.queries(args.count)
+        if args.montages:
+            trials.rng = Random(1000 + args.seed)
+            for _ in range(args.montages):
+                trials.montage()
+        else:
+            trials.queries(args.count)
         for job in trials.jobs:
             job.result()
     (args.out / "truth.json").write_text(json.dumps(trials.truth, indent=1))
