@@ -41,7 +41,10 @@ AGREEMENT = (
     *("local_mean_removed", "robust_motion", "robust_mean_removed", "best_cells", "worst_cells", "worst_frames"),
     *("adjoining", "rest_found", "nearby", "shared_detail", "contained_detail", "coarse_detail"),
 )
-DOUBTS = "unmatched", "retimed", "warped", "drifts", "rivals", "rival_margin", "descriptor_margin", "conflicting_detail"
+DOUBTS = (
+    *("unmatched", "retimed", "warped", "drifts", "rivals", "rival_margin", "descriptor_margin", "conflicting_detail"),
+    *("motion_shortfall", "appearance_shortfall", "reframing"),
+)
 DESIGNS = {
     "boundaries": Design(
         BoundaryEvidence._fields,
@@ -50,7 +53,7 @@ DESIGNS = {
         1,
         0.3,
         40_000,
-        ("motion", "appearance"),
+        ("motion", "appearance", "plain"),
         ("shortfall",),
     ),
     "verifier": Design(Evidence._fields, PACKAGE / "verify/verifier.json", 8, 4, 4.0, 60_000, AGREEMENT, DOUBTS),
@@ -103,7 +106,12 @@ def augmented(table: Table, rng: np.random.Generator) -> Table:
     beside.rows[:, [column("adjoining"), column("nearby")]] = np.array([[1, 1], [1, 0], [0, 1]])[
         rng.integers(3, size=len(beside.rows))
     ]
-    return table + repeated + partial + beside
+    # The trials' montages have one edit throughout, but an editor may reframe a single shot.
+    reframed = table[
+        (table.labels > 0) & (table.rows[:, column("rest_found")] > 0) & (rng.random(len(table.labels)) < 0.1)
+    ]
+    reframed.rows[:, column("reframing")] = np.log1p(rng.uniform(0.5, 6, len(reframed.rows)))
+    return table + repeated + partial + beside + reframed
 
 
 def fit(table: Table, design: Design) -> str:

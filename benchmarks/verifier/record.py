@@ -25,7 +25,7 @@ from benchmarks.verifier.trials import FOLDS, Trial, fold_of, main_film
 from clipmatch.v1.media_pb2 import Header
 from clipmatch_services.matching import examiner
 from clipmatch_services.matching.align import hypotheses, segments, subsegments
-from clipmatch_services.matching.config import SEARCH, TRACE, VERIFY
+from clipmatch_services.matching.config import SEARCH, VERIFY
 from clipmatch_services.matching.conform.tracer import Tracer
 from clipmatch_services.matching.evidence import Evidence
 from clipmatch_services.matching.fingerprint import FingerprintWindow
@@ -171,13 +171,17 @@ def traces(trial: Trial, recorder: Recorder, models: list[Models]) -> Iterator[R
         recorder.query = f"montages/{name}"
         for number, own in enumerate({id(each): each for each in models}.values()):
             recorder.is_listening = recorder.tables is not None and not number
-            tracer = Tracer(
-                trial.reference, Header(), (), partial(Matcher, settings=TRACE, describe=describe, models=own)
-            )
-            for found in (source.segment for source in tracer.trace(windows_of(trial, recorder.query))):
+            new_matcher, windows = partial(Matcher, describe=describe, models=own), windows_of(trial, recorder.query)
+            for found in (
+                source.segment for source in Tracer(trial.reference, Header(), (), new_matcher).trace(windows)
+            ):
                 if models[fold_of(trial.origin(recorder.query, found.query.middle)[0])] is own:
                     yield row_of(name, found.content.id, found.query, found.ref, found.similarity, found.confidence)
             recorder.end_query()
+            if recorder.is_listening:
+                with trial.reference.hiding(trial.truth["trace"][name][::2]):  # other takes, among true sources
+                    list(Tracer(trial.reference, Header(), (), new_matcher).trace(windows))
+                recorder.end_query()
 
 
 def run(work: Path, folder: Path, models: list[Models], listen: bool, only: list[str] | None = None) -> Row:
@@ -190,7 +194,7 @@ def run(work: Path, folder: Path, models: list[Models], listen: bool, only: list
     if not only:
         name = "-".join(folder.resolve().parts[-2:])
         (work / f"{name}.{'fit' if listen else 'test'}.json").write_text(json.dumps(record))
-    scores = score_search({name: trial.truth["search"][name] for name in costs}, found)
+    scores = score_search({name: trial.truth["search"][name] for name in costs}, found) if costs else {}
     scores |= {"threshold": VERIFY.threshold, "cpu_seconds": round(sum(costs.values()), 1)}
     return record | {"scores": scores | ({"trace": score_trace(trial.truth["trace"], traced)} if traced else {})}
 

@@ -4,13 +4,27 @@ import cv2
 import numpy as np
 import pytest
 
+from clipmatch_services.common.pictures import Box
 from clipmatch_services.common.tracks import STEPS_PER_GREY, motion_track
+from clipmatch_services.matching.align import tracking
+from clipmatch_services.matching.align.close_search import align_closely
+from clipmatch_services.matching.align.gauss_newton import refined
+from clipmatch_services.matching.align.local_features import Patch
 from clipmatch_services.matching.align.offset import best_shift
 from clipmatch_services.matching.align.search import Effort, align
 from clipmatch_services.matching.align.signals import Signals
+from clipmatch_services.matching.align.templates import register_templates
 from clipmatch_services.matching.config import VERIFY
 from clipmatch_services.matching.model import stored_models
-from clipmatch_services.matching.transform import CORNERS, SpatialTransform, from_pixels, onto, orientation, project
+from clipmatch_services.matching.transform import (
+    CORNERS,
+    SpatialTransform,
+    from_pixels,
+    onto,
+    onto_box,
+    orientation,
+    project,
+)
 from tests.matching.planted import candidate_of, scene, window_of
 
 FILM = scene(1, 300)
@@ -28,11 +42,15 @@ def filmed(frames, corners):
     return np.stack([cv2.warpPerspective(f, w, (64, 64), flags=flags) for f, w in zip(frames, warps, strict=True)])
 
 
-def aligned(query, shown, effort=Effort.USUAL, film=FILM, cuts=()):
+def aligned(query, shown, closely=False, film=FILM, cuts=()):
     """The heaviest segment. `shown` has the film's frame for each of the query's; the edges are a few frames off."""
     edges = [(number / 25, (shown[number] + 3) / 25) for number in range(5, len(shown), 25)]
     candidate = candidate_of(*sorted(edges, key=lambda edge: edge[1]))
-    found = align(tracked(query, cuts), tracked(film), candidate, None, stored_models().boundaries, effort)
+    sides, boundaries = (tracked(query, cuts), tracked(film)), stored_models().boundaries
+    if closely:
+        found = align_closely(*sides, candidate, boundaries, is_likely=True)
+    else:
+        found = align(*sides, candidate, None, boundaries, Effort.USUAL)
     return max(found, key=lambda one: one.weight * one.similarity**4)
 
 
@@ -57,9 +75,50 @@ def test_the_spatial_transform_is_recovered(corners):
     assert project(found.transform.matrix, CORNERS) == pytest.approx(np.array(corners), abs=0.02)
 
 
+def test_a_copy_ends_where_it_dissolves_to_other_footage():
+    other = np.clip((np.arange(200) - 95) / 10, 0, 1)[:, None, None]
+    found = aligned((1 - other) * FILM[50:250] + other * scene(2, 200), np.arange(50, 150))
+    assert found.query == pytest.approx((0, 4), abs=0.25)
+
+
+def test_an_inset_that_crosses_the_frame_is_tracked():
+    frames, lefts = scene(2, 100), np.arange(100) * 28 // 100
+    for frame, picture, left in zip(frames, FILM, lefts, strict=False):
+        frame[8:40, left : left + 32] = cv2.resize(picture, (32, 32), interpolation=cv2.INTER_AREA)
+    start = SpatialTransform.of(np.linalg.inv(onto_box(Box(0, 1 / 8, 1 / 2, 5 / 8))))
+    ticks = np.arange(0, 100, 6)
+    drift = tracking.tracked(start, tracked(frames), tracked(FILM), (ticks, ticks))
+    corners = np.linalg.inv(drift.matrices_at(ticks / 25))[:, :2, 2]
+    assert corners == pytest.approx(np.column_stack([lefts[ticks] / 64, np.full(len(ticks), 1 / 8)]), abs=0.04)
+
+
+def test_refining_a_poor_fit_does_not_shrink_the_picture():
+    strip = Box(0.3, 0, 0.62, 1)
+    query = 0.5 * filmed(FILM[:100], project(onto_box(strip), CORNERS)) + 0.5 * scene(2, 100)
+    ticks = np.arange(0, 100, 3)
+    found = refined(SpatialTransform.of(onto_box(strip)), tracked(query), tracked(FILM), (ticks, ticks), drifting=True)
+    assert found.ref_region == pytest.approx(strip, abs=0.05)
+
+
+@pytest.mark.parametrize("mirrored", [False, True])
+def test_a_small_inset_is_found_by_its_template_and_another_picture_is_not(mirrored):
+    def patch(picture, region):
+        return Patch(cv2.imencode(".jpg", picture.clip(0, 255).astype(np.uint8))[1].tobytes(), region)
+
+    picture, page, other = (cv2.resize(scene(seed, 1, side=128)[0], (256, 256)) for seed in (1, 2, 3))
+    page[96:176, 32:112] = cv2.resize(picture, (80, 80), interpolation=cv2.INTER_AREA)[:, :: -1 if mirrored else 1]
+    tile = patch(page, Box(1 / 6, 1 / 3, 1 / 2, 2 / 3))
+    found = register_templates([(tile, patch(picture, Box()))])
+    assert (found.mirrored, found.query_region) == (
+        mirrored,
+        pytest.approx(np.array([32, 96, 112, 176]) / 256, abs=0.02),
+    )
+    assert register_templates([(tile, patch(other, Box()))]) is None
+
+
 def test_a_crop_that_pans_is_followed():
     lefts = np.linspace(0.05, 0.3, 125)[:, None, None] * np.array([1, 0])
-    found = aligned(filmed(FILM[100:225], lefts + CORNERS * 0.65 + (0, 0.2)), np.arange(100, 225), Effort.THOROUGH)
+    found = aligned(filmed(FILM[100:225], lefts + CORNERS * 0.65 + (0, 0.2)), np.arange(100, 225), closely=True)
     first, last = found.transform.matrices_at(np.array([0, 5.0]))[:, 0, 2]
     assert (found.frames, first, last) == (range(100, 225), pytest.approx(0.05, abs=0.02), pytest.approx(0.3, abs=0.02))
 
@@ -77,7 +136,7 @@ def test_a_crop_that_pans_is_followed():
 )
 def test_a_closer_look_follows_any_play_of_time(shown):
     shown = shown.astype(int)
-    found = aligned(FILM[shown], shown, Effort.THOROUGH)
+    found = aligned(FILM[shown], shown, closely=True)
     assert found.query == pytest.approx((0, len(shown) / 25), abs=0.2)
     assert found.ref_time((np.arange(len(shown)) + 0.5) / 25) == pytest.approx((shown + 0.5) / 25, abs=0.2)
     assert found.reversed == (shown[0] > shown[-1])

@@ -40,6 +40,25 @@ def test_an_edit_stays_with_the_best_or_the_preferred_encode_and_is_not_its_own_
         assert [[each.video for each in (s, *s.alternatives)] for s in sources] == [[taken, other]] * 2
 
 
+def test_a_file_is_its_own_source_only_if_the_library_holds_no_other(library, tmp_path):
+    edit = footage.write(tmp_path / "edit.mp4", EDIT)
+    library.add(edit, name="edit")
+    assert [(source.video, source.first_frame) for source in library.trace(edit)] == [("edit", 0)]
+
+
+def test_another_file_of_the_same_size_is_not_taken_for_the_edit(library, tmp_path):
+    """Files at a constant bit rate have one size, and a version of a spot shares most shots with the first."""
+    version = np.concatenate([FILM[:-25], footage.shot(40, 1)])
+    paths = [footage.write(tmp_path / name, frames) for name, frames in (("spot.mp4", FILM), ("version.mp4", version))]
+    size = max(path.stat().st_size for path in paths) + 8
+    for path in paths:
+        spare = size - path.stat().st_size
+        path.write_bytes(path.read_bytes() + spare.to_bytes(4, "big") + b"free" + bytes(spare - 8))
+    library.add(paths[0], name="spot")
+    library.add(footage.write(tmp_path / "ending.mp4", footage.shot(40, 3)), name="ending")
+    assert [source.video for source in library.trace(paths[1])] == ["spot", "ending"]
+
+
 def test_clean_frames_come_before_titled_ones(library, tmp_path):
     titled = FILM.copy()
     for frame in titled:

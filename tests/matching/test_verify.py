@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from clipmatch_services.common.pictures import Box
-from clipmatch_services.matching.align.local_features import register_keyframes
+from clipmatch_services.matching.align.local_features import Patch, register_keyframes
 from clipmatch_services.matching.align.subsegments import BoundaryEvidence
 from clipmatch_services.matching.config import VERIFY
 from clipmatch_services.matching.evidence import Evidence
@@ -89,6 +89,6 @@ def test_local_features_register_a_turned_inset(mirrored):
     corners = corners[[1, 0, 3, 2]] if mirrored else corners
     warp = cv2.getPerspectiveTransform(np.float32(CORNERS * (256, 144)), np.float32(corners * (256, 144)))
     copy = cv2.warpPerspective(picture, warp, (256, 144), footage.scene(3, 256, 144), borderMode=cv2.BORDER_TRANSPARENT)
-    transform = register_keyframes([(jpeg(picture), jpeg(copy))])
+    transform = register_keyframes([(Patch(jpeg(picture)), Patch(jpeg(copy)))])
     assert project(transform.matrix, CORNERS) == pytest.approx(corners, abs=0.03)
-    assert register_keyframes([(jpeg(picture), jpeg(footage.scene(4, 256, 144)))]) is None
+    assert register_keyframes([(Patch(jpeg(picture)), Patch(jpeg(footage.scene(4, 256, 144))))]) is None

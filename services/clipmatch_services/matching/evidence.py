@@ -52,6 +52,9 @@ class Evidence(NamedTuple):
     nearby: float = 0  # likewise within a few seconds, on both sides
     unmatched: float = 0  # in a search, the share of the query that this candidate leaves out
     rest_found: float = 0  # in a trace, the share of the rest of the edit that is known to come from the library
+    motion_shortfall: float = 0  # in a trace, by how much its motion agrees less than that of the edit's other sources
+    appearance_shortfall: float = 0  # likewise, its appearance
+    reframing: float = 0  # in a trace, the log of the cells by which its transform differs from those of the others
     rivals: float = 0  # the log of the number of other places that agree about as well with this part of the query
     rival_margin: float = 0  # by how much another place in the same video agrees better
 

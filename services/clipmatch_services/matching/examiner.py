@@ -1,14 +1,14 @@
 """Takes candidates through alignment and verification, and reads from the reference only what each needs."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
-from clipmatch_services.common.tracks import MAX_KEYFRAME_GAP_SECONDS
-from clipmatch_services.matching.align.extend import extensions, surroundings
-from clipmatch_services.matching.align.fallback import align_shot
+from clipmatch_services.matching.align.close_search import align_closely
+from clipmatch_services.matching.align.extend import continuation, extensions, surroundings
 from clipmatch_services.matching.align.search import Effort, align
 from clipmatch_services.matching.assemble.nms import non_maximum_suppression
-from clipmatch_services.matching.config import VERIFY, Settings
+from clipmatch_services.matching.config import ALIGN, FINGERPRINT, VERIFY, Settings
 from clipmatch_services.matching.counts import StageCounts
 from clipmatch_services.matching.differences.compare import with_findings
 from clipmatch_services.matching.fingerprint import FingerprintWindow
@@ -16,12 +16,11 @@ from clipmatch_services.matching.model import Models
 from clipmatch_services.matching.reference import Reading, Reference
 from clipmatch_services.matching.retrieve.budget import VerificationBudget
 from clipmatch_services.matching.retrieve.candidates import FAR_WEAKER, Candidate
+from clipmatch_services.matching.retrieve.shortlist import one_video_at_a_time
 from clipmatch_services.matching.segment import MatchedSegment
 from clipmatch_services.matching.spans import Span, gaps, hull
 from clipmatch_services.matching.transform import SpatialTransform
-from clipmatch_services.matching.verify.verifier import Verifier
-
-_REMEMBERED = 256  # segments; this bounds the work on a clip that aired thousands of times
+from clipmatch_services.matching.verify.verifier import Verifier, accepted
 
 
 @dataclass
@@ -33,6 +32,7 @@ class Examiner:
     models: Models
     counts: StageCounts
     heaviest: MatchedSegment | None = None  # so far; the rest of the query most likely has the same transform
+    latest: list[MatchedSegment] = field(default_factory=list)  # what was verified in the last window
 
     def begin(self, window: FingerprintWindow) -> "Examination":
         return Examination(self, window)
@@ -46,23 +46,34 @@ class Examination:
     """The work on one window."""
 
     def __init__(self, examiner: Examiner, window: FingerprintWindow) -> None:
-        self._examiner, self._window = examiner, window
+        self._examiner, self.window = examiner, window
         self._settings, self._boundaries = examiner.settings, examiner.models.boundaries
         self._verifier = Verifier(examiner.models.verifier, examiner.settings)
         self._examined: list[Candidate] = []
         self.verified: list[MatchedSegment] = []
+        self._earlier, examiner.latest = examiner.latest, self.verified
 
     def unexplained(self, seconds: float = 0) -> list[Span]:
         """The gaps of at least this length between the segments that are sure."""
-        sure = [segment.query for segment in self.verified if segment.confidence >= VERIFY.sure]
-        return (
-            [gap for gap in gaps(self._window.span, sure) if gap.duration >= seconds] if sure else [self._window.span]
-        )
+        sure = [segment.query for segment in self.verified if segment.is_sure]
+        return [gap for gap in gaps(self.window.span, sure) if gap.duration >= seconds] if sure else [self.window.span]
+
+    def follow(self) -> list[Span]:
+        """Follows the segments that fill this window's overlap with the last, and gives the spans that they explain."""
+        span = self.window.span
+        for segment in self._earlier:
+            is_straight = not (segment.reversed or segment.warp or segment.transform.drift or segment.still)
+            if is_straight and segment.query.overlap(span) > ALIGN.most * FINGERPRINT.window_overlap:
+                place = Span(*map(segment.ref_time, span)).widened(1)
+                [read] = self._examiner.reference.read([(segment.content, place)], pictures=True)
+                if ref := read():
+                    self._keep(continuation(segment, self.window, ref, self._boundaries), ref)
+        return [segment.query for segment in self.verified]
 
     def examine(self, candidates: Sequence[Candidate]) -> None:
         budget = VerificationBudget(self._settings.retrieve)
         for candidate, read in self._with_footage(candidates):
-            if budget.allows(candidate):
+            if not self._is_followed(candidate) and budget.allows(candidate):
                 verified = self._examine(candidate, read(), self._effort_for(candidate))
                 budget.record(candidate, [segment.query for segment in verified])
                 self._examiner.counts.count("proof", 1, bool(verified))
@@ -71,25 +82,26 @@ class Examination:
 
     def examine_closely(self, new: Sequence[Candidate]) -> None:
         """Aligns the few best candidates that are still open, old and new, with every kind of edit allowed for."""
-        tries, tried = self._settings.retrieve.second_looks, list[Candidate]()
-        for candidate in sorted([*new, *self._examined], key=lambda one: -one.strength):
-            if tries and (left := self._still_open(candidate)) and not any(map(left.overlaps, tried)):
-                [(_, read)] = self._with_footage([left], pictures=True)
-                verified = self._examine(left, read(), Effort.THOROUGH)
-                tries -= not any(segment.confidence >= VERIFY.sure for segment in verified)
-                tried.append(left)
-
-    def examine_each_shot(self, candidates: Sequence[Candidate]) -> None:
-        for shot in (shot for gap in self.unexplained() for shot in self._window.part(gap).shots()):
-            choices = [(e, one) for one in candidates for e in one.best_edges if shot.holds(e.query_time)]
-            edge, candidate = max(choices, key=lambda choice: choice[0].similarity, default=(None, None))
-            if not (edge and candidate):
+        tried: list[Candidate] = []
+        failures: Counter[bool] = Counter()  # insets are counted apart, or a backdrop's look-alikes take every try
+        for candidate in one_video_at_a_time([*new, *self._examined]):
+            if len(tried) == self._settings.retrieve.shortlist:
+                return
+            if not (left := self._still_open(candidate)) or any(map(left.overlaps, tried)):
                 continue
-            place = shot.shifted(edge.time - edge.query_time).widened(MAX_KEYFRAME_GAP_SECONDS)
-            [read] = self._examiner.reference.read([(candidate.content, place)], pictures=True)
-            if ref := read():
-                query, transform = self._window.part(shot), self._examiner.likely_transform or SpatialTransform()
-                self._keep(align_shot(query, ref, replace(candidate, edges=[edge]), transform, self._boundaries), ref)
+            is_inset, is_likely = left.best_edges[0].is_inset, len(tried) < ALIGN.max_tries
+            if failures[is_inset] < ALIGN.max_tries - (not is_inset) and (is_inset or is_likely):
+                [(_, read)] = self._with_footage([left], pictures=True)
+                tried.append(left)
+                query, ref = self._query_for(left), read()
+                if ref and (segments := align_closely(query, ref, left, self._boundaries, is_likely)) is not None:
+                    failures[is_inset] += not any(one.is_sure for one in self.settle(segments, left, ref))
+
+    def _is_followed(self, candidate: Candidate) -> bool:
+        """Whether it is only another place in a video that already explains a long stretch around its keyframes."""
+        own = self._verified_in(candidate) if self._settings.follows else []
+        spans = [segment.query for segment in own if segment.query.duration > FINGERPRINT.window_overlap]
+        return all(any(span.holds(edge.query_time) for span in spans) for edge in candidate.best_edges)
 
     def _effort_for(self, candidate: Candidate) -> Effort:
         edges = candidate.best_edges
@@ -99,7 +111,8 @@ class Examination:
         return Effort.QUICK if all(any(s.holds(edge.query_time) for s in spans) for edge in edges) else Effort.USUAL
 
     def _verified_in(self, candidate: Candidate) -> list[MatchedSegment]:
-        return [segment for segment in self.verified[:_REMEMBERED] if segment.content.id == candidate.content.id]
+        strongest = self.verified[: VERIFY.max_rivals]
+        return [segment for segment in strongest if segment.content.id == candidate.content.id]
 
     def _still_open(self, candidate: Candidate) -> Candidate | None:
         """The candidate, or the part of it in the query's gaps, if that is worth a closer look.
@@ -121,13 +134,20 @@ class Examination:
         places = [(candidate.content, candidate.span.widened(margin)) for candidate in candidates]
         return zip(candidates, self._examiner.reference.read(places, pictures), strict=True)
 
+    def _query_for(self, candidate: Candidate) -> FingerprintWindow:
+        return self.window.part(candidate.query_span.widened(self._settings.retrieve.margin_seconds))
+
     def _examine(self, candidate: Candidate, ref: FingerprintWindow | None, effort: Effort) -> list[MatchedSegment]:
-        """By motion first. Only if that comes to something are the surroundings and the pictures read."""
         if not ref:
             return []
-        window, likely = self._window, self._examiner.likely_transform
-        query = window.part(candidate.query_span.widened(self._settings.retrieve.margin_seconds))
-        segments = self._verifier.screen(align(query, ref, candidate, likely, self._boundaries, effort))
+        query, likely = self._query_for(candidate), self._examiner.likely_transform
+        return self.settle(align(query, ref, candidate, likely, self._boundaries, effort), candidate, ref)
+
+    def settle(
+        self, segments: list[MatchedSegment], candidate: Candidate, ref: FingerprintWindow
+    ) -> list[MatchedSegment]:
+        """Verifies by motion first. Only if that comes to something are the surroundings and the pictures read."""
+        window, segments = self.window, self._verifier.screen(segments)
         if not any(segment.confidence > VERIFY.doubt for segment in segments):
             return []
         anchors = [segment for segment in segments if segment.is_verified and self._settings.extends]
@@ -136,17 +156,15 @@ class Examination:
         if not (pictured := read()):
             return []
         if around:
-            is_wider = (window.span, pictured.span) != (query.span, ref.span)
+            is_wider = (window.span, pictured.span) != (self._query_for(candidate).span, ref.span)
             segments += extensions(anchors, window, pictured, candidate, self._boundaries, is_wider)
         return self._keep(segments, pictured)
 
     def _keep(self, segments: list[MatchedSegment], ref: FingerprintWindow) -> list[MatchedSegment]:
-        judged = self._verifier.verify(segments, self._window, ref)
-        has_pictures = any(keyframe.jpeg for keyframe in self._window.keyframes)
-        # Only its detail tells a still picture from the next slide or the next photo of a burst.
-        decided = [segment for segment in judged if has_pictures or not segment.still]
-        verified = non_maximum_suppression(segment for segment in decided if segment.is_verified)
-        self.verified += with_findings(verified, self._window, ref)
+        judged = self._verifier.verify(segments, self.window, ref)
+        has_pictures = any(keyframe.jpeg for keyframe in self.window.keyframes)
+        verified = non_maximum_suppression(accepted(judged, has_pictures))
+        self.verified += with_findings(verified, self.window, ref)
         if not verified and not has_pictures:
             self._examiner.counts.unsettled += sum(segment.confidence > VERIFY.threshold / 8 for segment in judged)
         contenders = filter(None, [self._examiner.heaviest, *verified])

@@ -112,6 +112,14 @@ class FingerprintWindow:
             keyframes=[keyframe for keyframe in self.keyframes if start <= keyframe.time < end],
         )
 
+    def with_one_view(self, spans: Sequence[Span]) -> Self:
+        """In these spans, each keyframe keeps only its view of the whole picture, which is far cheaper to look up."""
+        keyframes = [
+            replace(key, vectors=key.vectors[:1], views=key.views[:1]) if any(s.holds(key.time) for s in spans) else key
+            for key in self.keyframes
+        ]
+        return replace(self, keyframes=keyframes)
+
     def backwards(self) -> Self:
         """The same span played backwards. Its frame numbers and its sound mean nothing."""
         turn = self.span.start + self.span.end
@@ -160,6 +168,15 @@ class FingerprintWindow:
 
     def shots(self) -> list[Span]:
         return list(map(Span._make, pairwise([self.span.start, *self.cuts.tolist(), self.span.end])))
+
+    def without_transitions(self, shot: Span) -> Span:
+        """A shot less the dissolves or fades at its ends, in which it changes far faster than it does by itself."""
+        first, stop = map(self.tick_at, shot)
+        steps = np.abs(np.diff(self.track[first:stop], axis=0)).mean(axis=(1, 2))
+        if not len(steps):
+            return shot
+        calm = np.flatnonzero(steps <= 4 * (np.quantile(steps, 1 / 4) + FINGERPRINT.noise_floor))
+        return Span(self.time_at(first + calm[0]), self.time_at(first + calm[-1] + 2))
 
     def blank_shots(self) -> list[Span]:
         """The shots that have keyframes, but no informative one."""

@@ -17,6 +17,7 @@ from clipmatch_services.matching.reference import Content, Reference
 from clipmatch_services.matching.retrieve.candidates import Candidate, retrieve
 from clipmatch_services.matching.retrieve.second_look import Describe, retrieve_again
 from clipmatch_services.matching.segment import MatchedSegment
+from clipmatch_services.matching.shot_pass import ShotPass
 from clipmatch_services.matching.summary import QuerySummary, Window
 
 W = TypeVar("W", bound=Window)
@@ -76,11 +77,12 @@ class Matcher(Pipeline[FingerprintWindow]):
     def _verified(self, window: FingerprintWindow) -> list[MatchedSegment]:
         settings, reference = self._settings, self._reference
         self.counts.informative_keyframes += sum(bool(keyframe.views) for keyframe in window.keyframes)
-        candidates = retrieve(window.keyframes, reference, settings.retrieve, self.counts)
         examination = self._examiner.begin(window)
+        followed = examination.follow() if settings.follows else []
+        candidates = retrieve(window.with_one_view(followed).keyframes, reference, settings.retrieve, self.counts)
         examination.examine(candidates)
         if settings.tries_each_shot:
-            examination.examine_each_shot(candidates)
+            ShotPass(self._examiner, examination).run(candidates)
         if settings.second_look:
             gaps = examination.unexplained(settings.min_gap)
             examination.examine_closely(retrieve_again(window, gaps, reference, self._describe, settings.retrieve))

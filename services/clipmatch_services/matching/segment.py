@@ -59,6 +59,10 @@ class MatchedSegment:
     def is_verified(self) -> bool:
         return self.confidence >= VERIFY.threshold
 
+    @property
+    def is_sure(self) -> bool:
+        return self.confidence >= VERIFY.sure
+
     def ref_time(self, query_time: Times) -> Times:
         if self.warp:
             return np.interp(query_time, *np.transpose(self.warp))  # type: ignore[no-any-return]

@@ -72,7 +72,7 @@ class MatchingServicer(matching_pb2_grpc.MatchingServiceServicer):
             sources, counts = trace_sound(listener, query, options.prefer), listener.counts
             why_none = query.why_unmatchable_by_sound
         else:
-            new_matcher = partial(Matcher, settings=TRACE, own_name=options.query_video, describe=self._describe)
+            new_matcher = partial(Matcher, own_name=options.query_video, describe=self._describe)
             tracer = Tracer(reference, query.header, options.prefer, new_matcher)
             sources, counts, why_none = tracer.trace(query), tracer.counts, query.why_unmatchable
         source = None

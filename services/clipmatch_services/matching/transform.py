@@ -123,9 +123,13 @@ class SpatialTransform:
     def ref_region(self) -> Box:
         return bounding_box(project(self.matrix, self.grid.query_outline))
 
-    def resembles(self, other: "SpatialTransform", cells: float = ALIGN.same_cells) -> bool:
+    def distance(self, other: "SpatialTransform") -> float:
+        """In cells, by how much the two differ where they differ most."""
         points = self.grid.query_outline
-        return bool(np.abs(project(self.matrix, points) - project(other.matrix, points)).max() * GRID <= cells)
+        return float(np.abs(project(self.matrix, points) - project(other.matrix, points)).max() * GRID)
+
+    def resembles(self, other: "SpatialTransform", cells: float = ALIGN.same_cells) -> bool:
+        return self.distance(other) <= cells
 
     def shared(self, query: Floats, ref: Floats, times: tuple[Doubles, Doubles] | None = None) -> tuple[Floats, Floats]:
         """Frames of both motion tracks on the shared grid. Drift needs the times of each side's frames."""

@@ -1,13 +1,15 @@
-"""Looks beside footage that agrees for the rest of the query, in shots whose keyframes were not retrieved."""
+"""Looks beside footage that agrees for the rest of the query, with no need for its keyframes to be retrieved."""
 
 import numpy as np
 
+from clipmatch_services.common.pictures import Box
 from clipmatch_services.matching.align.hypotheses import TemporalAligner
 from clipmatch_services.matching.align.segments import segments_of
+from clipmatch_services.matching.align.temporal import TimeMap
 from clipmatch_services.matching.config import RetrieveSettings
-from clipmatch_services.matching.fingerprint import FingerprintWindow
+from clipmatch_services.matching.fingerprint import FingerprintWindow, View
 from clipmatch_services.matching.model import Model
-from clipmatch_services.matching.retrieve.candidates import Candidate
+from clipmatch_services.matching.retrieve.candidates import Candidate, Edge
 from clipmatch_services.matching.segment import MatchedSegment
 from clipmatch_services.matching.spans import MIN_GAP, Span, gaps
 
@@ -40,6 +42,17 @@ def extensions(
     known += [(one.query, one.ref) for one in found if one.run.is_distinct]
     found += aligner.adjoining([place for _, place in known], gaps(query.span, [own for own, _ in known]), main.speed)
     return segments_of(found, candidate, ref)
+
+
+def continuation(
+    segment: MatchedSegment, query: FingerprintWindow, ref: FingerprintWindow, boundaries: Model
+) -> list[MatchedSegment]:
+    """What lies in the query's next window along the line of a segment that reaches into it."""
+    start, aligner = query.span.start, TemporalAligner(query, ref, segment.transform, boundaries)
+    line = TimeMap((segment.ref_time(start) - ref.span.start) / ref.step, query.step / ref.step / segment.speed)
+    edge = Edge(start, segment.ref_time(start), 0, segment.evidence.descriptor, View(Box()), Box())
+    found = aligner.follow(line, range(query.tick_at(segment.query.end)))
+    return segments_of(found, Candidate(segment.content, [edge]), ref)
 
 
 def _within(part: Span, whole: Span) -> bool:

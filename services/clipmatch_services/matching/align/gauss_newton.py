@@ -6,7 +6,7 @@ so that frames which are registered well pull their neighbours after them.
 
 import numpy as np
 
-from clipmatch_services.matching.align.signals import Ticks, detail, uncovered
+from clipmatch_services.matching.align.signals import Ticks, detail, gradients, uncovered
 from clipmatch_services.matching.config import ALIGN, FINGERPRINT
 from clipmatch_services.matching.fingerprint import FingerprintWindow
 from clipmatch_services.matching.transform import Doubles, Floats, Sampler, SpatialTransform, cell_centres
@@ -25,7 +25,7 @@ _GENERATORS = np.array(
     ],
     np.float64,
 )
-_IS_SHAPE = np.array([0, 0, 0, 1, 0, 1, 1, 1])
+_STIFFNESS = np.array([0, 0, 0.5, 1, 0.5, 1, 1, 1])  # a first transform errs mostly in its place
 _LIMITS = np.array([16, 16, 4, 2, 2, 2, 1, 1]) / 8  # these keep the homography far from folding over
 _MAY_DRIFT = np.arange(len(_GENERATORS)) < 4
 _CENTRED = np.array([[2, 0, -1], [0, 2, -1], [0, 0, 1]], np.float64)
@@ -61,10 +61,10 @@ def refined(
 
     for _ in range(ALIGN.refine_steps * (1 + drifting)):
         placed = np.tensordot(shares, current(), 1) if drifting else current()[0]
-        hessians, gradients = fit.normal_equations(Sampler(placed, grid.shape).sample(moving))
+        hessians, slopes = fit.normal_equations(Sampler(placed, grid.shape).sample(moving))
         scale = count / len(shares)
         hessian = np.tensordot(shares[:, :, None] * shares[:, None, :], hessians, (0, 0)).swapaxes(1, 2)
-        gradient = scale * (shares.T @ gradients).ravel() - prior @ parameters.ravel()
+        gradient = scale * (shares.T @ slopes).ravel() - prior @ parameters.ravel()
         step = np.linalg.solve(scale * hessian.reshape(prior.shape) + prior, gradient).clip(-1, 1)
         parameters = (parameters + step.reshape(parameters.shape)).clip(-_LIMITS / unit, _LIMITS / unit)
         if np.abs(step).max() < ALIGN.shape_prior:
@@ -89,16 +89,19 @@ class _Fit:
         self._across, self._down = flows.astype(np.float32).transpose(2, 0, 1).reshape(2, -1, *target.shape[1:])
 
     def normal_equations(self, frames: Floats) -> tuple[Floats, Floats]:
-        down, across = np.array(np.gradient(frames, axis=(1, 2)))
+        down, across = gradients(frames)
         jacobian = self._signal(across[:, None] * self._across + down[:, None] * self._down)
         sides = self._target, self._signal(frames)
         floor = FINGERPRINT.noise_floor**2 * len(self._clear)
         target_norm, norm = (np.sqrt(np.square(side).sum(axis=1, keepdims=True) + floor) for side in sides)
         target, signal = sides[0] / target_norm, sides[1] / norm
-        errors = target - signal
-        # Cells under an overlay and frames of other footage disagree, and so count for little.
-        weights = np.vecdot(target, signal).clip(0)[:, None] ** 2 / (1 + 2 * len(self._clear) * errors**2)
+        # Only the signal's direction is fitted. Otherwise a poor fit gains by zooming in until nothing is left.
+        correlation = np.vecdot(target, signal).clip(0)[:, None]
+        errors = target - correlation * signal
         jacobian /= norm[:, :, None]
+        jacobian -= (jacobian @ signal[:, :, None]) * signal[:, None]
+        # Cells under an overlay and frames of other footage disagree, and so count for little.
+        weights = correlation**2 / (1 + 2 * len(self._clear) * errors**2)
         weighted = jacobian * weights[:, None]
         return weighted @ jacobian.mT, np.vecdot(weighted, errors[:, None])
 
@@ -112,7 +115,7 @@ def _prior(knots: int) -> Doubles:
     slopes, bends = (np.diff(np.eye(knots), order, axis=0) for order in (1, 2))
     steady = np.where(_MAY_DRIFT, ALIGN.shape_prior / 4, 1 / ALIGN.shape_prior)
     return np.asarray(
-        np.kron(np.eye(knots), np.diag(ALIGN.shape_prior / 4 * _IS_SHAPE + 1e-4))
+        np.kron(np.eye(knots), np.diag(ALIGN.shape_prior * knots**0.5 * _STIFFNESS + 1e-4))
         + np.kron(slopes.T @ slopes, np.diag(steady))
         + np.kron(bends.T @ bends, ALIGN.drift_prior * np.eye(len(steady)))
     )

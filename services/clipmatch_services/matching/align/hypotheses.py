@@ -8,11 +8,12 @@ from itertools import pairwise
 
 import numpy as np
 
+from clipmatch_services.common.tracks import MAX_KEYFRAME_GAP_SECONDS
 from clipmatch_services.matching.align.offset import best_shift
 from clipmatch_services.matching.align.runs import AlignedRun
-from clipmatch_services.matching.align.signals import registered
-from clipmatch_services.matching.align.subsegments import FrameMap, agreeing_rows
-from clipmatch_services.matching.align.temporal import ANY_RATE, LineProposals, TimeMap, best_warp, sharpen
+from clipmatch_services.matching.align.signals import Ticks, registered, sampled
+from clipmatch_services.matching.align.subsegments import FrameMap, SubSegment, agreeing_rows, alike_around
+from clipmatch_services.matching.align.temporal import ANY_RATE, SAME_RATE, LineProposals, TimeMap, best_warp, sharpen
 from clipmatch_services.matching.config import ALIGN, FINGERPRINT
 from clipmatch_services.matching.fingerprint import FingerprintWindow
 from clipmatch_services.matching.model import Model
@@ -39,6 +40,10 @@ class AlignmentHypothesis:
             return Span(side.span.end - last, side.span.end - first)
         return Span(side.span.start + first, side.span.start + last)
 
+    def paired(self, ticks: Ticks) -> tuple[Ticks, Ticks]:
+        """Some ticks of the query, and the reference's ticks that they lie on."""
+        return ticks, self.run.frame_map.time_map.ref_ticks(ticks).clip(0, len(self.aligner.ref.track) - 1)
+
     @cached_property
     def merit(self) -> tuple[bool, float]:
         """Each freedom that it took, in time or in space, must pay for itself."""
@@ -56,6 +61,12 @@ def best_of(hypotheses: Iterable[AlignmentHypothesis]) -> list[AlignmentHypothes
         if not rivals or (one.run.is_distinct and left >= 1):
             kept.append(one)
     return kept
+
+
+def at_speeds_shown(hypotheses: list[AlignmentHypothesis]) -> list[AlignmentHypothesis]:
+    """Only motion can show another speed. Without it, any speed fits a quiet shot."""
+    is_shown = any(one.run.is_retimed and one.run.significance >= ALIGN.min_significance for one in hypotheses)
+    return [one for one in hypotheses if is_shown or not one.run.is_retimed]
 
 
 class TemporalAligner:
@@ -76,6 +87,11 @@ class TemporalAligner:
 
     def under(self, transform: SpatialTransform) -> "TemporalAligner":
         return TemporalAligner(self.query, self.ref, transform, self._boundaries, self.backwards)
+
+    def resemblance(self) -> float:
+        """The correlation of the two frames that look most alike."""
+        query, ref = self._signals
+        return float((query.appearance[sampled(np.arange(len(query)))] @ ref.appearance.T).max())
 
     def along_lines(self, rates: Doubles) -> Iterator[AlignmentHypothesis]:
         """Takes the best line, rules it out, and repeats."""
@@ -100,9 +116,21 @@ class TemporalAligner:
     def along_a_robust_line(self) -> list[AlignmentHypothesis]:
         """For motion that noise or a moving overlay drowns: it is measured over longer, and every cell counts alike."""
         signals = [replace(side, pace=1 / ALIGN.max_rate, robust=True) for side in self._signals]
-        if not (proposal := LineProposals(signals[0], signals[1], ANY_RATE).best()):
-            return []
-        return self._runs(self._frame_map(sharpen(*proposal, *signals)), at_least_one=True)[0]
+        for rates in (ANY_RATE, SAME_RATE):
+            if not (proposal := LineProposals(signals[0], signals[1], rates).best()):
+                break
+            frame_map = self._frame_map(sharpen(*proposal, *signals) if len(rates) > 1 else proposal[0])
+            parts = frame_map.subsegments()
+            if found := at_speeds_shown(self._hypotheses(frame_map, parts, alike_around(parts, proposal[1]))):
+                return found
+        return []
+
+    def throughout(self, line: TimeMap) -> list[AlignmentHypothesis]:
+        """The run that goes on along a line for as long as the two sides look at all alike."""
+        frame_map = self._frame_map(line)
+        parts = frame_map.subsegments()
+        best = max(parts, key=lambda part: part.appearance, default=None)
+        return self._hypotheses(frame_map, parts, alike_around(parts, best.ticks)) if best else []
 
     def along_a_warp(self) -> list[AlignmentHypothesis]:
         """For a speed that changes, or lies beyond those of the lines. A straight line through it is tried too."""
@@ -133,7 +161,7 @@ class TemporalAligner:
         """A quiet or steadily moving run, at the offset where it fits best within its shot."""
         run = hypothesis.run
         time_map = run.frame_map.time_map
-        if time_map.bends or not (shift := self.best_shift(time_map, run.ticks, ALIGN.max_shift_seconds)):
+        if time_map.bends or not (shift := self.best_shift(time_map, run.ticks, MAX_KEYFRAME_GAP_SECONDS)):
             return hypothesis
         frame_map = self._frame_map(time_map.shifted(shift))
         parts = [frame_map.subsegment(part.ticks) for part in run.parts]
@@ -190,16 +218,19 @@ class TemporalAligner:
     def _frame_map(self, time_map: TimeMap) -> FrameMap:
         return FrameMap(time_map, *self._signals, self._cuts)
 
-    def _runs(
-        self, frame_map: FrameMap, at_least_one: bool = False
-    ) -> tuple[list[AlignmentHypothesis], list[tuple[TimeMap, range]]]:
-        """The runs along a time map, and the lines on which some of its sub-segments would agree better."""
-        parts, found = frame_map.subsegments(), []
-        shortest = min(len(self.query.track), 2 * FINGERPRINT.edge_tolerance // self.query.step)
-        for row in agreeing_rows(parts, self._boundaries, at_least_one):
+    def _hypotheses(
+        self, frame_map: FrameMap, parts: list[SubSegment], rows: Iterable[slice]
+    ) -> list[AlignmentHypothesis]:
+        found, shortest = [], min(len(self.query.track), FINGERPRINT.min_seconds // self.query.step)
+        for row in rows:
             if parts[row.stop - 1].ticks.stop - parts[row.start].ticks.start >= shortest:
                 beside = parts[max(row.start - 1, 0) : row.start] + parts[row.stop : row.stop + 1]
                 abrupt_end = max([0.0, *(part.appearance for part in beside)])
                 found.append(AlignmentHypothesis(self, AlignedRun(frame_map, parts[row], abrupt_end)))
-        line = frame_map.time_map
+        return found
+
+    def _runs(self, frame_map: FrameMap) -> tuple[list[AlignmentHypothesis], list[tuple[TimeMap, range]]]:
+        """The runs along a time map, and the lines on which some of its sub-segments would agree better."""
+        parts, line = frame_map.subsegments(), frame_map.time_map
+        found = self._hypotheses(frame_map, parts, agreeing_rows(parts, self._boundaries))
         return found, [(line.shifted(part.residual_offset), part.ticks) for part in parts if part.residual_offset]

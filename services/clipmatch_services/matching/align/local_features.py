@@ -7,13 +7,23 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from clipmatch_services.common.pictures import decode_jpeg
-from clipmatch_services.common.tracks import GRID
+from clipmatch_services.common.pictures import Box, decode_jpeg
 from clipmatch_services.matching.config import ALIGN
-from clipmatch_services.matching.fingerprint import FingerprintWindow
 from clipmatch_services.matching.transform import Doubles, Floats, SpatialTransform, from_pixels, orientation, project
 
 _MIRRORED_BINS = -np.arange(8) % 8
+
+
+class Patch(NamedTuple):
+    """A keyframe, and the part of it that looks like the other side."""
+
+    jpeg: bytes
+    region: Box = Box()
+
+    @property
+    def surroundings(self) -> Box:
+        """A small region with half as much again around it. Features elsewhere are those of a backdrop."""
+        return self.region.part(Box(-0.5, -0.5, 1.5, 1.5)) if self.region.area < 1 / 3 else Box()
 
 
 class _Features(NamedTuple):
@@ -27,13 +37,11 @@ class _Features(NamedTuple):
         return self._replace(points=project(orientation(0, True), self.points), descriptors=bins.reshape(-1, 128))
 
 
-def register_keyframes(
-    pairs: Sequence[tuple[bytes, bytes]], mirrors: Sequence[bool] = (False, True)
-) -> SpatialTransform | None:
-    """The transform that the most features agree on, from JPEGs of similar keyframes of the query and the reference."""
-    features = [(_features(query), _features(ref)) for query, ref in pairs if query and ref]
+def register_keyframes(pairs: Sequence[tuple[Patch, Patch]]) -> SpatialTransform | None:
+    """The transform that the most features agree on, from similar keyframes of the query and the reference."""
+    features = [_at_one_scale(query, ref) for query, ref in pairs if query.jpeg and ref.jpeg]
     best, most = None, ALIGN.min_inliers - 1
-    for mirrored in mirrors if features else ():
+    for mirrored in (False, True) if features else ():
         matches = np.concatenate([_matches(query.mirrored() if mirrored else query, ref) for query, ref in features])
         if len(matches) > most:
             query_pixels, ref_pixels = (from_pixels(*side.size) for side in features[0])
@@ -48,30 +56,25 @@ def register_keyframes(
     return best
 
 
-def register_along(
-    query: FingerprintWindow, ref: FingerprintWindow, offset: float, start: SpatialTransform
-) -> SpatialTransform | None:
-    """A transform that drifts from keyframe to keyframe, if the reference is about `offset` seconds ahead."""
-    knots, keyframes = [], [keyframe for keyframe in query.keyframes if ref.span.holds(keyframe.time + offset)]
-    for keyframe in keyframes[:: 1 + len(keyframes) // ALIGN.min_inliers] if ref.keyframes else ():
-        other = min(ref.keyframes, key=lambda each: abs(each.time - keyframe.time - offset))
-        found = register_keyframes([(keyframe.jpeg, other.jpeg)], [start.mirrored])
-        if found and found.resembles(start, GRID / 2):
-            knots.append((keyframe.time, keyframe.time + offset, found.matrix))
-    return SpatialTransform.drifting(knots) if len(knots) > 1 else None
+def _at_one_scale(query: Patch, ref: Patch) -> tuple[_Features, _Features]:
+    """Beside a small inset the other picture is halved, since the inset has none of its finest features."""
+    halves = query.region.area > 3 * ref.region.area, ref.region.area > 3 * query.region.area
+    return _features(query.jpeg, query.surroundings, halves[0]), _features(ref.jpeg, ref.surroundings, halves[1])
 
 
 @lru_cache(64)
-def _features(jpeg: bytes) -> _Features:
-    grey = cv2.createCLAHE(2, (2, 2)).apply(decode_jpeg(jpeg, cv2.IMREAD_GRAYSCALE))  # dark footage has features too
+def _features(jpeg: bytes, within: Box, halved: bool) -> _Features:
+    whole = decode_jpeg(jpeg, cv2.IMREAD_GRAYSCALE)
+    size = whole.shape[1], whole.shape[0]
+    left, top, right, bottom = np.rint(np.clip(within, 0, 1) * (size * 2)).astype(int).tolist()
+    part = whole[top : max(bottom, top + 1), left : max(right, left + 1)]
+    grey = cv2.createCLAHE(2, (2, 2)).apply(cv2.pyrDown(part) if halved else part)  # dark footage has features too
     keypoints, descriptors = cv2.SIFT.create(ALIGN.max_features).detectAndCompute(grey, None)
-    size = grey.shape[1], grey.shape[0]
     if len(keypoints) < 2:
         return _Features(np.zeros((0, 2)), np.zeros((0, 128), np.float32), size)
-    points = project(from_pixels(*size), np.array([keypoint.pt for keypoint in keypoints]))
-    return _Features(
-        points, np.asarray(np.sqrt(descriptors / (descriptors.sum(axis=1, keepdims=True) + 1e-6)), np.float32), size
-    )
+    pixels = np.array([keypoint.pt for keypoint in keypoints]) * (1 + halved) + (left, top)
+    roots = np.sqrt(descriptors / (descriptors.sum(axis=1, keepdims=True) + 1e-6))
+    return _Features(project(from_pixels(*size), pixels), np.asarray(roots, np.float32), size)
 
 
 def _matches(query: _Features, ref: _Features) -> Doubles:
@@ -92,4 +95,6 @@ def _fit(query: Doubles, ref: Doubles) -> tuple[Doubles, int]:
         matrix, inliers = estimate(query, ref, method=cv2.RANSAC, maxIters=300)
         if matrix is not None and inliers.sum() > most / ALIGN.most + 2 * bool(most):
             best, most = np.vstack([matrix, [0, 0, 1]])[:3], int(inliers.sum())
+        if not ALIGN.min_inliers / 2 < most < ALIGN.most * len(query):  # more freedom would not change the outcome
+            break
     return best, most

@@ -7,13 +7,11 @@ from functools import cache, cached_property
 import numpy as np
 
 from clipmatch_services.common.tracks import GRID
-from clipmatch_services.matching.align.signals import cell_sums, correlation, normalised, sampled, soften
+from clipmatch_services.matching.align.signals import cell_sums, correlation, gradients, normalised, sampled, soften
 from clipmatch_services.matching.align.subsegments import FrameMap, SubSegment
 from clipmatch_services.matching.config import ALIGN, FINGERPRINT
 from clipmatch_services.matching.evidence import Evidence, fisher
 from clipmatch_services.matching.transform import Floats, cell_centres
-
-_CELLS_A_PLACE = 12  # neighbouring cells move together
 
 
 class AlignedRun:
@@ -40,7 +38,7 @@ class AlignedRun:
             return 0.0
         moments = energy / max(float(np.vdot(query @ query.T.copy(), ref @ ref.T.copy())), energy / len(query))
         possible = self._sums[1]
-        return moments * float(possible.sum() ** 2 / (possible @ possible + 1e-12)) / _CELLS_A_PLACE
+        return moments * float(possible.sum() ** 2 / (possible @ possible + 1e-12)) / ALIGN.correlated_cells
 
     @property
     def significance(self) -> float:
@@ -162,20 +160,11 @@ def _without_global_motion(signals: Floats, query: Floats, ref: Floats) -> Float
     """Removes from (frames, signals, cells) what a small affine move or a change of contrast would do to each frame."""
     pictures = query + ref
     pictures -= pictures.mean(axis=(1, 2), keepdims=True)
-    gradients = _derivative(pictures.shape[1]) @ pictures, pictures @ _derivative(pictures.shape[2]).T
-    down, across = (gradient.reshape(len(pictures), 1, -1) for gradient in gradients)
+    down, across = (gradient.reshape(len(pictures), 1, -1) for gradient in gradients(pictures))
     fields = _affine_fields(pictures.shape[1:])
     basis = np.concatenate([across * fields, down * fields, pictures.reshape(len(pictures), 1, -1)], axis=1)
     gram = basis @ basis.mT + np.eye(basis.shape[1], dtype=np.float32)
     return np.asarray(signals - np.linalg.solve(gram, basis @ signals.mT).mT @ basis)
-
-
-@cache
-def _derivative(cells: int) -> Floats:
-    """Differentiates a line of cells through its cosine series. Differences of neighbours are too crude for cells."""
-    frequencies = np.pi * np.arange(cells) / cells
-    phases = np.outer(np.arange(cells) + 0.5, frequencies)
-    return np.asarray(-frequencies * np.sin(phases) @ np.linalg.inv(np.cos(phases)), np.float32)
 
 
 @cache

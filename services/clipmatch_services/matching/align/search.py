@@ -9,8 +9,7 @@ import numpy as np
 
 from clipmatch_services.common.tracks import GRID
 from clipmatch_services.matching.align.gauss_newton import refined
-from clipmatch_services.matching.align.hypotheses import AlignmentHypothesis, TemporalAligner
-from clipmatch_services.matching.align.local_features import register_along, register_keyframes
+from clipmatch_services.matching.align.hypotheses import AlignmentHypothesis, TemporalAligner, at_speeds_shown
 from clipmatch_services.matching.align.registration import Registration, RegistrationPrior, register
 from clipmatch_services.matching.align.segments import segments_of
 from clipmatch_services.matching.align.signals import Signals, Ticks, sampled, uncovered
@@ -26,7 +25,6 @@ from clipmatch_services.matching.transform import Doubles, Floats, Sampler, Spat
 class Effort(Enum):
     QUICK = "only the likely transform, at the query's own speed"
     USUAL = "any fixed transform, from half to double speed"
-    THOROUGH = "also a transform that drifts, a time warp and reversed play"
 
 
 def align(
@@ -41,19 +39,17 @@ def align(
     hypotheses: list[AlignmentHypothesis] = []
     left = candidate
     for _ in range(ALIGN.max_tries):  # one candidate may hold several copies, each under a transform of its own
-        search = _Search(query, ref, left.best_edges, boundaries)
+        search = TransformSearch(query, ref, left.best_edges, boundaries)
         search.run(likely, effort)
         hypotheses += search.found
         distinct = [hypothesis for hypothesis in search.found if hypothesis.run.is_distinct]
         before, left = left, left.without([one.ref for one in distinct], [one.query for one in distinct])
         if len(left.edges) == len(before.edges) or not left.passes_mm():
             break
-    # Only motion can show another speed. Without it, any speed fits a quiet shot.
-    is_shown = any(one.run.is_retimed and one.run.significance >= ALIGN.min_significance for one in hypotheses)
-    return segments_of((one for one in hypotheses if is_shown or not one.run.is_retimed), candidate, ref)
+    return segments_of(at_speeds_shown(hypotheses), candidate, ref)
 
 
-class _Search:
+class TransformSearch:
     """Tries the cheapest explanation first, and stops as soon as the candidate's edges are plainly explained."""
 
     def __init__(self, query: FingerprintWindow, ref: FingerprintWindow, edges: list[Edge], boundaries: Model) -> None:
@@ -73,9 +69,6 @@ class _Search:
         self.found: list[AlignmentHypothesis] = []
 
     def run(self, likely: SpatialTransform | None, effort: Effort) -> None:
-        if effort is Effort.THOROUGH:
-            self._look_closely()
-            return
         is_weak = self._edges[0].similarity < RetrieveSettings.chance_similarity
         first = self._rectification
         if likely and likely.quarter_turns == first.quarter_turns:
@@ -94,52 +87,7 @@ class _Search:
             if best := self._worth_refining():
                 self._try_new(best.aligner, self._fit_to_frames(best))
             if best := self._worth_refining():
-                self._try_new(best.aligner, self._refined(best, drifting=False))
-
-    def _look_closely(self) -> None:
-        """Starts from the keyframes' features, or failing those from their thumbnails, and allows every freedom."""
-        jpegs = [{key.time: key.jpeg for key in side.keyframes} for side in (self._query, self._ref)]
-        pairs = [(jpegs[0].get(edge.query_time, b""), jpegs[1].get(edge.time, b"")) for edge in self._best_edges[:2]]
-        featured = register_keyframes(pairs)
-        if not (start := featured or self._fitted(ALIGN.min_correlation)):
-            return
-        self._tried.append(start)
-        self._try(self._aligner(start), ANY_RATE)
-        self._try_other_times(start)
-        # Keyframes are seldom of the same moment, so their features may find a shift where the picture is unchanged.
-        if not start.resembles(SpatialTransform()) and self._resemblance(SpatialTransform()) > 2 * ALIGN.row_cost:
-            self._try_other_times(SpatialTransform())
-        shared = min(start.query_region.area, start.ref_region.area)
-        if featured and shared < ALIGN.most and not self._is_settled():
-            edge = self._best_edges[0]
-            drift = register_along(self._query, self._ref, edge.time - edge.query_time, start)
-            if drift and drift.is_usable:
-                self._try(self._aligner(drift), SAME_RATE)
-                self.found += self._aligner(drift).along_a_robust_line()
-        for drifting in (False, True, True):
-            best = self._best()
-            if not best or self._is_settled() or best.run.appearance < ALIGN.min_correlation / 2:
-                return
-            if closer := self._try_new(best.aligner, self._refined(best, drifting)):
-                self.found += closer.along_a_warp() if best.run.is_retimed else []
-                self.found += [] if any(one.run.is_distinct for one in self.found) else closer.along_a_robust_line()
-            if drifting and self._best() is best:
-                return
-
-    def _try_other_times(self, transform: SpatialTransform) -> None:
-        if not self._is_settled():
-            self.found += self._aligner(transform).along_a_robust_line()
-        if not self._is_settled():
-            self.found += self._aligner(transform).along_a_warp()
-        if not self._is_settled():
-            self._try(TemporalAligner(self._query, self._ref.backwards(), transform, self._boundaries, True), SAME_RATE)
-
-    def _resemblance(self, transform: SpatialTransform) -> float:
-        """The correlation of the edges' thumbnails."""
-        times = [edge.query_time for edge in self._edges], [edge.time for edge in self._edges]
-        cells = transform.shared(self._query.thumbnails(times[0]), self._ref.thumbnails(times[1]))
-        query, ref = (Signals(side, self._ref.step).appearance for side in cells)
-        return float(np.vecdot(query, ref).mean())
+                self._try_new(best.aligner, self._refined(best))
 
     def _fitted(self, min_correlation: float) -> SpatialTransform | None:
         fit = self._fit_to_keyframes()
@@ -177,11 +125,13 @@ class _Search:
     def _is_settled(self) -> bool:
         """Most edges lie in runs that correlate highly, or half as many in runs that could hardly do better."""
         nearly_perfect = 1 - (1 - ALIGN.high_correlation) / 4
-        for correlation, share in ((ALIGN.high_correlation, ALIGN.most), (nearly_perfect, ALIGN.most / 2)):
-            spans = [one.query for one in self.found if one.run.correlation >= correlation and one.run.is_distinct]
-            if sum(any(s.holds(edge.query_time) for s in spans) for edge in self._edges) >= share * len(self._edges):
-                return True
-        return False
+        return self._explains(ALIGN.high_correlation, ALIGN.most) or self._explains(nearly_perfect, ALIGN.most / 2)
+
+    def _explains(self, correlation: float, share: float) -> bool:
+        """Whether this share of the edges lies in distinct runs that look alike and correlate so well."""
+        runs = (one for one in self.found if one.run.correlation >= correlation and one.run.is_distinct)
+        spans = [one.query for one in runs if one.run.appearance >= ALIGN.min_correlation]
+        return sum(any(s.holds(edge.query_time) for s in spans) for edge in self._edges) >= share * len(self._edges)
 
     def _unrectified(self, matrix: Doubles) -> SpatialTransform:
         return SpatialTransform.of(matrix @ self._rectification.matrix)
@@ -216,24 +166,13 @@ class _Search:
 
     def _fit_to_frames(self, hypothesis: AlignmentHypothesis) -> SpatialTransform:
         """Frames that are paired exactly, and their motion, fix the transform far better than keyframes do."""
-        ticks, paired = _paired(hypothesis, sampled(np.asarray(hypothesis.run.ticks)))
-        query, ref = _motion_and_appearance(self._query, ticks), _motion_and_appearance(self._ref, paired)
+        ticks, paired = hypothesis.paired(sampled(np.asarray(hypothesis.run.ticks)))
+        query, ref = _motion_and_appearance(self._query, ticks), _motion_and_appearance(hypothesis.aligner.ref, paired)
         return self._unrectified(self._register(query, ref).matrix)
 
-    def _refined(self, hypothesis: AlignmentHypothesis, drifting: bool) -> SpatialTransform:
-        aligner, ticks = hypothesis.aligner, sampled(np.asarray(hypothesis.run.ticks))
-        if drifting:  # the run may be only the moment at which a fixed transform happened to fit
-            reach, stride = (
-                round(s / aligner.query.step) for s in (RetrieveSettings.margin_seconds, ALIGN.row_seconds)
-            )
-            around = hypothesis.run.frame_map.inside
-            ticks = around[(around >= ticks[0] - reach) & (around <= ticks[-1] + reach)][:: max(1, stride)]
-        drifting &= len(ticks) > 1
-        return refined(aligner.transform, aligner.query, aligner.ref, _paired(hypothesis, ticks), drifting)
-
-
-def _paired(hypothesis: AlignmentHypothesis, ticks: Ticks) -> tuple[Ticks, Ticks]:
-    return ticks, hypothesis.run.frame_map.time_map.ref_ticks(ticks).clip(0, len(hypothesis.aligner.ref.track) - 1)
+    def _refined(self, hypothesis: AlignmentHypothesis) -> SpatialTransform:
+        aligner, ticks = hypothesis.aligner, hypothesis.paired(sampled(np.asarray(hypothesis.run.ticks)))
+        return refined(aligner.transform, aligner.query, aligner.ref, ticks, drifting=False)
 
 
 def _equalised(side: FingerprintWindow, times: Sequence[float]) -> Floats:

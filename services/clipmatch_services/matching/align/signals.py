@@ -119,6 +119,25 @@ def detail(cells: Floats) -> Floats:
     return np.asarray(detail_filter(rows) @ across).reshape(*cells.shape[:-2], -1)
 
 
+def gradients(cells: Floats) -> tuple[Floats, Floats]:
+    """Of (frames, rows, columns), downwards and across."""
+    return _derivative(cells.shape[1]) @ cells, cells @ _derivative(cells.shape[2]).T
+
+
+@cache
+def _derivative(cells: int) -> Floats:
+    """Differentiates a line of cells through its cosine series. Differences of neighbours are too crude for cells."""
+    frequencies = np.pi * np.arange(cells) / cells
+    phases = np.outer(np.arange(cells) + 0.5, frequencies)
+    return np.asarray(-frequencies * np.sin(phases) @ np.linalg.inv(np.cos(phases)), np.float32)
+
+
+def band_pass(picture: Floats, side: int) -> Floats:
+    """The detail finer than `side` pixels, with strong edges held down so that a caption does not outweigh the rest."""
+    fine = picture - cv2.blur(picture, (side, side))
+    return np.asarray(np.tanh(fine / (2 * np.abs(fine).mean() + 1e-3)), np.float32)
+
+
 def soften(values: Floats) -> Floats:
     """Linear up to a grey level and a square root beyond, so that a few bright cells do not outvote the rest."""
     scale = np.abs(values)

@@ -15,8 +15,6 @@ from clipmatch_services.matching.evidence import fisher
 from clipmatch_services.matching.model import Model
 from clipmatch_services.matching.transform import Floats
 
-_SLIPS = np.array([0, -1, 1, -3, 3])  # ticks
-
 
 @dataclass(frozen=True)
 class SubSegment:
@@ -25,7 +23,7 @@ class SubSegment:
     ticks: range
     inner: Ticks  # those whose motion is measured within the sub-segment
     appearance: float
-    plain: bool  # both sides are mostly one shade
+    plain: int  # 1 if both sides are mostly one shade, and -1 if only one is, as a title card beside footage
     correlation: float = 0.0
     activity: float = 0.0  # of the quieter side
     change_ratio: float = 0.0  # the log of the livelier side's change over the quieter side's
@@ -73,8 +71,8 @@ class FrameMap:
         if not len(self.inside):
             return []
         edges = np.unique(np.append(self._breaks, [0, len(self.query)]).clip(self.inside[0], self.inside[-1] + 1))
-        wholes = (self.subsegment(range(*span)) for span in pairwise(edges.tolist()))
-        return [half for whole in wholes for half in self._split_at_a_missed_cut(whole)]
+        spans = (part for span in pairwise(edges.tolist()) for part in self._split_at_dissolves(range(*span)))
+        return [half for span in spans for half in self._split_at_a_missed_cut(self.subsegment(span))]
 
     def shots_around(self, ticks: range) -> range:
         """From the query's last cut before some ticks to its first cut after them, give or take a few frames."""
@@ -87,8 +85,9 @@ class FrameMap:
         query, ref = self.query, self.ref
         inner = np.arange(ticks.start + query.reach, ticks.stop - query.reach)
         appearance, middle = float(self._appearance[ticks.start : ticks.stop].mean()), ticks[len(ticks) // 2]
-        plain = appearance < ALIGN.high_correlation and query.is_plain(middle) and ref.is_plain(self.paired[middle])
-        if len(inner) < 2 or (appearance < ALIGN.min_correlation / 4 and not plain):
+        sides = query.is_plain(middle) + ref.is_plain(self.paired[middle]) if appearance < ALIGN.high_correlation else 0
+        plain = (0, -(appearance < ALIGN.min_correlation), 1)[sides]
+        if len(inner) < 2 or (appearance < ALIGN.min_correlation / 4 and plain <= 0):
             return SubSegment(ticks, inner[:0], appearance, plain)
         paired, motion = self.paired[inner], query.motion[inner[0] : inner[-1] + 1]
         agreement = correlation(motion, ref.motion[paired])
@@ -98,26 +97,43 @@ class FrameMap:
         offset = 0
         is_imperfect = ALIGN.min_correlation < agreement < 1 - ALIGN.min_gain / 3
         if is_imperfect and activity > ALIGN.most and len(inner) >= 4 * query.reach:
-            fits = [float(np.vdot(motion, ref.motion.take(paired + by, axis=0, mode="clip"))) for by in _SLIPS]
-            offset = int(_SLIPS[np.argmax(fits)]) if max(fits) - fits[0] > ALIGN.min_gain * len(inner) else 0
+            slips = 0, -1, 1, -query.reach - 1, query.reach + 1
+            fits = [float(np.vdot(motion, ref.motion.take(paired + by, axis=0, mode="clip"))) for by in slips]
+            offset = slips[np.argmax(fits)] if max(fits) - fits[0] > ALIGN.min_gain * len(inner) else 0
         return SubSegment(ticks, inner, appearance, plain, agreement, activity, math.log(most / least), offset)
 
+    def _split_at_dissolves(self, ticks: range, depth: int = 2) -> list[range]:
+        """Divides a shot where the two sides cease to look alike, as when one of them dissolves to other footage."""
+        shortest = round(FINGERPRINT.min_seconds / self.query.step)
+        appearance = self._appearance[ticks.start : ticks.stop]
+        if not depth or len(ticks) <= 2 * shortest or np.ptp(appearance) < ALIGN.min_correlation:
+            return [ticks]
+        count, *means = _change_point(appearance, shortest)
+        if min(means) > ALIGN.min_correlation / 2 or max(means) - min(means) < ALIGN.min_correlation:
+            return [ticks]
+        return [part for half in (ticks[:count], ticks[count:]) for part in self._split_at_dissolves(half, depth - 1)]
+
     def _split_at_a_missed_cut(self, whole: SubSegment) -> list[SubSegment]:
-        """Divides a sub-segment that agrees plainly up to a point and not beyond: in fast motion, cuts go unseen."""
+        """Divides a sub-segment that moves alike up to a point and not beyond: in fast motion, cuts go unseen."""
         reach, inner = self.query.reach, whole.inner
         is_mixed = ALIGN.row_cost < whole.correlation < ALIGN.high_correlation
         if not is_mixed or whole.activity < ALIGN.most or len(inner) < 7 * reach:
             return [whole]
-        totals = np.cumsum(np.vecdot(self.query.motion[inner], self.ref.motion[self.paired[inner]]))
-        counts = np.arange(2 * reach + 1, len(totals) - 2 * reach)
-        before, after = totals[counts - 1] / counts, (totals[-1] - totals[counts - 1]) / (len(totals) - counts)
-        best = int((np.abs(before - after) * np.sqrt(counts * (len(totals) - counts))).argmax())
-        worse, better = sorted((before[best], after[best]))
-        if better < ALIGN.high_correlation or better - worse < ALIGN.cut_contrast:
+        agreement = np.vecdot(self.query.motion[inner], self.ref.motion[self.paired[inner]])
+        count, before, after = _change_point(agreement, 2 * reach + 1)
+        if max(before, after) < ALIGN.high_correlation or abs(before - after) < ALIGN.min_correlation:
             return [whole]
         # Motion is spoilt for `reach` ticks on the good side of the cut.
-        cut = int(inner[counts[best]]) + (reach if before[best] > after[best] else -reach)
+        cut = int(inner[count]) + (reach if before > after else -reach)
         return [self.subsegment(range(whole.ticks.start, cut)), self.subsegment(range(cut, whole.ticks.stop))]
+
+
+def _change_point(values: Floats, shortest: int) -> tuple[int, float, float]:
+    """How many values come before the likeliest step in their mean, and the means before and after it."""
+    totals, counts = np.cumsum(values), np.arange(shortest, len(values) - shortest + 1)
+    before, after = totals[counts - 1] / counts, (totals[-1] - totals[counts - 1]) / (len(values) - counts)
+    best = int((np.abs(before - after) * np.sqrt(counts * (len(values) - counts))).argmax())
+    return int(counts[best]), float(before[best]), float(after[best])
 
 
 def boundary_evidence(parts: list[SubSegment]) -> list[BoundaryEvidence]:
@@ -149,16 +165,29 @@ def boundary_evidence(parts: list[SubSegment]) -> list[BoundaryEvidence]:
     ]
 
 
-def agreeing_rows(parts: list[SubSegment], model: Model, at_least_one: bool = False) -> Iterator[slice]:
-    """Each row of consecutive sub-segments that more likely than not show the same footage, if any on the line do."""
+def agreeing_rows(parts: list[SubSegment], model: Model) -> Iterator[slice]:
+    """Each row of consecutive sub-segments that more likely than not show the same footage."""
     if not parts:
         return
     odds = model.log_odds(boundary_evidence(parts))
-    odds -= min(0, odds.max() - 1) * at_least_one
     for agrees, group in groupby(range(len(parts)), lambda index: odds[index] > 0 and not parts[index].residual_offset):
         if agrees:
             row = list(group)
             yield slice(row[0], row[-1] + 1)
+
+
+def alike_around(parts: list[SubSegment], ticks: range) -> Iterator[slice]:
+    """The row that holds some ticks, with the sub-segments beside them that look nearly as much alike."""
+    held = [index for index, part in enumerate(parts) if part.ticks[len(part.ticks) // 2] in ticks]
+    held = held or [index for index, part in enumerate(parts) if ticks[len(ticks) // 2] in part.ticks]
+    if held:
+        first, stop = held[0], held[-1] + 1
+        floor = max(max(parts[index].appearance for index in held) / 2, ALIGN.min_correlation / 2)
+        while first and parts[first - 1].appearance > floor:
+            first -= 1
+        while stop < len(parts) and parts[stop].appearance > floor:
+            stop += 1
+        yield slice(first, stop)
 
 
 def _usual_change(changes: Floats) -> float:

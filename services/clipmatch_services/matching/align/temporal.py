@@ -14,8 +14,6 @@ from clipmatch_services.matching.transform import Doubles, Floats
 ANY_RATE = 2.0 ** (np.arange(-ALIGN.rate_steps, ALIGN.rate_steps + 1) / ALIGN.rate_steps)  # from a half to double
 SAME_RATE = np.ones(1)
 
-_ROWS_A_BLOCK = 4  # rows are summed in blocks, which keeps the table of all offsets and rates small
-
 
 class TimeMap(NamedTuple):
     """Position in the reference = offset + slope * position in the query, in ticks from each side's start."""
@@ -45,6 +43,9 @@ def coarse_gains(query: Signals, ref: Signals) -> tuple[Ticks, Floats]:
     # Where the query stands still, only its appearance can say where it belongs.
     weight = np.float32(ALIGN.appearance_weight) + 0.5 * (1 - query.activity[ticks, None]) ** 2
     agreement = query.motion[ticks] @ ref.motion.T + (weight * query.appearance[ticks]) @ ref.appearance.T
+    if query.robust:  # a faint agreement counts if it stands a standard deviation above the rest of its row
+        agreement -= agreement.mean(axis=1, keepdims=True)
+        agreement *= ALIGN.row_cost / (agreement.std(axis=1, keepdims=True) + 1e-3)
     return ticks, np.asarray(agreement - ALIGN.row_cost, np.float32)
 
 
@@ -53,12 +54,12 @@ class LineProposals:
 
     def __init__(self, query: Signals, ref: Signals, rates: Doubles) -> None:
         self._ticks, gains = coarse_gains(query, ref)
-        self._block = max(1, round(ALIGN.row_seconds / query.step)) * _ROWS_A_BLOCK  # ticks
+        self._block = max(1, round(ALIGN.row_seconds / query.step)) * ALIGN.block_rows  # ticks
         self._slopes = rates * query.step / ref.step
         self._preference = np.where(rates == 1, 1, ALIGN.retime_penalty).astype(np.float32)[:, None]
         self._lead = int(self._slopes.max() * len(query)) + 1  # offsets start this far before the reference does
         self._length = len(query)
-        boost = max(1, _ROWS_A_BLOCK // len(self._ticks)) ** 2  # an image has one row in which to make a run
+        boost = max(1, ALIGN.block_rows // len(self._ticks)) ** 2  # an image has one row in which to make a run
         self._gains = self._along_lines(gains * boost)
 
     def best(self) -> tuple[TimeMap, range] | None:
@@ -82,32 +83,32 @@ class LineProposals:
         first = min(first, (ticks.stop - 1) // size, len(self._gains) - 1)
         gains = self._gains[first : max(first + 1, round(ticks.stop / size)) if ticks.stop < self._length else None]
         if math.isinf(reach):
-            gains[:] = -_ROWS_A_BLOCK
+            gains[:] = -ALIGN.block_rows
             return
         middles = np.minimum((first + np.arange(len(gains)) + 0.5) * size, self._length)[:, None]
         centres = np.rint(line.offset + self._lead + middles * (line.slope - self._slopes)).astype(np.intp)
         offsets = (centres[:, :, None] + np.arange(-round(reach), round(reach) + 1)).clip(0, gains.shape[2] - 1)
-        np.put_along_axis(gains, offsets, -_ROWS_A_BLOCK, axis=2)
+        np.put_along_axis(gains, offsets, -ALIGN.block_rows, axis=2)
 
     def _along_lines(self, gains: Floats) -> Floats:
         """Sums of `gains` over blocks of rows, as (blocks, rates, offsets)."""
-        spare_rows = -len(gains) % _ROWS_A_BLOCK
+        spare_rows = -len(gains) % ALIGN.block_rows
         padded = np.zeros((len(gains) + spare_rows, gains.shape[1] + 2 * self._lead + 1), np.float32)
         padded[: len(gains)] = -ALIGN.row_cost
         padded[: len(gains), self._lead : -self._lead - 1] = gains
         shifted = sliding_window_view(padded, self._lead + gains.shape[1], axis=1)
         rows = np.arange(len(shifted))
         shears = np.floor(np.outer(self._slopes, self._ticks.take(rows, mode="clip") + 0.5)).astype(np.intp)
-        sums = np.empty((len(rows) // _ROWS_A_BLOCK, len(self._slopes), shifted.shape[2]), np.float32)
+        sums = np.empty((len(rows) // ALIGN.block_rows, len(self._slopes), shifted.shape[2]), np.float32)
         for index, shear in enumerate(shears):
-            shifted[rows, shear].reshape(len(sums), _ROWS_A_BLOCK, -1).sum(axis=1, out=sums[:, index])
+            shifted[rows, shear].reshape(len(sums), ALIGN.block_rows, -1).sum(axis=1, out=sums[:, index])
         return sums
 
 
 def best_warp(query: Signals, ref: Signals) -> tuple[TimeMap, range] | None:
     """Dynamic time warping with free ends: the best path at any speed from a freeze to the fastest, and its ticks."""
     ticks, gains = coarse_gains(query, ref)
-    if len(ticks) < 2 * _ROWS_A_BLOCK:
+    if len(ticks) < 2 * ALIGN.block_rows:
         return None
     usual_step = (ticks[1] - ticks[0]) * query.step / ref.step
     longest = math.ceil(ALIGN.max_rate * usual_step) + 1
@@ -128,7 +129,7 @@ def best_warp(query: Signals, ref: Signals) -> tuple[TimeMap, range] | None:
         choices[-1] -= rests[row]
         path.append(first + int(choices.argmax()))
         row -= 1
-    if len(path) < 2 * _ROWS_A_BLOCK:
+    if len(path) < 2 * ALIGN.block_rows:
         return None
     positions, places = ticks[row : row + len(path)] + 0.5, np.array(path[::-1]) + 0.5
     slope, offset = np.polyfit(positions, places, 1).tolist()

@@ -4,14 +4,13 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
 
-from clipmatch_services.matching.config import ALIGN, FINGERPRINT
+from clipmatch_services.matching.config import ALIGN, FINGERPRINT, VERIFY
 from clipmatch_services.matching.evidence import fisher
 from clipmatch_services.matching.findings import merged
 from clipmatch_services.matching.segment import MatchedSegment, ShotPair
 from clipmatch_services.matching.spans import gaps, hull
 
 _TOLERANCE = FINGERPRINT.edge_tolerance
-_COMPARED_IN_A_SHOT = 64  # bounds the work on a shot that loops thousands of times
 
 
 def non_maximum_suppression(segments: Iterable[MatchedSegment]) -> list[MatchedSegment]:
@@ -41,8 +40,14 @@ def _merit(segment: MatchedSegment) -> float:
 def _left_by(better: list[MatchedSegment], segment: MatchedSegment) -> list[MatchedSegment]:
     if segment.still:
         return []
-    parts = (segment.part(gap) for gap in gaps(segment.query, [other.query for other in better]))
-    return [part for part in parts if part.query.duration >= 1 and not any(map(part.duplicates, better))]
+    left = gaps(segment.query, [other.query for other in better])
+    # If the better segments account for nearly all of its agreement, the rest is other footage that it overran.
+    taken = sum(other.similarity * max(0.0, other.query.overlap(segment.query)) for other in better)
+    if segment.weight - taken < segment.similarity / 2 * sum(gap.duration for gap in left):
+        return []
+    return [
+        part for part in map(segment.part, left) if part.query.duration >= 1 and not any(map(part.duplicates, better))
+    ]
 
 
 def _best_in_each_shot(segments: list[MatchedSegment]) -> list[MatchedSegment]:
@@ -50,7 +55,7 @@ def _best_in_each_shot(segments: list[MatchedSegment]) -> list[MatchedSegment]:
     kept: defaultdict[tuple[str, int | None], list[MatchedSegment]] = defaultdict(list)
     for segment in sorted(segments, key=_merit, reverse=True):
         same_shot = kept[segment.content.id, segment.shot]
-        if segment.shot is None or not any(_echoes(segment, better) for better in same_shot[:_COMPARED_IN_A_SHOT]):
+        if segment.shot is None or not any(_echoes(segment, better) for better in same_shot[: VERIFY.max_rivals]):
             same_shot.append(segment)
     return [segment for same_shot in kept.values() for segment in same_shot]
 

@@ -20,8 +20,9 @@ def fitted_to_shots(segment: MatchedSegment, edit: FingerprintWindow) -> Matched
     cuts = np.array([edit.span.start, *edit.cuts, edit.span.end])
     # What is left of the edit's shot, such as the end of a fade, comes from the same place.
     before, after = cuts[cuts <= segment.query.start + 1e-3].max(), cuts[cuts >= segment.query.end - 1e-3].min()
-    start = float(before) if segment.query.start - before <= MIN_GAP else segment.query.start
-    end = float(after) if after - segment.query.end <= MIN_GAP else segment.query.end
+    first_core, last_core = (edit.without_transitions(edit.shot_around(at)) for at in (before + 1e-3, after - 1e-3))
+    start = float(before) if segment.query.start - first_core.start <= MIN_GAP else segment.query.start
+    end = float(after) if last_core.end - segment.query.end <= MIN_GAP else segment.query.end
     wanted = Span(
         segment.ref.start - (segment.query.start - start) * rate, segment.ref.end + (end - segment.query.end) * rate
     )

@@ -34,6 +34,11 @@ class Edge(NamedTuple):
     query_view: View
     region: Box  # of the reference's view
 
+    @property
+    def is_inset(self) -> bool:
+        """Whether either view is a small part of its frame."""
+        return min(self.query_view.region.area, self.region.area) < 1 / 3
+
 
 @dataclass(frozen=True)
 class Candidate:

@@ -10,7 +10,6 @@ from clipmatch_services.matching.config import RetrieveSettings
 from clipmatch_services.matching.reference import Neighbour, Reference
 
 _SCALE = 0.5 / (1 - RetrieveSettings.cosine_at_half)
-_WIDENING = 8
 
 
 def similarity_of(cosine: float) -> float:
@@ -45,4 +44,4 @@ def neighbour_lists(
                 pending.append(row)
             else:
                 yield row, found
-        count = min(count * _WIDENING, settings.max_neighbours)
+        count = min(count * settings.widening, settings.max_neighbours)

@@ -1,6 +1,7 @@
 """The evidence that segments give about each other."""
 
 import math
+from statistics import median
 
 from clipmatch_services.matching.config import ALIGN, FINGERPRINT, VERIFY, AssembleSettings
 from clipmatch_services.matching.evidence import Evidence, fisher
@@ -51,10 +52,18 @@ def with_coverage(segments: list[MatchedSegment], query: Span) -> list[Evidence]
 
 
 def with_rest_found(segments: list[MatchedSegment], earlier: list[MatchedSegment], query: Span) -> list[Evidence]:
-    """In an edit that is made of the library's footage, one more shot likelier is too."""
-    found = union(other.query for other in (*earlier, *segments) if other.is_verified)
-    evidence = []
+    """In an edit that is made of the library's footage, one more shot likelier is too, if it agrees about as well."""
+    verified = [other for other in (*earlier, *segments) if other.is_verified]
+    found, evidence = union(other.query for other in verified), []
     for segment in segments:
         seconds = sum(span.duration - max(0.0, span.overlap(segment.query)) for span in found)
-        evidence.append(segment.evidence._replace(rest_found=seconds / query.duration))
+        others = [other for other in verified if not other.query.shares(segment.query)] or [segment]
+        own = segment.evidence
+        facts = own._replace(
+            rest_found=seconds / query.duration,
+            motion_shortfall=max(0.0, median(other.evidence.motion for other in others) - own.motion) * own.activity,
+            appearance_shortfall=max(0.0, median(other.evidence.appearance for other in others) - own.appearance),
+            reframing=math.log1p(median(segment.transform.distance(other.transform) for other in others)),
+        )
+        evidence.append(facts)
     return evidence

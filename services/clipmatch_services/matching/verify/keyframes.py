@@ -12,13 +12,12 @@ import numpy as np
 
 from clipmatch_services.common.pictures import Picture, decode_jpeg
 from clipmatch_services.common.tracks import MAX_KEYFRAME_GAP_SECONDS
+from clipmatch_services.matching.align.signals import band_pass
 from clipmatch_services.matching.config import FINGERPRINT, VERIFY
 from clipmatch_services.matching.evidence import Evidence, fisher
 from clipmatch_services.matching.fingerprint import FingerprintWindow, Keyframe
 from clipmatch_services.matching.segment import MatchedSegment
 from clipmatch_services.matching.transform import CORNERS, Doubles, Floats, SpatialTransform, from_pixels, project
-
-_PAIRS = 2
 
 
 class KeyframePair(NamedTuple):
@@ -28,7 +27,8 @@ class KeyframePair(NamedTuple):
 
 
 def with_keyframes(segment: MatchedSegment, query: FingerprintWindow, ref: FingerprintWindow) -> Evidence:
-    measured = [_compare(pair, segment.transform, query, ref) for pair in _pairs(segment, query, ref)[:_PAIRS]]
+    pairs = _pairs(segment, query, ref)[: VERIFY.keyframe_pairs]
+    measured = [_compare(pair, segment.transform, query, ref) for pair in pairs]
     if not measured:
         return segment.evidence
     means = {name: sum(each[name] for each in measured) / len(measured) for name in measured[0]}
@@ -65,7 +65,7 @@ def _compare(
     change = transform.grid.ref.sample(cv2.dilate(pair.change, np.ones((3, 3)))[None].astype(np.float32))[0]
     steady = cv2.resize(change, size) < VERIFY.steady_change
 
-    coarse = [_band(np.asarray(cv2.pyrDown(picture), np.float32), 9).ravel() for picture in (first, second)]
+    coarse = [band_pass(np.asarray(cv2.pyrDown(picture), np.float32), 9).ravel() for picture in (first, second)]
     first, second = _detail(first), _detail(second)
     first *= np.clip((np.abs(second).mean() + 1e-3) / (np.abs(first).mean() + 1e-3), 1 / 3, 3)
     own, theirs, both = (cv2.blur(product, (5, 5)) for product in (first * first, second * second, first * second))
@@ -104,12 +104,6 @@ def _detail(picture: Floats) -> Floats:
     return np.asarray(cv2.GaussianBlur(picture, (3, 3), 0) - cv2.blur(picture, (7, 7)), np.float32)
 
 
-def _band(picture: Floats, side: int) -> Floats:
-    """The detail finer than `side` pixels, with strong edges held down so that a caption does not outweigh the rest."""
-    fine = picture - cv2.blur(picture, (side, side))
-    return np.asarray(np.tanh(fine / (2 * np.abs(fine).mean() + 1e-3)), np.float32)
-
-
 def _registered(picture: Floats, target: Floats) -> Floats:
     """The motion tracks fix the transform to a few pixels; this takes it to a fraction of one."""
     warp = np.eye(2, 3, dtype=np.float32)
@@ -117,7 +111,7 @@ def _registered(picture: Floats, target: Floats) -> Floats:
     halves = [np.asarray(cv2.pyrDown(each), np.float32) for each in (target, picture)]
     whole = np.ones(halves[0].shape, np.uint8)
     for blur in (5, 1):
-        fixed, moving = (_band(half, 2 * blur + 5) for half in halves)
+        fixed, moving = (band_pass(half, 2 * blur + 5) for half in halves)
         with suppress(cv2.error):  # it fails to converge on unlike pictures, which then compare as unlike
             found = cv2.findTransformECC(fixed, moving, warp.copy(), cv2.MOTION_AFFINE, criteria, whole, blur)
             warp = np.asarray(found[1])

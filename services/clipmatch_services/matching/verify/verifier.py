@@ -10,7 +10,10 @@ from clipmatch_services.matching.segment import MatchedSegment
 from clipmatch_services.matching.verify.context import with_coverage, with_rest_found, with_rivals, with_support
 from clipmatch_services.matching.verify.keyframes import with_keyframes
 
-_REMEMBERED = 64  # segments; candidates come strongest first, so the first ones are the rivals that matter
+
+def accepted(segments: list[MatchedSegment], has_keyframes: bool) -> list[MatchedSegment]:
+    """Only its detail tells a still picture from the next slide or the next photo of a burst."""
+    return [segment for segment in segments if segment.is_verified and (has_keyframes or not segment.still)]
 
 
 class Verifier:
@@ -37,7 +40,7 @@ class Verifier:
         segments = self._judged(
             segments, [with_keyframes(one, query, ref) if self.doubts(one) else one.evidence for one in segments]
         )
-        self._earlier += segments[: _REMEMBERED - len(self._earlier)]
+        self._earlier += segments[: VERIFY.max_rivals - len(self._earlier)]  # the strongest come first
         return segments
 
     @staticmethod

@@ -1,0 +1,124 @@
+"""The closer alignment of a second look: it allows a transform that drifts, a time warp and reversed play."""
+
+import numpy as np
+
+from clipmatch_services.matching.align.gauss_newton import refined
+from clipmatch_services.matching.align.hypotheses import AlignmentHypothesis, TemporalAligner, at_speeds_shown, best_of
+from clipmatch_services.matching.align.local_features import Patch, register_keyframes
+from clipmatch_services.matching.align.search import TransformSearch
+from clipmatch_services.matching.align.segments import segments_of
+from clipmatch_services.matching.align.signals import Signals
+from clipmatch_services.matching.align.templates import register_templates
+from clipmatch_services.matching.align.temporal import ANY_RATE, SAME_RATE
+from clipmatch_services.matching.align.tracking import tracked
+from clipmatch_services.matching.config import ALIGN, FINGERPRINT, VERIFY, RetrieveSettings
+from clipmatch_services.matching.fingerprint import FingerprintWindow
+from clipmatch_services.matching.model import Model
+from clipmatch_services.matching.retrieve.candidates import Candidate
+from clipmatch_services.matching.segment import MatchedSegment
+from clipmatch_services.matching.transform import SpatialTransform
+
+
+def align_closely(
+    query: FingerprintWindow, ref: FingerprintWindow, candidate: Candidate, boundaries: Model, is_likely: bool
+) -> list[MatchedSegment] | None:
+    """None if no transform is found to start from. Less is spent on finding one for a candidate that is not likely.
+
+    Where little moves, more freedom fits noise, so the runs under the first transform go to the verifier as well.
+    """
+    search = _CloseSearch(query, ref, candidate.best_edges, boundaries)
+    if not (start := search.first_transform(is_likely)):
+        return None
+    search.run_from(start)
+    found = at_speeds_shown(search.found)
+    choices = best_of(found), best_of(one for one in found if one.aligner.transform == start), search.robust[-1:]
+    kept = {id(one): one for choice in choices for one in choice if any(one is other for other in found)}
+    return [segment for one in kept.values() for segment in segments_of([one], candidate, ref)]
+
+
+class _CloseSearch(TransformSearch):
+    def first_transform(self, is_likely: bool) -> SpatialTransform | None:
+        query, ref = ({key.time: key.jpeg for key in side.keyframes} for side in (self._query, self._ref))
+        edges = self._best_edges[: VERIFY.keyframe_pairs]
+        pairs = [
+            (
+                Patch(query.get(edge.query_time, b""), edge.query_view.region),
+                Patch(ref.get(edge.time, b""), edge.region),
+            )
+            for edge in edges
+        ]
+        is_inset = edges[0].is_inset and self._rectification == SpatialTransform()
+        if not is_likely:
+            return register_templates(pairs) if is_inset else None
+        start = register_keyframes(pairs) or (register_templates(pairs) if is_inset else None)
+        return start or self._fitted(ALIGN.min_correlation)
+
+    def run_from(self, start: SpatialTransform) -> None:
+        self.robust: list[AlignmentHypothesis] = []
+        self._tried.append(start)
+        self._try(self._aligner(start), ANY_RATE)
+        self._try_other_times(start)
+        # Keyframes are seldom of the same moment, so their features may find a shift where the picture is unchanged.
+        if not start.resembles(SpatialTransform()) and self._resemblance(SpatialTransform()) > 2 * ALIGN.row_cost:
+            self._try_other_times(SpatialTransform())
+        if (best := self._promising()) and min(start.query_region.area, start.ref_region.area) < ALIGN.most:
+            self._refine(best, self._tracked(best, start))
+        if best := self._worth_refining():
+            self._try_new(best.aligner, self._fit_to_frames(best))
+        if (best := self._promising()) and not best.aligner.transform.drift:
+            self._refine(best, self._refined(best))
+        for _ in range(ALIGN.max_tries - 1):
+            if best := self._promising():
+                self._refine(best, self._drifted(best, best.aligner.transform))
+            if self._best() is best:
+                return
+
+    def _is_settled(self) -> bool:
+        """A part that fits perfectly settles nothing here: the transform may drift away from it."""
+        return self._explains(ALIGN.high_correlation, ALIGN.most)
+
+    def _promising(self) -> AlignmentHypothesis | None:
+        """The best run, if it looks or moves alike and could do better."""
+        best = self._best()
+        looks_alike = best and best.run.appearance >= ALIGN.min_correlation / 2
+        return best if looks_alike and not self._is_settled() else self._worth_refining()
+
+    def _refine(self, best: AlignmentHypothesis, transform: SpatialTransform) -> None:
+        if closer := self._try_new(best.aligner, transform):
+            self.found += closer.along_a_warp() if best.run.is_retimed else []
+            if not self._is_settled():
+                self._try_a_robust_line(closer)
+
+    def _tracked(self, best: AlignmentHypothesis, start: SpatialTransform) -> SpatialTransform:
+        """The run may be only the moment at which a fixed transform happened to fit, so its whole line is tracked."""
+        aligner = best.aligner
+        ticks = best.run.frame_map.inside[:: max(1, round(FINGERPRINT.min_seconds / aligner.query.step))]
+        drift = tracked(start, aligner.query, aligner.ref, best.paired(ticks))
+        return self._drifted(best, drift) if drift.is_usable else drift
+
+    def _drifted(self, best: AlignmentHypothesis, start: SpatialTransform) -> SpatialTransform:
+        aligner, run = best.aligner, best.run
+        reach, stride = (round(s / aligner.query.step) for s in (RetrieveSettings.margin_seconds, ALIGN.row_seconds))
+        line = run.frame_map.inside
+        ticks = line[(line >= run.ticks.start - reach) & (line < run.ticks.stop + reach)][:: max(1, stride)]
+        return refined(start, aligner.query, aligner.ref, best.paired(ticks), drifting=len(ticks) > 1)
+
+    def _try_a_robust_line(self, aligner: TemporalAligner) -> None:
+        lines = aligner.along_a_robust_line()
+        self.found += lines
+        self.robust = sorted([*self.robust, *lines], key=lambda one: one.run.significance)
+
+    def _try_other_times(self, transform: SpatialTransform) -> None:
+        if not self._is_settled():
+            self._try_a_robust_line(self._aligner(transform))
+        if not self._is_settled():
+            self.found += self._aligner(transform).along_a_warp()
+        if not self._is_settled():
+            self._try(TemporalAligner(self._query, self._ref.backwards(), transform, self._boundaries, True), SAME_RATE)
+
+    def _resemblance(self, transform: SpatialTransform) -> float:
+        """The correlation of the edges' thumbnails."""
+        times = [edge.query_time for edge in self._edges], [edge.time for edge in self._edges]
+        cells = transform.shared(self._query.thumbnails(times[0]), self._ref.thumbnails(times[1]))
+        query, ref = (Signals(side, self._ref.step).appearance for side in cells)
+        return float(np.vecdot(query, ref).mean())
