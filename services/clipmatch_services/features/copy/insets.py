@@ -82,5 +82,6 @@ def _edge_pairs(evidence: Evidence) -> tuple[NDArray[np.intp], NDArray[np.intp]]
 
 def _along(evidence: Evidence, lines: NDArray[np.intp], starts: NDArray[np.intp], ends: NDArray[np.intp]) -> Evidence:
     """Mean evidence on each line between each start and end."""
-    totals = np.pad(np.cumsum(evidence[lines], axis=1), ((0, 0), (1, 0)))
+    totals = np.zeros((len(lines), evidence.shape[1] + 1), np.float32)
+    np.cumsum(evidence[lines], axis=1, out=totals[:, 1:])
     return np.asarray((totals[:, ends] - totals[:, starts]) / (ends - starts), np.float32)

@@ -21,6 +21,9 @@ _TRAVEL_TOLERANCE = 0.15  # of the picture's side; the two shots have motion of 
 _SEAM_REACH = 4  # pixels from where the shifts put it
 _MIN_SEAM_CONTRAST = 2.0  # times the upper quartile of the steps between columns; the median may be that of a plain sky
 _BANDS = 16
+# The spectrum of a row's steps as one real product, which for such short rows is many times faster than an FFT.
+_STEPS = np.diff(np.eye(THUMBNAIL), prepend=np.eye(THUMBNAIL)[:, :1])
+_STEP_SPECTRA = np.fft.rfft(_STEPS).astype(np.complex64).view(np.float32)
 
 
 class Push(NamedTuple):
@@ -65,8 +68,7 @@ def _shifts(pictures: Grey) -> NDArray[np.float64]:
     bands = cv2.resize(
         pictures.reshape(-1, THUMBNAIL), (THUMBNAIL, len(pictures) * _BANDS), interpolation=cv2.INTER_AREA
     )
-    rows = bands.reshape(-1, _BANDS, THUMBNAIL).astype(np.float32)
-    spectra = np.fft.rfft(np.diff(rows, prepend=rows[..., :1]))
+    spectra = (bands.astype(np.float32) @ _STEP_SPECTRA).view(np.complex64).reshape(len(pictures), _BANDS, -1)
     cross = (spectra[1:] * spectra[:-1].conj()).sum(axis=1)
     correlations = np.fft.irfft(cross / np.sqrt(np.abs(cross) + 1))
     peaks = correlations.argmax(axis=1)
