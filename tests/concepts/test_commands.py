@@ -85,7 +85,9 @@ def test_subtitles_beside_a_file_follow_it(library, run, tmp_path):
     (tmp_path / "a.fr.srt").write_text(SRT, "cp1252")
     done = run("add", tmp_path)
     assert (done.returncode, "a.fr.srt" in done.stderr, "not UTF-8" in done.stderr) == (0, True, True)
-    assert run("find", "zoe", "--json").rows == [{"video": str(video), "start": 0.5, "end": 1.5}]
+    assert run("find", "zoe", "--json").rows == [
+        {"video": str(video), "start": 0.5, "end": 1.5, "collection": "default"}
+    ]
     (tmp_path / "a.en.srt").write_text(SRT.replace("Zoë", "all"), "utf-8")
     library.add(video)
     assert (times(library, "zoe"), times(library, '"evening all"')) == ([], [(0.5, 1.5)])

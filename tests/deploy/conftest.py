@@ -41,6 +41,13 @@ def kubernetes(tmp_path_factory):
         yield partial(run, env=env)
 
 
+@pytest.fixture
+def namespace(kubernetes, collection):
+    kubernetes("kubectl", "create", "namespace", collection)
+    kubernetes("kubectl", "label", "namespace", collection, "pod-security.kubernetes.io/warn=restricted")
+    return f"--namespace={collection}"
+
+
 @pytest.fixture(scope="session")
 def image(tmp_path_factory):
     """deploy/Dockerfile, built on Debian's own Python, with this machine's way to the package index and the hub."""

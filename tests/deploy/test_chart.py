@@ -16,13 +16,6 @@ CHART = ROOT / "deploy/helm/clipmatch"
 PEERS = "peersSecret=others,networkPolicy.peers[0].ipBlock.cidr=192.0.2.0/24"
 
 
-@pytest.fixture
-def namespace(kubernetes, collection):
-    kubernetes("kubectl", "create", "namespace", collection)
-    kubernetes("kubectl", "label", "namespace", collection, "pod-security.kubernetes.io/warn=restricted")
-    return f"--namespace={collection}"
-
-
 def held(kubernetes, namespace, kind):
     items = json.loads(kubernetes("kubectl", "get", kind, namespace, "--output=json"))["items"]
     return {item["metadata"]["name"]: item for item in items}

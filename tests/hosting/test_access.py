@@ -108,6 +108,15 @@ def test_only_the_service_token_opens_the_services_behind_the_gateway(secure):
         assert not scan(SERVICE).videos
 
 
+def test_replicas_may_have_the_certificate_of_another_address(secure):
+    def check(**options):
+        with dial(secure.server.address.replace("127.0.0.1", "localhost"), secure.ca, **options) as channel:
+            return health_pb2_grpc.HealthStub(channel).Check(health_pb2.HealthCheckRequest()).status
+
+    assert code_of(check) == "UNAVAILABLE"
+    assert check(authority=secure.server.address) == 1
+
+
 def test_the_port_for_probes_serves_health_alone(secure):
     with dial(secure.health) as channel:
         assert health_pb2_grpc.HealthStub(channel).Check(health_pb2.HealthCheckRequest()).status == 1
@@ -144,6 +153,8 @@ def test_what_a_web_page_can_send_gets_nothing(server):
         (serve.SERVICES, {"listen": "0.0.0.0:1", "tls_cert": "c", "tls_key": "k"}, "--tokens"),
         (["matching"], {"features": "localhost:1", "index": "index.example:1"}, "--service-token-file"),
         (["matching"], {}, "--index"),
+        (["features"], {"index_group": ["tv-*"]}, "Write --index-group"),
+        (["features"], {"index_group": ["tv-*=index.example:1"]}, "--service-token-file"),
         (["features"], {"idle_seconds": 0}, "--idle-seconds"),
         (["indexer"], {}, "choose from"),
     ],

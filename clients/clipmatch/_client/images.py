@@ -8,8 +8,9 @@ from datetime import datetime
 from pathlib import Path
 
 from clipmatch._client import adding, convert, identity
-from clipmatch._client.origins import FileState, SourceFile
+from clipmatch._client.origins import SourceFile
 from clipmatch._client.session import Session
+from clipmatch._util.file_state import FileState
 from clipmatch.concepts import subtitles
 from clipmatch.errors import ClipmatchError, InvalidInputError
 from clipmatch.records import Video

@@ -16,7 +16,7 @@ def drop_collection(collection: Collection) -> int:
     # S3 keeps old versions for a while, for the sake of other writers. These need the manifests, not the data.
     held = {table: table.files() for table in tables if not collection.store.is_folder}
     before, _ = collection.catalogue.change(
-        lambda snapshot: Change(replace(snapshot.metadata, descriptor_version=""), removed=snapshot.names)
+        lambda snapshot: Change(replace(snapshot.metadata, descriptor_version="", models={}), removed=snapshot.names)
     )
     collection.has_removed = True
     try:
