@@ -36,7 +36,7 @@ from clipmatch_services.gateway.stretches import Stretch
 T = TypeVar("T")
 Answer = TypeVar("Answer")
 
-_BATCH_PICTURES = 8
+_BATCH_PICTURES = 4  # more are no quicker, as they no longer fit the processor's cache
 # How much work a kill may cost. Storing lines rewrites a file that other videos share, so it is done less often.
 SAVE_PICTURES_SECONDS, SAVE_LINES_SECONDS = 5.0, 20.0
 

@@ -38,19 +38,21 @@ class Models:
         self._importing = threading.Lock()
 
     def choose(self, source: str, name: str, recorded: Model | None) -> Model:
+        if source not in self._names:
+            raise InvalidInputError(f"A source is one of {', '.join(self._names)}.", "BAD_SOURCE")
+        own = self._names[source]
+        if not (self._embedded or name in ("", own, own.partition("@")[0])):
+            raise PermissionDeniedError(
+                f"This server describes {source} with {own}. Only its operator can choose another model, "
+                f"with `clipmatch serve {MODEL_OPTIONS[source]}`.",
+                "MODEL_NOT_ALLOWED",
+            )
         self._check_extra(source)
         if not self._embedded:
-            own = self._own_model(source)
-            if name not in ("", self._names[source], own.name, f"{own.name}@{own.revision}"):
-                raise PermissionDeniedError(
-                    f"This server describes {source} with {own.name}. Only its operator can choose another model, "
-                    f"with `clipmatch serve {MODEL_OPTIONS[source]}`.",
-                    "MODEL_NOT_ALLOWED",
-                )
-            return self._allowed(recorded) if recorded and not name else own
+            return self._allowed(recorded) if recorded and not name else self._own_model(source)
         if recorded and name in ("", recorded.name) and is_on_the_hub(recorded):
             return recorded  # a repository that has moved on since would have everything described again
-        return self.files.resolve(source, name or (recorded.name if recorded else self._names[source]))
+        return self.files.resolve(source, name or (recorded.name if recorded else own))
 
     def loaded(self, model: Model, may_download: bool = False) -> Any:
         """Embedded, only `describe` may download, since it has told the user first."""
@@ -106,14 +108,12 @@ class Models:
             raise PreconditionError(
                 f"The collection was described with {model.name}@{model.revision[:8]}, and this server has "
                 f"{own.name}@{own.revision[:8]}. Start the server with another {option}, "
-                f"or describe it again with `clipmatch describe {option} {own.name}`.",
+                f"or describe it again with `clipmatch describe {option} {self._names[model.source]}`.",
                 "MODEL_MISMATCH",
             )
         return own
 
     def _check_extra(self, source: str) -> None:
-        if source not in _PACKAGES:
-            raise InvalidInputError(f"A source is one of {', '.join(_PACKAGES)}.", "BAD_SOURCE")
         if not all(map(find_spec, _PACKAGES[source])):
             where = "In clipmatch's folder" if self._embedded else "On the server, in clipmatch's folder"
             raise PreconditionError(

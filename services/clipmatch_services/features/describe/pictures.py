@@ -1,9 +1,7 @@
 """An image-text model, which puts pictures and descriptions into one space."""
 
-import json
 import threading
 from collections.abc import Sequence
-from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
@@ -17,10 +15,10 @@ from clipmatch_services.common import vectors
 from clipmatch_services.common.pictures import decode_jpeg
 from clipmatch_services.features.copy.borders import without_borders
 from clipmatch_services.features.describe import runtime
+from clipmatch_services.features.describe.calibration import text_query
 from clipmatch_services.features.similar.descriptor import grey_of
 
 _KEPT_TEXTS = 256  # so that a round of feedback, or the next page, costs nothing
-_CLIP_COSINE, _CLIP_SLOPE = 0.27, 50.0  # only spread the scores of a model that gives no odds of its own
 
 
 class PictureModel:
@@ -31,7 +29,8 @@ class PictureModel:
         self._processor = transformers.AutoImageProcessor.from_pretrained(folder, trust_remote_code=False)
         self._texts: LRUCache[str, vectors.Vector] = LRUCache(_KEPT_TEXTS)
         self._tokenizing = threading.Lock()
-        self.dimensions = len(self.text_vector(""))
+        self.probe = self.text_vector("")
+        self.dimensions = len(self.probe)
 
     def picture_vectors(self, jpegs: Sequence[bytes]) -> vectors.Vectors:
         frames = (without_borders(grey_of(frame)).cut(frame) for frame in map(decode_jpeg, jpegs))
@@ -56,18 +55,12 @@ class PictureModel:
         return vector
 
     def query(self, text: str) -> TextQuery:
-        vector = vectors.pack(self.text_vector(text))
-        if not hasattr(self._model, "logit_bias"):
-            return TextQuery(text=text, vector=vector, min_cosine=_CLIP_COSINE, slope=_CLIP_SLOPE)
-        fitted = json.loads(files(__package__).joinpath("seen.json").read_text())
-        scale, bias = self.logit_scale_and_bias()
-        min_cosine = (fitted["min_logit"] - bias) / scale
-        return TextQuery(
-            text=text, vector=vector, min_cosine=min_cosine, slope=scale * fitted["slope"], calibrated=True
-        )
+        return text_query(text, self.text_vector(text), self.probe, self.scale_and_bias())
 
-    def logit_scale_and_bias(self) -> tuple[float, float]:
-        """A SigLIP model turns a cosine into log-odds by these, which lets one threshold serve its whole family."""
+    def scale_and_bias(self) -> tuple[float, float] | None:
+        """None unless it is a SigLIP model."""
+        if not hasattr(self._model, "logit_bias"):
+            return None
         return self._model.logit_scale.float().exp().item(), self._model.logit_bias.item()
 
 

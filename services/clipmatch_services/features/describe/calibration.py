@@ -1,0 +1,51 @@
+"""Turns a description's vector into a query with a threshold. `python -m benchmarks.describe.fit` fits the numbers.
+
+Some pictures, such as dark ones, are near to every description, and some descriptions are near to every picture. So
+the default model's two sides are centred: a picture x scores unit(q - mean description) . (x - mean picture) for a
+description q. That is a cosine with x itself, less a constant, so the stored vectors stay as they are.
+"""
+
+from dataclasses import dataclass
+from functools import cache
+from importlib.resources import files
+
+import numpy as np
+
+from clipmatch.v1.descriptions_pb2 import TextQuery
+from clipmatch_services.common.vectors import Vector, pack, unit
+
+FILE_NAME = "calibration.npz"
+MIN_PROBE_COSINE = 0.995  # the same model, in another precision, gives nearly the same vector
+_CLIP_COSINE, _CLIP_SLOPE = 0.27, 50.0  # only spread the scores of a model that gives no odds of its own
+
+
+@dataclass(frozen=True)
+class Calibration:
+    probe: Vector  # of the empty description, by which the model is known under any name
+    mean_description: Vector
+    mean_picture: Vector
+    min_score: float
+    slope: float
+    min_logit: float  # for any other SigLIP model, whose own log-odds have to do
+
+
+@cache
+def fitted() -> Calibration:
+    with files(__package__).joinpath(FILE_NAME).open("rb") as file:
+        return Calibration(**{name: values[()] for name, values in np.load(file).items()})
+
+
+def text_query(text: str, vector: Vector, probe: Vector, scale_and_bias: tuple[float, float] | None) -> TextQuery:
+    """`scale_and_bias` are those by which a SigLIP model turns a cosine into log-odds."""
+    own = fitted()
+    if probe.shape == own.probe.shape and probe @ own.probe >= MIN_PROBE_COSINE:
+        vector = unit(vector - own.mean_description)
+        min_cosine, slope = own.min_score + float(vector @ own.mean_picture), own.slope
+    elif scale_and_bias:
+        slope, bias = scale_and_bias
+        min_cosine = (own.min_logit - bias) / slope
+    else:
+        min_cosine, slope = _CLIP_COSINE, _CLIP_SLOPE
+    return TextQuery(
+        text=text, vector=pack(vector), min_cosine=min_cosine, slope=slope, calibrated=bool(scale_and_bias)
+    )
