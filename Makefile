@@ -2,6 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
+DESCRIBE_READY := .venv/.describe-ready
 STUBS ?= clients
 PROTOS := $(wildcard protos/clipmatch/v1/*.proto)
 PROTOC := PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/python -m grpc_tools.protoc --proto_path=protos
@@ -16,7 +17,7 @@ install: $(READY)
 test: $(READY)  ## Needs only Python and make
 	$(BIN)/python -m pytest -m 'not deployed' --numprocesses 2 --dist loadfile $(TESTS)
 
-test-deployed: $(READY)  ## Needs Debian, root and micromamba; installs an S3 server, Kubernetes, buildah and two browsers
+test-deployed: $(DESCRIBE_READY)  ## Needs Debian, root and micromamba; installs S3, Kubernetes, browsers and the larger models
 	.ci/install-tools
 	PATH="$(CURDIR)/.tools/bin:$$PATH" $(BIN)/python -m pytest -m deployed $(TESTS)
 
@@ -42,4 +43,9 @@ $(READY): pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(not (3, 11) <= sys.version_info < (3, 14) and "Python 3.11 to 3.13 is needed: set PYTHON.")'
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[dev]'
+	touch $@
+
+# One version of PyTorch, so that a run does not fetch gigabytes for each new release.
+$(DESCRIBE_READY): $(READY)
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check torch==2.13.0 --editable '.[describe]'
 	touch $@

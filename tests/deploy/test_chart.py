@@ -58,6 +58,23 @@ def test_a_pod_is_told_its_limits_and_only_the_gateway_gets_the_peers():
         run(*template, "--set=peersSecret=others")
 
 
+def test_the_larger_models_can_have_replicas_of_their_own():
+    values = "--set=library=s3://bucket/library,describer.enabled=true,describer.maxReplicas=5"
+    rendered = yaml.safe_load_all(run("helm", "template", "clipmatch", CHART, "--namespace=video", values))
+    objects = {(each["kind"], each["metadata"]["name"].removeprefix("clipmatch-")): each for each in rendered if each}
+    [describer], [gateway] = (
+        objects["Deployment", name]["spec"]["template"]["spec"]["containers"] for name in ("describer", "gateway")
+    )
+    assert (describer["image"], describer["args"][:2]) == ("clipmatch:0.1.0-describe", ["serve", "features"])
+    assert "--describer=clipmatch-describer.video.svc.cluster.local:50051" in gateway["args"]
+    assert (
+        objects["Service", "describer"]["spec"]["selector"] == objects["Deployment", "describer"]["metadata"]["labels"]
+    )
+    assert objects["HorizontalPodAutoscaler", "describer"]["spec"]["maxReplicas"] == 5
+    assert "describer" in str(objects["NetworkPolicy", "gateway"]["spec"]["egress"])
+    assert "gateway" in str(objects["NetworkPolicy", "describer"]["spec"]["ingress"])
+
+
 def test_an_upgrade_keeps_the_secrets(kubernetes, namespace):
     def install():
         kubernetes("helm", "upgrade", "--install", "clipmatch", CHART, namespace, "--set=library=s3://bucket/library")

@@ -1,4 +1,4 @@
-"""The subtitle lines behind a result of `find`. A library keeps only their words, so they are read from their files."""
+"""The lines behind a result of `find`. Of older subtitles a library has only the words, so their files are read."""
 
 import glob
 from collections.abc import Iterator
@@ -29,6 +29,8 @@ class Quotes:
         self._attached = cache(self._read_attached)
 
     def of(self, result: VideoRange) -> list[str]:
+        if result.lines:
+            return list(dict.fromkeys(line.text for line in result.lines))[:_MAX_QUOTES]
         attached = self._attached(result.video_info.collection, result.video)
         cues = self._fitting(attached, result) or self._fitting(list(_embedded(result)), result)
         return list(dict.fromkeys(" ".join(without_markup(cue.said).split()) for cue in cues))[:_MAX_QUOTES]

@@ -60,6 +60,16 @@ services:
   matching:
     { replicas: 2, maxReplicas: 16, scratch: 64Mi, resources: { requests: { cpu: "1", memory: 512Mi }, limits: { memory: 2Gi } } }
 
+# Replicas of the features service that run only the larger models of `clipmatch describe`, so that those take nothing
+# from searches. They need an image that was built with `--build-arg DESCRIBE=1`, as they may download nothing.
+describer:
+  enabled: false
+  imageTag: ""  # the chart's appVersion, followed by -describe
+  replicas: 1
+  maxReplicas: 8  # more than `concurrency` for each gateway would stand idle
+  scratch: 256Mi
+  resources: { requests: { cpu: "4", memory: 3Gi }, limits: { memory: 6Gi } }
+
 # Index replicas of their own for some collections, which they alone load. The `index` above serves the rest.
 # A collection belongs to the first group that it fits. A group has the settings of `index`, and may override them.
 # `cacheMb`, here or in `index`, is the memory for vector indexes: about 1 for each hour of video, and 1200 if unset.

@@ -46,8 +46,12 @@ def serve(names: list[str], settings: ServerSettings) -> None:
     observability.log_json_lines()
 
     with ExitStack() as cleanup:
+        # The describer has the certificate of the other features replicas, so that it needs no new one.
+        authorities = {DESCRIBER: (settings.features or "").split(",")[0].strip()}
         remote = {
-            name: _remote(cleanup.enter_context(dial(address, settings.tls_ca)), service_token)
+            name: _remote(
+                cleanup.enter_context(dial(address, settings.tls_ca, authorities.get(name, ""))), service_token
+            )
             for name, address in _elsewhere(settings).items()
         }
         # A group has the certificate of the other index replicas, so that a new group needs no new certificate.

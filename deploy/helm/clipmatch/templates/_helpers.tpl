@@ -30,6 +30,12 @@ A collection belongs to the first group that it fits, so an index leaves out tho
 {{- range $service, $settings := .Values.services }}
 {{- $_ := set $workloads $service (merge (dict "service" $service) (deepCopy $settings)) }}
 {{- end }}
+{{- with .Values.describer }}
+{{- if .enabled }}
+{{- $image := printf "%s:%s" $.Values.image.repository (.imageTag | default (print $.Chart.AppVersion "-describe")) }}
+{{- $_ := set $workloads "describer" (merge (dict "service" "features" "image" $image) (deepCopy .)) }}
+{{- end }}
+{{- end }}
 {{- $taken := list }}
 {{- range .Values.indexGroups }}
 {{- $key := print "index-" (required "Each of indexGroups needs a name" .name) }}

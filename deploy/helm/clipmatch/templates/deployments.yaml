@@ -43,7 +43,7 @@ spec:
             matchLabels: {{ $labels }}
       containers:
         - name: {{ $service }}
-          image: {{ include "clipmatch.image" $ }}
+          image: {{ $settings.image | default (include "clipmatch.image" $) }}
           args:
             - serve
             - {{ $service }}
@@ -67,6 +67,9 @@ spec:
             {{- end }}
             {{- if eq $service "gateway" }}
             - --tokens=/etc/clipmatch/tokens.toml
+            {{- if dig "describer" "enabled" false $.Values.AsMap }}
+            - --describer={{ $name }}-describer.{{ include "clipmatch.domain" $ }}:50051
+            {{- end }}
             {{- if $.Values.peersSecret }}
             - --peers=/etc/clipmatch-peers/peers.toml
             {{- end }}
