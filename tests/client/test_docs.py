@@ -19,8 +19,8 @@ from tests import footage
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-# These wait for ever, or need another host. Their options are checked, and other tests run the like.
-NOT_RUN = re.compile(r"clipmatch (serve|ui)|--follow|--server|://")
+# These wait for ever, or need another host or the larger models. Their options are checked, and other tests run them.
+NOT_RUN = re.compile(r"clipmatch (serve|ui|describe)|--text|seen:|written:|--follow|--server|://")
 COPIES = {
     "spot": "spot.mp4 advert.mp4 soap.mp4 rally.mp4 spots/soap.mp4",
     "montage": "montage.mp4 trailer.mp4 offline.mov master.mov",

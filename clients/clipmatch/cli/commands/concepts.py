@@ -65,7 +65,7 @@ def concepts(
         raise typer.BadParameter(f"--source is one of {', '.join(SOURCES)}")
     with target.open() as library:
         listed = library.concepts(prefix, source=source, where=selection.filter(), limit=limit)
-    table = Table(videos=7, ranges=8, source=-6, concept=0)
+    table = Table(videos=7, ranges=8, source=-7, concept=0)
     for each in listed:
         if as_json:
             print_json(each, term=each.term)
