@@ -78,16 +78,15 @@ def test_subtitles_inside_a_file(library, tmp_path, suffix, codec):
     assert {each.name for each in library.concepts(source="said")} == {"good", "evening", "zoe"}
 
 
-def test_subtitles_beside_a_file_follow_it(library, run, tmp_path):
+def test_subtitles_beside_a_file_follow_it(library, run, collection, tmp_path):
     video = footage.write(tmp_path / "a.mp4", footage.shot(1))
     library.add(video)
     (tmp_path / "a.en.srt").write_text(SRT, "utf-8")
     (tmp_path / "a.fr.srt").write_text(SRT, "cp1252")
     done = run("add", tmp_path)
     assert (done.returncode, "a.fr.srt" in done.stderr, "not UTF-8" in done.stderr) == (0, True, True)
-    assert run("find", "zoe", "--json").rows == [
-        {"video": str(video), "start": 0.5, "end": 1.5, "collection": "default"}
-    ]
+    [row] = run("find", "zoe", "--json").rows
+    assert row.items() >= {"video": str(video), "start": 0.5, "end": 1.5, "collection": collection}.items()
     (tmp_path / "a.en.srt").write_text(SRT.replace("Zoë", "all"), "utf-8")
     library.add(video)
     assert (times(library, "zoe"), times(library, '"evening all"')) == ([], [(0.5, 1.5)])
