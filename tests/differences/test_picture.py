@@ -52,6 +52,12 @@ def test_another_price_of_any_size_is_one_change_with_its_times(window, account,
     assert not change.is_caption
 
 
+def test_a_small_price_in_a_rough_copy_at_another_rate_has_its_times(window, account):
+    query, ref = (lettered(price, 0.6, (100, 110)) for price in ("9.99", "7.45"))
+    [change] = account(window(query), window(ref[np.arange(60) * 25 // 15], 34, rate=15)).changes
+    assert change.span == pytest.approx((1, 3), abs=0.15)
+
+
 @pytest.mark.parametrize("share", [0.1, 0.5, 1])
 def test_a_larger_change_is_no_harder_to_see(window, account, film, share):
     frames, rows = FILM.copy(), round(share * HEIGHT)
@@ -105,6 +111,25 @@ def test_a_gap_between_segments_is_shared_only_if_both_sides_hold_its_footage(wi
     assert [gap.query for gap in under_a_banner.shared_gaps] == [(1, 3)]
     assert [change.span for change in under_a_banner.changes] == [pytest.approx((1, 3), abs=0.05)]
     assert account(film, window(replaced), spans=verified).shared_gaps == ()
+
+
+def test_a_large_banner_at_the_end_is_a_change_but_black_or_a_jump_in_time_is_a_gap(window, account):
+    film = footage.shot(4, 6, camera="static")
+    covered, black, jumped = film[:100].copy(), film[:100].copy(), np.concatenate([film[:50], film[100:]])
+    covered[50:, :80], black[50:] = 255, 0
+    query = window(film[:100])
+    under_a_banner = account(query, window(covered), spans=[(0, 2)])
+    assert [gap.query for gap in under_a_banner.shared_gaps] == [(2, 4)]
+    assert [change.span for change in under_a_banner.changes] == [pytest.approx((2, 4), abs=0.05)]
+    assert [account(query, window(frames), spans=[(0, 2)]).shared_gaps for frames in (black, jumped)] == [(), ()]
+
+
+def test_a_coloured_banner_adds_no_colour_to_a_grey_film(window, account):
+    grey = np.repeat(FILM[..., 1:2], 3, axis=3)
+    covered = grey.copy()
+    covered[CHANGED, 60:120] = 255, 128, 0
+    found = account(window(grey), window(covered))
+    assert (found.colour, len(found.changes)) == (Colour.SAME, 1)
 
 
 def test_another_exposure_of_a_burst_differs_and_a_smaller_copy_does_not(window, account):

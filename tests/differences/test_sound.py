@@ -37,6 +37,13 @@ def test_other_sound_throughout_has_no_offset(heard):
     assert heard(OTHER) == (True, 0, (((0, 6), SoundKind.REPLACED),))
 
 
+def test_other_music_with_the_same_beat_is_not_a_mix(window, account):
+    beat = np.arange(len(MUSIC)) * 2.5 / footage.SAMPLE_RATE % 1
+    one, other = (np.random.default_rng(seed).normal(0, 0.1, len(beat)) * np.exp(-4 * beat) for seed in (1, 2))
+    found = account(window(FILM, sound=MUSIC * np.exp(-4 * beat) + one / 9), window(FILM, sound=other)).sound
+    assert found == (True, 0, (((0, 6), SoundKind.REPLACED),))
+
+
 def test_a_silent_side_is_named(window, account, heard):
     silent = window(FILM)
     assert heard(None) == (False, 0, (((0, 6), SoundKind.MUTED),))

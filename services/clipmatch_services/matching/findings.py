@@ -120,7 +120,7 @@ def merged(parts: Iterable[Findings]) -> Findings:
 
 
 def joined(changes: Iterable[PictureChange]) -> list[PictureChange]:
-    """Changes that meet in time and place are one. So are those that come and go together, side by side."""
+    """Changes that meet in time and place are one. So are those that come and go together, in a row or a column."""
     whole: list[PictureChange] = []
     for change in sorted(changes):
         while parts := [other for other in whole if _belong_together(change, other)]:
@@ -137,7 +137,7 @@ def _belong_together(one: PictureChange, other: PictureChange) -> bool:
     a, b = one.region, other.region
     across, down = max(a.left, b.left) - min(a.right, b.right), max(a.top, b.top) - min(a.bottom, b.bottom)
     together = all(abs(x - y) <= _SAME_MOMENT_SECONDS for x, y in zip(one.span, other.span, strict=True))
-    is_near = down <= _MAX_DISTANCE and (together or across <= _MAX_DISTANCE)
+    is_near = (min if together else max)(across, down) <= _MAX_DISTANCE
     return is_near and one.span.overlap(other.span) >= -_MAX_PAUSE_SECONDS
 
 

@@ -9,7 +9,7 @@ from clipmatch_services.common.pictures import Box, decode_jpeg
 from clipmatch_services.matching.differences.geometry import jacobian, magnification, mapped
 from clipmatch_services.matching.differences.keyframes import KeyframePair
 from clipmatch_services.matching.differences.overlay import Overlay, Side
-from clipmatch_services.matching.findings import Colour, Framing
+from clipmatch_services.matching.findings import Colour, Framing, PictureChange
 
 _MIN_DEGREES = 1.0
 _MIN_ZOOM = 0.04
@@ -67,8 +67,10 @@ def is_motionless(overlay: Overlay) -> bool:
     return all(np.ptp(side.frames, axis=0).max() <= _MAX_STILL_SPREAD for side in (overlay.query, overlay.ref))
 
 
-def colour(overlay: Overlay, pairs: list[KeyframePair]) -> Colour:
+def colour(overlay: Overlay, pairs: list[KeyframePair], changes: list[PictureChange]) -> Colour:
     """One side must be grey in every pair of keyframes, and the other must have colour in the shared picture."""
+    # A coloured banner does not make a film a colour film.
+    pairs = [p for p in pairs if not any(c.span.holds(time) for c in changes for time in p.times)] or pairs
     chosen = pairs[:: 1 + len(pairs) // _SAMPLED_KEYFRAMES]
     shared = mapped(np.linalg.inv(overlay.warp.middle), Box()), mapped(overlay.warp.middle, Box())
     fixed = moving = 0.0

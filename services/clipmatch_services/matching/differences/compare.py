@@ -26,6 +26,7 @@ def with_findings(
         return []
     query_logos = Logos(query, hull([segment.query for segment in segments]))  # as when it is a stream
     ref_logos = Logos(ref, hull([segment.ref for segment in segments]))
+    shared: list[Correspondence] = []  # the gaps so far, so that none is compared from both of its ends
 
     def findings(segment: MatchedSegment, sound_offset: float) -> Findings:
         place = Correspondence(segment.query, segment.ref, segment.reversed, segment.warp)
@@ -43,15 +44,16 @@ def with_findings(
         own = Findings(
             seconds=segment.query.duration,
             framing=framing(overlay),
-            colour=colour(overlay, pairs),
+            colour=colour(overlay, pairs, changes),
             changes=tuple(changes),
             is_uncertain=residuals.is_noisy or is_shaky,
             is_motionless=is_motionless(overlay),
             sound=compare_sound(overlay.place, query, ref, sound_offset),
         )
-        others = [other for other in segments if other is not segment]
+        others = [Correspondence(other.query, other.ref) for other in segments if other is not segment]
         is_straight = not (segment.reversed or segment.warp or is_shaky) and len(query.frame_times) > 1
-        gaps = shared_gaps(overlay, residuals, others) if is_straight else []
+        gaps = list(shared_gaps(overlay, residuals, others + shared)) if is_straight else []
+        shared.extend(gap.place for gap in gaps)
         return merged([own, *(_of_gap(gap, residuals, logos, own.sound.offset) for gap in gaps)])
 
     longest = max(segments, key=lambda segment: segment.query.duration)
@@ -60,6 +62,7 @@ def with_findings(
 
 
 def _of_gap(gap: Overlay, beside: Residuals, logos: tuple[Logos, Logos], sound_offset: float) -> Findings:
+    gap.register()  # other footage may show that the warp was a little out
     changes = ChangeFinder(gap, Residuals(gap, beside.weights), keyframe_pairs(gap), logos).changes()
     sound = compare_sound(gap.place, gap.query.window, gap.ref.window, sound_offset)
     return Findings(changes=tuple(changes), sound=sound, shared_gaps=(gap.place,))

@@ -10,47 +10,52 @@ import numpy as np
 from clipmatch_services.matching.config import FINGERPRINT
 from clipmatch_services.matching.differences.overlay import Overlay
 from clipmatch_services.matching.differences.residuals import Residuals
-from clipmatch_services.matching.segment import MatchedSegment
+from clipmatch_services.matching.findings import Correspondence
 from clipmatch_services.matching.spans import Span
 
 _MIN_SECONDS = 0.1
+_IN_STEP = 2 * FINGERPRINT.edge_tolerance
 _STEP_SECONDS = 2.0  # most footage differs at once, so little is compared at a time
 _MIN_EQUAL_SHARE = 0.95  # of the cells
-_MIN_SHARE_BETWEEN = 0.25  # of the cells with contrast, between two segments that are in step
+_MIN_UNCHANGED_SHARE = 0.25  # of the cells, beside a large change
+_MIN_MOTION_CORRELATION = 0.7
 
 
-def shared_gaps(overlay: Overlay, residuals: Residuals, others: list[MatchedSegment]) -> Iterator[Overlay]:
-    """The stretches before and after a segment that both sides hold. `others` are the candidate's other segments."""
+def shared_gaps(overlay: Overlay, residuals: Residuals, others: list[Correspondence]) -> Iterator[Overlay]:
+    """The stretches before and after a segment that both sides hold. `others` are those that are known already."""
     own = overlay.place
-    ref_span = overlay.ref.window.span
-    start = max(overlay.query.window.span.start, own.query_time(ref_span.start))
-    end = min(overlay.query.window.span.end, own.query_time(ref_span.end))
-    in_step = [
-        other.query
-        for other in others
-        if abs(own.ref_time(other.query.middle) - other.ref.middle) <= 2 * FINGERPRINT.edge_tolerance
-    ]
-    start = max([start, *(span.end for span in in_step if span.middle < own.query.start)])
-    following = min((span.start for span in in_step if span.middle > own.query.end), default=None)
-    if following is not None and following - own.query.end >= _MIN_SECONDS:
-        between = overlay.carried_on(Span(own.query.end, following))
-        if Residuals(between, residuals.weights).equal_contrast_share() >= _MIN_SHARE_BETWEEN:
+    # Footage of the reference that another segment explains is no gap, wherever that segment lies in the query.
+    taken = [Span(*map(own.query_time, other.ref)) for other in others]
+    whole = Span(*map(own.query_time, overlay.ref.window.span))
+    start = max(overlay.query.window.span.start, whole.start, *(s.end for s in taken if s.middle < own.query.start))
+    end = min(overlay.query.window.span.end, whole.end, *(s.start for s in taken if s.middle > own.query.end))
+    if own.query.start - (reached := _shared_until(overlay, residuals, own.query.start, start, -1)) >= _MIN_SECONDS:
+        yield overlay.carried_on(Span(reached, own.query.start))
+    resumes = any(max(abs(o.query.start - end), abs(o.ref.start - own.ref_time(end))) <= _IN_STEP for o in others)
+    if resumes and end - own.query.end >= _MIN_SECONDS:
+        between = overlay.carried_on(Span(own.query.end, end))
+        if Residuals(between, residuals.weights).equal_contrast_share() >= _MIN_UNCHANGED_SHARE:
             yield between
-            following = own.query.end
-    for edge, limit in ((own.query.start, start), (own.query.end, end if following is None else following)):
-        if (limit > edge) == (edge == own.query.end):
-            reached = _equal_until(overlay, residuals, edge, limit)
-            if abs(reached - edge) >= _MIN_SECONDS:
-                yield overlay.carried_on(Span(*sorted((edge, reached))))
+            return
+    if (reached := _shared_until(overlay, residuals, own.query.end, end, 1)) - own.query.end >= _MIN_SECONDS:
+        yield overlay.carried_on(Span(own.query.end, reached))
 
 
-def _equal_until(overlay: Overlay, residuals: Residuals, edge: float, limit: float) -> float:
-    """How far the two sides stay equal, from a time of the query towards another."""
-    while abs(limit - edge) >= _MIN_SECONDS:
-        further = edge + float(np.clip(limit - edge, -_STEP_SECONDS, _STEP_SECONDS))
-        step = Residuals(overlay.carried_on(Span(*sorted((edge, further)))), residuals.weights)
-        unequal = np.flatnonzero(step.lasting(step.equal_shares() < _MIN_EQUAL_SHARE)[:: 1 if limit > edge else -1])
-        if len(unequal):
-            return edge + (further - edge) * float(unequal[0]) / len(step.times)
+def _shared_until(overlay: Overlay, residuals: Residuals, edge: float, limit: float, direction: int) -> float:
+    """How far from a time of the query the two sides stay equal, or go on moving alike beside a large change."""
+    while (left := direction * (limit - edge)) >= _MIN_SECONDS:
+        further = edge + direction * min(left, _STEP_SECONDS)
+        # A cut at the edge that both sides make is motion too, so the step begins just before it.
+        span = Span(*sorted((edge - direction * _MIN_SECONDS / 2, further)))
+        step = Residuals(overlay.carried_on(span), residuals.weights)
+        equal, count = step.equal_shares(), len(step.times)
+        wholly, partly = (
+            int(np.append(step.lasting(equal < share)[::direction], True).argmax())
+            for share in (_MIN_EQUAL_SHARE, _MIN_UNCHANGED_SHARE)
+        )
+        samples = slice(partly) if direction > 0 else slice(count - partly, count)
+        shared = partly if partly > wholly and step.equal_motion(samples) >= _MIN_MOTION_CORRELATION else wholly
+        if shared < count:
+            return edge + direction * max(0.0, span.duration * shared / count - _MIN_SECONDS / 2)
         edge = further
     return edge

@@ -9,12 +9,16 @@ from numpy.typing import NDArray
 
 from clipmatch_services.common.pictures import Picture, decode_jpeg
 from clipmatch_services.matching.differences.geometry import Doubles, Floats, Warp, jacobian, steady
+from clipmatch_services.matching.differences.masks import Mask
 from clipmatch_services.matching.differences.overlay import Overlay, Side
 from clipmatch_services.matching.differences.registration import usual_size
 from clipmatch_services.matching.fingerprint import Keyframe
 
-Mask = NDArray[np.bool_]
+MIN_PIXELS = 24  # of a keyframe, for a change
+MIN_SUPPORTED_SCORE = 3.5  # an error over the noise, where there is other evidence of a change too
 
+_MAX_CLOSE_SECONDS = 0.13  # optical flow can follow what moves in so long
+_MIN_REPEAT_CORRELATION = 0.5
 _MAX_APART_SECONDS = 3.0
 _MAX_STEADY_DRIFT = 0.6  # grey levels of the motion track
 _WINDOW = (7, 7)  # pixels over which detail is compared
@@ -41,6 +45,13 @@ class KeyframePair(NamedTuple):
     def is_simultaneous(self) -> bool:
         """Whether they show the same frame, or nothing at all moved between them."""
         return bool(self.drift.max() < _MAX_STEADY_DRIFT)
+
+    @property
+    def is_close(self) -> bool:
+        return self.is_simultaneous or abs(self.times[0] - self.times[1]) <= _MAX_CLOSE_SECONDS
+
+    def shares_one(self, other: "KeyframePair") -> bool:
+        return self.fixed is other.fixed or self.moving is other.moving
 
     @property
     def steady(self) -> Mask:
@@ -80,13 +91,13 @@ def _keyframes(side: Side) -> tuple[list[Keyframe], NDArray[np.intp]]:
 
 def polished_warp(overlay: Overlay, pairs: list[KeyframePair]) -> Warp:
     """The tracks fix a steady warp to a few pixels. Two keyframes of one frame fix it to a fraction of one."""
-    warp, candidates = overlay.warp, [pair for pair in pairs if pair.is_simultaneous]
+    warp, candidates = overlay.warp, [pair for pair in pairs if pair.is_close and pair.steady.mean() > 0.5]
     if warp.is_identity or warp.distance(steady(warp.middle)) > _MAX_STEADY_CELLS or not candidates:
         return warp
-    pair = max(candidates, key=lambda pair: min(len(pair.fixed.jpeg), len(pair.moving.jpeg)))
+    pair = max(candidates, key=lambda pair: pair.steady.mean() * min(len(pair.fixed.jpeg), len(pair.moving.jpeg)))
     comparison = Comparison(pair, overlay)
     fixed, moving = (np.tanh(detail(picture[..., 0]) / 12) for picture in (comparison.fixed, comparison.moving))
-    mask, step = comparison.inside.view(np.uint8), np.eye(3, dtype=np.float32)
+    mask, step = comparison.steady.view(np.uint8), np.eye(3, dtype=np.float32)
     try:
         fit, found = cv2.findTransformECC(fixed, moving, step, cv2.MOTION_HOMOGRAPHY, _ECC_CRITERIA, mask, 5)
     except cv2.error:  # it does not converge on flat or unlike pictures
@@ -160,6 +171,17 @@ class Comparison:
         places = flow + np.moveaxis(np.indices(first.shape, np.float32)[::-1], 0, -1)
         followed = np.asarray(cv2.remap(second, places, None, cv2.INTER_LINEAR), np.float32)
         return np.minimum(errors, self._unshared(*_local_energies(first, followed)))
+
+    def unlike(self, score: float, within: Mask) -> Mask:
+        """The pixels that differ by more than this, beyond motion. The flow is worked out only if it matters."""
+        unlike = (self.errors > score) & within
+        return unlike & (self.errors_beyond_motion > score) if np.count_nonzero(unlike) >= MIN_PIXELS else unlike
+
+    def repeats(self, other: "Comparison", pixels: Mask) -> bool:
+        """Whether the two sides differ here just as they do in some pixels of another pair, which motion would not."""
+        own = cv2.resize(np.subtract(*self.details), pixels.shape[::-1])[pixels]
+        theirs = np.subtract(*other.details)[pixels]
+        return bool(own @ theirs > _MIN_REPEAT_CORRELATION * np.sqrt((own @ own) * (theirs @ theirs)))
 
     def _unshared(self, error: Floats, energy: Floats) -> Floats:
         strictness = _PHOTO_STRICTNESS if self._are_photos else 1

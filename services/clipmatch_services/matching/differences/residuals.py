@@ -1,5 +1,7 @@
 """What is left of two overlaid motion tracks once one is taken from the other, beside what encoding explains."""
 
+from functools import cached_property
+
 import cv2
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +17,8 @@ _MAX_NOISE = np.array([4.0, 0.08, 0.5])
 _FIT_STEPS = 3
 _FIT_CELLS = 6000
 _LASTING_SECONDS = 0.36  # a change must show for most of this time
+MIN_TRACK_NOISE = 0.4  # grey levels
+MIN_TRACK_SCORE = 7.0  # an error over the noise, for a cell to begin a change; half of it carries one on
 _MIN_CONTRAST = 6.0  # grey levels; flat cells may be equal by chance
 
 
@@ -40,6 +44,13 @@ class Residuals:
         self.is_noisy = bool(weights[0] >= _MAX_NOISE[0])
         self.noise = np.tensordot(weights.astype(np.float32), causes, 1)
 
+    @cached_property
+    def scores(self) -> Floats:
+        return np.asarray(np.abs(self.errors) / np.maximum(self.noise, MIN_TRACK_NOISE))
+
+    def sample_at(self, time: float) -> int:
+        return int(np.abs(self.times - time).argmin())
+
     def lasting(self, exceeds: NDArray[np.bool_]) -> NDArray[np.bool_]:
         """Where something holds for most of a few samples in a row."""
         rows = exceeds.view(np.uint8).reshape(len(exceeds), -1)
@@ -54,6 +65,15 @@ class Residuals:
         """Of the cells with contrast on either side, the share that has it on both and is equal."""
         either = (np.maximum(*map(_contrast, self.levels)) > _MIN_CONTRAST) & self.inside
         return float((self._is_equal() & self._has_contrast).sum() / max(either.sum(), 1))
+
+    def equal_motion(self, samples: slice) -> float:
+        """The correlation of how the two sides change, in the cells that have contrast and stay equal.
+
+        It is about 0 where those cells are only borders, a logo, or the empty parts of a fixed camera's view.
+        """
+        cells = ~self.lasting(~self._is_equal())[samples].any(axis=0) & (self._has_contrast[samples].mean(axis=0) > 0.5)
+        own, theirs = (levels[samples, cells] - levels[samples, cells].mean(axis=0) for levels in self.levels)
+        return float((own * theirs).sum() / np.sqrt((own**2).sum() * (theirs**2).sum() + 1))
 
     def _is_equal(self) -> NDArray[np.bool_]:
         return np.asarray(np.abs(self.errors) < 3 * self.noise + 1)

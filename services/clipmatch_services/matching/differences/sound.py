@@ -49,7 +49,9 @@ def compare_sound(place: Correspondence, query: Heard, ref: Heard, likely_offset
     own, ref_times = own[kept], ref_times[kept]
     nearby = _levels(ref, np.add.outer(np.array([0, -0.5, 0.5]) / SOUND_RATE + offset, ref_times))
     changes = tuple(_changes(own, nearby, ref_times, place.ref))
-    return SoundFindings(is_heard, round(offset, 2) if is_heard and abs(offset) >= _MIN_OFFSET_SECONDS else 0, changes)
+    is_shared = is_heard and changes != ((place.ref, SoundKind.REPLACED),)
+    is_shifted = is_shared and abs(offset) >= _MIN_OFFSET_SECONDS
+    return SoundFindings(is_heard, round(offset, 2) if is_shifted else 0, changes)
 
 
 def of_the_same_recording(place: Correspondence, query: SoundWindow, ref: SoundWindow, is_warped: bool) -> Findings:
@@ -82,7 +84,7 @@ def _offset(own: Levels, ref: Heard, times: Levels) -> float:
     # Music repeats itself, so of two offsets that fit alike the smaller is taken.
     shifts = np.arange(-_MAX_OFFSET_ROWS, _MAX_OFFSET_ROWS + 1)
     best = int((correlations - 0.1 * np.abs(shifts) / _MAX_OFFSET_ROWS).argmax())
-    if correlations[best] < min(_chance(len(times)), _MIN_SAME_CORRELATION):
+    if correlations[best] < _chance(len(times)):
         return 0.0
     offsets = shifts[best] * step + np.arange(-0.03, 0.031, 0.01)
     fits = [_correlation(pattern, _fluctuation(_above_floor(_levels(ref, times + offset)))) for offset in offsets]
@@ -91,7 +93,7 @@ def _offset(own: Levels, ref: Heard, times: Levels) -> float:
 
 def _chance(rows: int) -> float:
     """A correlation that unrelated sounds do not reach. The bands of a row vary in about three independent ways."""
-    return float(_MIN_PEAK_SCORE / np.sqrt(3 * rows))
+    return min(float(_MIN_PEAK_SCORE / np.sqrt(3 * rows)), _MIN_SAME_CORRELATION)
 
 
 def _changes(own: Levels, nearby: Levels, times: Levels, whole: Span) -> Iterator[SoundChange]:
@@ -122,7 +124,8 @@ def _unlike_phrases(own: Levels, nearby: Levels) -> NDArray[np.int_]:
     gains = _commonest(theirs - own, (own > floors[0]) & (theirs > floors[1]))
     floor = np.maximum(floors[0], floors[1] - gains)
     own, nearby = np.maximum(own, floor), np.maximum(nearby - gains, floor)
-    errors = own - own.clip(nearby.min(axis=0), nearby.max(axis=0))
+    slack = np.ptp(nearby, axis=0) / 4  # the level may peak between two rows
+    errors = own - own.clip(nearby.min(axis=0) - slack, nearby.max(axis=0) + slack)
     patterns = _fluctuation(own), _fluctuation(nearby[0])
     products, *energies = (_by_phrase(a * b) for a, b in (patterns, patterns[:1] * 2, patterns[1:] * 2))
     follows = products > _MIN_SAME_CORRELATION * np.sqrt(energies[0] * energies[1])
@@ -133,7 +136,9 @@ def _unlike_phrases(own: Levels, nearby: Levels) -> NDArray[np.int_]:
             # The phrases at either end reach into unchanged sound.
             margin = min(_PHRASE_ROWS // 2, (rows.stop - rows.start) // 3)
             inner = slice(rows.start + margin, rows.stop - margin)
-            shows_through = _correlation(patterns[0][inner], patterns[1][inner]) > _chance(inner.stop - inner.start) / 2
+            # Other music with the same beat rises and falls alike, but in all bands at once.
+            shapes = (pattern[inner] - pattern[inner].mean(axis=1, keepdims=True) for pattern in patterns)
+            shows_through = _correlation(*shapes) > _chance(inner.stop - inner.start) / 2
             kinds[rows] = SoundKind.MIXED if shows_through else SoundKind.REPLACED
     return kinds
 
