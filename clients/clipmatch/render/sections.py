@@ -8,6 +8,7 @@ from typing import Any
 
 from clipmatch._util.formatting import remarks
 from clipmatch._util.timecodes import Clock, clock_of
+from clipmatch._util.untraced import Untraced
 from clipmatch._util.warnings import file_warnings
 from clipmatch.duplicates.records import Duplicate
 from clipmatch.duplicates.wording import describe
@@ -19,7 +20,6 @@ from clipmatch.render.rows import MAX_TILES, Strips, Tile, pairs_of, pictured_ra
 from clipmatch.storyboard import Keyframe, Storyboard
 
 _FETCHES_AT_ONCE = 4
-_MIN_GAP_SECONDS = 0.005  # less than any frame, so it is rounding
 
 
 @dataclass(frozen=True)
@@ -50,11 +50,8 @@ class Section:
     @property
     def without_source(self) -> Iterator[TimeRange]:
         """The parts of a traced edit for which no source was found."""
-        reached, end = self.asked.start, self.asked.end
-        for start, stop in [*((each.query_start, each.query_end) for each in self.answer.results), (end, end)]:
-            if start - reached > _MIN_GAP_SECONDS:
-                yield TimeRange(reached, start)
-            reached = max(reached, stop)
+        untraced = Untraced(self.asked.start)
+        return filter(None, [*map(untraced.before, self.answer.results), untraced.until(self.asked.end)])
 
 
 def query_storyboard(library: Library, answer: Answer) -> Storyboard | None:

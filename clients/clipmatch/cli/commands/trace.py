@@ -7,15 +7,14 @@ from typing import Annotated, Any
 import typer
 
 from clipmatch._util.formatting import clock, probability, remarks
+from clipmatch._util.untraced import Untraced
 from clipmatch.cli.batch import Batch
 from clipmatch.cli.clips import Clips
 from clipmatch.cli.options import By, QueryRange, Selection, Target
 from clipmatch.cli.output import Table
 from clipmatch.cli.queries import Queries, Within
 from clipmatch.cli.saving import Output
-from clipmatch.records import Report, Source
-
-_SHORTEST_GAP_SECONDS = 0.005  # less than any frame, so it is rounding
+from clipmatch.records import Report, Source, TimeRange
 
 
 def trace(
@@ -58,18 +57,20 @@ class SourceTable:
         self._table = Table(
             with_collection, query_start=12, query_end=12, start=12, end=12, frames=15, score=5, confidence=10, video=0
         )
-        self._reached = query_range.start or 0
+        self._untraced = Untraced(query_range.start or 0)
         self._end = query_range.end or math.inf
 
     def row(self, result: Source) -> None:
-        self._gap_until(result.query_start)
-        self._reached = max(self._reached, result.query_end)
+        if gap := self._untraced.before(result):
+            self._gap(gap)
         self._source(clock(result.query_start), clock(result.query_end), result)
         for alternative in result.alternatives:
             self._source("", "or", alternative)
 
     def finish(self, report: Report, rows: int) -> None:
-        if not self._gap_until(min(self._end, report.query.duration)) and not rows:
+        if gap := self._untraced.until(min(self._end, report.query.duration)):
+            self._gap(gap)
+        elif not rows:
             print("No sources.")
 
     def _source(self, query_start: str, query_end: str, source: Source) -> None:
@@ -80,7 +81,5 @@ class SourceTable:
         if words := remarks(source, partial_is_news=False):
             self._table.note(words)
 
-    def _gap_until(self, time: float) -> bool:
-        if gap := time - self._reached > _SHORTEST_GAP_SECONDS:
-            self._table.row(clock(self._reached), clock(time), "", "", "", "", "", "(no source)")
-        return gap
+    def _gap(self, gap: TimeRange) -> None:
+        self._table.row(clock(gap.start), clock(gap.end), "", "", "", "", "", "(no source)")
