@@ -11,6 +11,8 @@ from benchmarks.trial.fixed_camera import FixedCamera
 
 from clipmatch.duplicates.choice import better_copy
 from clipmatch.duplicates.ignore_list import judged_pairs
+from clipmatch.duplicates.pairs import grouped
+from clipmatch.duplicates.verdicts import identical
 from clipmatch.duplicates.wording import describe
 from clipmatch.errors import InvalidInputError
 from clipmatch.records import Differences, Filter
@@ -150,6 +152,28 @@ def test_clips_are_paired_across_videos_and_back_to_back(run, library, media, tm
     assert library.duplicates() == []
     assert run("duplicates", "--clips", "--output", tmp_path / "clips.html").stdout.count("Group 1: repeated") == 3
     assert "repeated" in (tmp_path / "clips.html").read_text()
+
+
+def test_each_of_many_airings_has_its_own_edges_and_is_followed_only_to_the_next_few(library, tmp_path):
+    size, airings = (160, 90), 13
+    clip = footage.clip([1, 2], size=size)
+    parts = [part for number in range(airings) for part in (footage.shot(100 + number, 1, size=size), clip)]
+    library.add(footage.write(tmp_path / "day.mp4", np.concatenate(parts)))
+    pairs = library.duplicates(clips=True)
+    ranges = {(round(a, 2), round(b, 2)) for p in pairs for a, b in ((p.query_start, p.query_end), (p.start, p.end))}
+    assert ranges == {(5 * number + 1, 5 * number + 5) for number in range(airings)}
+    assert {pair.group for pair in pairs} == {1}
+    assert sum(pair.query_start < 2 for pair in pairs) < airings / 2
+
+
+def test_a_pair_is_judged_by_the_side_that_sees_a_difference():
+    copies = video("a"), video("b")
+    for one, other in (copies, copies[::-1]):
+        [same] = identical([other, one])
+        same = replace(same, verdict="same")
+        version = replace(same, query=one.name, video=other.name, verdict="version", keep=None)
+        for found in ([same, version], [version, same], [version]):
+            assert grouped(found, clips=False) == [replace(version, group=1)]
 
 
 @pytest.mark.parametrize(

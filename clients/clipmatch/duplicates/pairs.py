@@ -33,13 +33,23 @@ def grouped(pairs: Iterable[Duplicate], clips: bool) -> list[Duplicate]:
         return key
 
     distinct: dict[frozenset[Hashable], tuple[Hashable, Duplicate]] = {}
-    for pair in sorted(pairs, key=lambda pair: (pair.query, pair.query_start, pair.video, pair.start)):
+    for pair in sorted(pairs, key=_preference):
         one, other = node((pair.query, pair.query_start, pair.query_end)), node((pair.video, pair.start, pair.end))
         distinct.setdefault(frozenset((one, other)), (one, pair))
         parents[root(one)] = root(other)
     numbers: dict[Hashable, int] = {}
-    found = [replace(pair, group=numbers.setdefault(root(one), len(numbers) + 1)) for one, pair in distinct.values()]
+    ordered = sorted(distinct.values(), key=lambda each: _order(each[1]))
+    found = [replace(pair, group=numbers.setdefault(root(one), len(numbers) + 1)) for one, pair in ordered]
     return sorted(found, key=lambda pair: pair.group)
+
+
+def _order(pair: Duplicate) -> tuple[str, float, str, float]:
+    return pair.query, pair.query_start, pair.video, pair.start
+
+
+def _preference(pair: Duplicate) -> tuple[object, ...]:
+    """A pair is verified from both sides. One that sees a difference comes first, and then one that sees more."""
+    return pair.verdict == "same", -round(pair.query_end - pair.query_start + pair.end - pair.start), _order(pair)
 
 
 def _ranges() -> Callable[[Place], Hashable]:

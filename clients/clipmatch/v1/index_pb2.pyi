@@ -453,10 +453,13 @@ class ReadChunksRequest(_message.Message):
     COLLECTION_FIELD_NUMBER: _builtins.int
     RANGES_FIELD_NUMBER: _builtins.int
     PICTURES_FIELD_NUMBER: _builtins.int
+    VIEWS_FIELD_NUMBER: _builtins.int
     collection: _builtins.str
     """The collection."""
     pictures: _builtins.bool
     """Whether to include the keyframes' JPEGs."""
+    views: _builtins.bool
+    """Whether to include the keyframes' stored views, with their descriptors."""
     @_builtins.property
     def ranges(self) -> _containers.RepeatedCompositeFieldContainer[Global___ContentRange]:
         """The stretches."""
@@ -467,10 +470,11 @@ class ReadChunksRequest(_message.Message):
         collection: _builtins.str = ...,
         ranges: _abc.Iterable[Global___ContentRange] | None = ...,
         pictures: _builtins.bool = ...,
+        views: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["collection", b"collection", "pictures", b"pictures", "ranges", b"ranges"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["collection", b"collection", "pictures", b"pictures", "ranges", b"ranges", "views", b"views"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -70,11 +70,13 @@ class Fingerprints:
         requests = (features_pb2.DescribeRequest(part=part, as_query=as_query) for part in parts)
         return (response.part for response in self._features.Describe(requests))
 
-    def stored(self, collection: str, name: str, stretch: TimeRange | None, pictures: bool) -> Iterator[Part]:
+    def stored(
+        self, collection: str, name: str, stretch: TimeRange | None, pictures: bool, views: bool = False
+    ) -> Iterator[Part]:
         video = self.video(collection, name)
         ranges = [index_pb2.ContentRange(name=name, range=stretch)]
         read = self._index.ReadChunks(
-            index_pb2.ReadChunksRequest(collection=video.collection, ranges=ranges, pictures=pictures)
+            index_pb2.ReadChunksRequest(collection=video.collection, ranges=ranges, pictures=pictures, views=views)
         )
         chunks = (Part(chunk=chunk) for response in read for chunk in response.chunks)
         return chain([Part(header=video.header)], chunks, [Part(summary=video.summary)])

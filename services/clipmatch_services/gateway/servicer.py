@@ -134,8 +134,9 @@ class GatewayServicer(gateway_pb2_grpc.GatewayServiceServicer):
     def FindRepeats(
         self, request: monitoring_pb2.FindRepeatsRequest, context: Context
     ) -> Iterator[monitoring_pb2.FindRepeatsResponse]:
-        stored = self._fingerprints.stored(request.collection, request.video, None, pictures=True)
-        parts = self._fingerprints.described(stored, as_query=True)  # the stored views would miss a turned copy
+        parts = self._fingerprints.stored(request.collection, request.video, None, pictures=True, views=request.clips)
+        if not request.clips:  # a phone may turn a whole file on its side, which the stored views would miss
+            parts = self._fingerprints.described(parts, as_query=True)
         return self._monitor.CompareVideo(after(request, parts, monitoring_pb2.CompareVideoRequest))
 
     def FindSimilar(

@@ -19,7 +19,7 @@ from clipmatch_services.common.tracks import unpack_sound
 from clipmatch_services.common.wiring import Wiring
 from clipmatch_services.index.catalogue import filters
 from clipmatch_services.index.catalogue.catalogue import CatalogueSnapshot, Record
-from clipmatch_services.index.collection import CHUNKS
+from clipmatch_services.index.collection import CHUNKS, VIEWS
 from clipmatch_services.index.concepts.servicer import register_concepts
 from clipmatch_services.index.descriptions import servicer as descriptions
 from clipmatch_services.index.library import Library
@@ -29,7 +29,7 @@ from clipmatch_services.index.maintenance.upkeep import purge
 from clipmatch_services.index.similar import servicer as looks
 from clipmatch_services.index.similar.table import LookTables
 from clipmatch_services.index.storage import rows
-from clipmatch_services.index.storage.chunks import read_chunks
+from clipmatch_services.index.storage.chunks import add_views, read_chunks
 from clipmatch_services.index.storage.table import rereading
 
 DEFAULT_PAGE_SIZE = 100
@@ -181,6 +181,8 @@ class IndexServicer(index_pb2_grpc.IndexServiceServicer):
         with self._explained():
             snapshot, table = collection.catalogue.latest(), collection.contents[CHUNKS.name]
             for content_hash, chunks in read_chunks(snapshot, table, request.ranges, pictures=request.pictures):
+                if request.views:
+                    add_views(chunks, collection.contents[VIEWS.name], snapshot.ingest_of.get(content_hash, 0))
                 yield pb.ReadChunksResponse(id=content_hash, chunks=chunks)
 
 

@@ -36,6 +36,21 @@ def read_chunks(
                 yield content_hash, run
 
 
+def add_views(chunks: Sequence[Chunk], views: ContentTable, ingest: int) -> None:
+    """Gives the keyframes of an ingest's chunks their stored views."""
+    keyframes = {keyframe.time: keyframe for chunk in chunks for keyframe in chunk.keyframes}
+
+    def read() -> None:
+        if (row_map := views.row_map()) and (place := row_map.place(ingest)):
+            fragment, first, end = place
+            own = np.arange(first, end)
+            if wanted := own[np.isin(fragment.values("time", own), list(keyframes))].tolist():
+                for time, view in rows.views_of(views.table.read(fragment.file, rows.VIEW_COLUMNS, wanted)):
+                    keyframes[time].views.append(view)
+
+    rereading(read)
+
+
 class ChunkReader:
     """Addresses chunks by their number within an ingest, which holds even if compaction moves them mid-stream."""
 

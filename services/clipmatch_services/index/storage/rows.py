@@ -8,7 +8,7 @@ import pyarrow as pa
 from google.protobuf.message import Message
 
 from clipmatch.errors import InvalidInputError
-from clipmatch.v1.media_pb2 import Chunk, Header, Keyframe, Summary
+from clipmatch.v1.media_pb2 import Box, Chunk, Header, Keyframe, Summary, View
 from clipmatch.v1.video_pb2 import Entry, Video
 from clipmatch_services.common.projection import DIMENSIONS
 from clipmatch_services.common.vectors import view as view_vectors
@@ -19,6 +19,7 @@ Row = dict[str, Any]
 _CHUNK_COLUMNS = ("start", "end", "first_frame", "frame_times", "motion_track", "sound_track", "shots")
 TRACK_COLUMNS = (*_CHUNK_COLUMNS, "keyframe_times", "keyframe_shots")
 PICTURE_COLUMNS = (*TRACK_COLUMNS, "keyframe_jpegs")
+VIEW_COLUMNS = ("time", "region", "vector")
 
 
 def video_row(video: Video, ingest: int) -> pa.Table:
@@ -92,6 +93,15 @@ def view_rows(chunks: Sequence[Chunk]) -> pa.RecordBatch:
         "vector": pa.FixedSizeListArray.from_arrays(pa.array(vectors.ravel()), DIMENSIONS),
     }
     return pa.record_batch(columns, schema=schemas.VIEWS.remove(0))
+
+
+def views_of(table: pa.Table) -> list[tuple[float, View]]:
+    """Each view, with the time of its keyframe."""
+    vectors = table["vector"].to_numpy()
+    corners = table.select(["region"]).to_pydict()["region"]
+    regions = (Box(left=left, top=top, right=right, bottom=bottom) for left, top, right, bottom in corners)
+    views = (View(region=region, vector=vector.tobytes()) for region, vector in zip(regions, vectors, strict=True))
+    return list(zip(table["time"].to_numpy().tolist(), views, strict=True))
 
 
 def vectors_of(packed: bytes) -> np.typing.NDArray[np.float16]:

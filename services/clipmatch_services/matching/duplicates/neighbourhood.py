@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
 from clipmatch_services.matching.config import DUPLICATES, RetrieveSettings
+from clipmatch_services.matching.duplicates.screen import may_repeat
 from clipmatch_services.matching.fingerprint import FingerprintWindow
 from clipmatch_services.matching.reference import Content, Neighbour, Reading, Reference
 from clipmatch_services.matching.retrieve.neighbours import cosine_of, neighbour_lists
@@ -19,19 +21,34 @@ _SAME_COSINE = 0.05  # between two copies of one keyframe
 
 @dataclass(frozen=True)
 class _Chosen:
-    """A library that knows only some hits, and no footage before `start`."""
+    """A library that knows only some hits."""
 
     library: Reference
     hits: dict[bytes, list[Neighbour]]
-    start: float = 0.0
 
     def nearest(self, vectors: NDArray[np.float16], count: int, min_cosine: float) -> list[Neighbour]:
         lists = (self.hits.get(vector.tobytes(), []) for vector in vectors)
-        return [hit._replace(vector=row) for row, hits in enumerate(lists) for hit in hits if hit.time >= self.start]
+        return [hit._replace(vector=row) for row, hits in enumerate(lists) for hit in hits]
 
     def read(self, places: Sequence[tuple[Content, Span]], pictures: bool = False) -> Iterator[Reading]:
-        later = [(content, Span(max(span.start, self.start), span.end)) for content, span in places]
-        return self.library.read(later, pictures)
+        return self.library.read(places, pictures)
+
+
+@dataclass(frozen=True)
+class _Later(_Chosen):
+    """It has no footage but what comes after a section of the video, and may repeat some of it."""
+
+    section: FingerprintWindow
+
+    def read(self, places: Sequence[tuple[Content, Span]], pictures: bool = False) -> Iterator[Reading]:
+        later = [(content, Span(max(span.start, self.section.span.end), span.end)) for content, span in places]
+        readings = self.library.read(later, pictures)
+        # Pictures are asked for only once some footage has been aligned.
+        return readings if pictures else (partial(self._screened, reading) for reading in readings)
+
+    def _screened(self, reading: Reading) -> FingerprintWindow | None:
+        ref = reading()
+        return ref if ref and may_repeat(self.section, ref) else None
 
 
 def _closest(hits: list[Neighbour]) -> list[Neighbour]:
@@ -52,7 +69,7 @@ class Neighbourhood:
     def __init__(self, library: Reference, window: FingerprintWindow, own: str) -> None:
         self._library, self._window = library, window
         self._others: dict[bytes, list[Neighbour]] = {}
-        self._later: dict[bytes, list[Neighbour]] = {}
+        self._later: list[tuple[float, bytes, list[Neighbour]]] = []  # a view's time, its vector and its hits
         self._returns: list[tuple[float, float]] = []  # a keyframe's time, and when its picture comes again
         self._linked: set[str] = set()  # contents that other keyframes have chosen from their many copies
         views = [(keyframe, vector) for keyframe in window.keyframes for vector in keyframe.vectors]
@@ -61,7 +78,7 @@ class Neighbourhood:
 
         def is_crowded_by_itself(hits: list[Neighbour]) -> bool:
             others = sum(hit.content.id != own for hit in hits)
-            return others < settings.neighbours and len(hits) < DUPLICATES.max_partners**2
+            return others < settings.neighbours and hits[-1].cosine >= clear and len(hits) < DUPLICATES.max_partners**2
 
         wide = replace(settings, neighbours=DUPLICATES.max_partners * 4 // 3)
         for row, hits in neighbour_lists(vectors, library, wide, is_crowded_by_itself):
@@ -70,25 +87,26 @@ class Neighbourhood:
             kept = [hit for rank, hit in enumerate(others) if rank < settings.neighbours or hit.cosine >= clear]
             self._others[vector.tobytes()] = self._partners(kept, own)
             later = [h for h in hits if h.content.id == own and h.shot > keyframe.shot and h.cosine >= clear]
-            self._later.setdefault(vector.tobytes(), []).extend(_next_repeats(later))
+            self._later.append((keyframe.time, vector.tobytes(), _next_repeats(later)))
             self._returns += [(keyframe.time, min(hit.time for hit in _closest(later)))] if later else []
 
     def _partners(self, hits: list[Neighbour], own: str) -> list[Neighbour]:
-        """Each pair is verified from one side. Of many copies, each is verified against the next few, in a ring."""
+        """Of many copies, each is verified against the next few, in a ring."""
         copies = {hit.content.id for hit in _closest(hits)}
         if len(copies) > _MAX_COPIES_IN_FULL:
             ring = sorted(copies, key=lambda copy: (copy not in self._linked, copy < own, copy))[:_LINKS]
             self._linked.update(ring)
             return [hit for copy in ring for hit in [h for h in hits if h.content.id == copy][:_LINKS]]
-        is_crowded = len(hits) >= DUPLICATES.max_partners  # so this video may be missing from the other's list
-        return [hit for hit in hits[: DUPLICATES.max_partners] if is_crowded or hit.content.id > own]
+        return hits[: DUPLICATES.max_partners]
 
     def elsewhere(self) -> Reference:
         return _Chosen(self._library, self._others)
 
-    def after(self, section: Span) -> Reference:
+    def after(self, section: FingerprintWindow) -> Reference:
         """The rest of the video itself. Were the section in it, it would match itself better than any repeat."""
-        return _Chosen(self._library, self._later, section.end)
+        own = ((vector, hits) for time, vector, hits in self._later if section.span.holds(time))
+        later = {vector: [hit for hit in hits if hit.time >= section.span.end] for vector, hits in own}
+        return _Later(self._library, later, section)
 
     def sections(self) -> Iterator[Span]:
         """The window, divided at cuts so that what a section shows comes again only after it."""

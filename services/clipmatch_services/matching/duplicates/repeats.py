@@ -7,7 +7,7 @@ from dataclasses import replace
 from clipmatch_services.matching.assemble.assembler import assemble
 from clipmatch_services.matching.assemble.nms import non_maximum_suppression
 from clipmatch_services.matching.assemble.occurrences import Occurrence
-from clipmatch_services.matching.config import BETWEEN_VIDEOS, WITHIN_A_VIDEO, AssembleSettings
+from clipmatch_services.matching.config import BETWEEN_VIDEOS, WITHIN_A_VIDEO, AssembleSettings, RetrieveSettings
 from clipmatch_services.matching.counts import StageCounts
 from clipmatch_services.matching.duplicates.clips import items
 from clipmatch_services.matching.duplicates.neighbourhood import Neighbourhood
@@ -20,6 +20,7 @@ from clipmatch_services.matching.summary import QuerySummary, Window
 
 Compared = Iterator[tuple[Window, list[MatchedSegment]]]  # each window, with its segments
 
+_WITHIN = replace(WITHIN_A_VIDEO, extends=True)  # one keyframe may be all that leads to an airing
 _CLIPS = AssembleSettings(min_coverage=1, enough_seconds=AssembleSettings.repeat_seconds)
 
 
@@ -41,7 +42,7 @@ def repeated_clips(compared: Compared) -> Iterator[Occurrence]:
     for segments in by_content:
         for members in items(segments):
             span = hull([one.query for one in members])
-            if span.duration >= _CLIPS.enough_seconds:
+            if span.duration >= _CLIPS.enough_seconds and any(map(_was_sought, members)):
                 yield from assemble(members, replace(summary, span=span), _CLIPS)
 
 
@@ -53,9 +54,14 @@ def compare_pictures(
         near = Neighbourhood(reference, window, own)
         questions = [(Matcher(near.elsewhere(), BETWEEN_VIDEOS), window)]
         if with_itself:
-            questions += [(Matcher(near.after(part), WITHIN_A_VIDEO), window.part(part)) for part in near.sections()]
+            questions += [(Matcher(near.after(part), _WITHIN), part) for part in map(window.part, near.sections())]
         yield window, [segment for matcher, query in questions for segment in matcher.segments(query)]
         counts.given_up += sum(matcher.counts.given_up for matcher, _ in questions)
+
+
+def _was_sought(segment: MatchedSegment) -> bool:
+    """An airing that only happened to lie in the footage read for another may be cut off where the reading ended."""
+    return segment.findings.by_sound or segment.evidence.descriptor > RetrieveSettings.edge_threshold
 
 
 def _gathered(compared: Compared) -> tuple[QuerySummary, list[list[MatchedSegment]]]:
