@@ -52,3 +52,10 @@ def test_what_is_no_new_image_is_handled_as_add_handles_it(photos, tmp_path):
         assert [match.video for match in library.search(photos[4])] == [str(photos[2])]
         with pytest.raises(InvalidInputError, match=r"bad\.jpg: it is not a video"):
             library.add_images([bad])
+
+
+def test_the_command_adds_a_folder_of_images_and_names_the_bad_one(cli, photos, tmp_path):
+    (bad := photos[0].with_name("bad.jpg")).write_text("no image")
+    done = cli("add", bad.parent, "--library", tmp_path / "library", "--json")
+    assert (done.returncode, sorted(row["video"] for row in done.rows)) == (1, list(map(str, photos)))
+    assert [line.split(": ")[1] for line in done.stderr.splitlines()] == [str(bad)]

@@ -92,11 +92,14 @@ def _unchanged(session: Session, entry: video_pb2.Entry, state: FileState) -> vi
     held = entries.look_up(session, entry.name)
     if not (held and origins.is_same_place(held.entry.origin, entry.origin) and identity.stored_state(held) == state):
         return None
-    has_labels = all(held.entry.labels.get(key, "") == value for key, value in entry.labels.items())
-    has_time = not entry.HasField("recorded_at") or (
-        held.entry.HasField("recorded_at") and held.entry.recorded_at == entry.recorded_at
-    )
-    return held if has_labels and has_time else entries.update_entry(session, entry).video
+    return held if has_facts(held.entry, entry) else entries.update_entry(session, entry).video
+
+
+def has_facts(held: video_pb2.Entry, given: video_pb2.Entry) -> bool:
+    """Whether an entry has the given labels and recording time already."""
+    has_labels = all(held.labels.get(key, "") == value for key, value in given.labels.items())
+    has_time = held.HasField("recorded_at") and held.recorded_at == given.recorded_at
+    return has_labels and (has_time or not given.HasField("recorded_at"))
 
 
 def _send_file(

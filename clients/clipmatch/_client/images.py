@@ -18,7 +18,7 @@ from clipmatch.v1 import video_pb2
 from clipmatch.v1.images_pb2 import AddImagesRequest, Image
 from clipmatch.v1.media_pb2 import MEDIA_KIND_IMAGE
 
-IMAGES_A_CALL = 128
+_IMAGES_A_CALL = 128
 _BYTES_A_CALL = 8 << 20
 
 
@@ -30,7 +30,7 @@ class _File:
 
     def is_stored_as(self, video: video_pb2.Video) -> bool:
         is_same = video.entry.origin == self.entry.origin and identity.stored_state(video) == self.state
-        return is_same and video.header.kind == MEDIA_KIND_IMAGE and has_facts(video.entry, self.entry)
+        return is_same and video.header.kind == MEDIA_KIND_IMAGE and adding.has_facts(video.entry, self.entry)
 
     def read(self) -> bytes:
         """Nothing if it cannot be read, or has changed."""
@@ -41,14 +41,6 @@ class _File:
         return b""
 
 
-def has_facts(held: video_pb2.Entry, given: video_pb2.Entry) -> bool:
-    has_labels = all(held.labels.get(key, "") == value for key, value in given.labels.items())
-    has_time = not given.HasField("recorded_at") or (
-        held.HasField("recorded_at") and held.recorded_at == given.recorded_at
-    )
-    return has_labels and has_time
-
-
 def add_images(
     session: Session,
     paths: Iterable[str | os.PathLike[str]],
@@ -57,8 +49,8 @@ def add_images(
     on_error: Callable[[str, ClipmatchError], object] | None,
 ) -> dict[str, Video]:
     given, added = list(dict.fromkeys(os.fspath(path) for path in paths)), dict[str, Video]()
-    for first in range(0, len(given), IMAGES_A_CALL):
-        some = given[first : first + IMAGES_A_CALL]
+    for first in range(0, len(given), _IMAGES_A_CALL):
+        some = given[first : first + _IMAGES_A_CALL]
         files = dict(_small_files(some, convert.entry_message("", labels, recorded_at)))
         held = _store(session, list(files.values()))
         for path in some:

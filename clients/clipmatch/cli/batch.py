@@ -1,7 +1,7 @@
 """Works on several inputs at once, and hands their results to the main thread."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -23,7 +23,6 @@ T = TypeVar("T")
 # These would fail every other input too.
 _FATAL = (errors.UnavailableError, errors.UnauthenticatedError, errors.PermissionDeniedError)
 MAX_AT_ONCE = 8
-_SMALL_AT_ONCE = 24
 
 
 @dataclass(frozen=True)
@@ -38,15 +37,12 @@ class Batch:
         self.objects: dict[str, S3Object] = {}  # those that `files` has listed, by URL
         self._failed = self._incomplete = False
         self._workers = ThreadPoolExecutor(min(usable_cores() + 1, MAX_AT_ONCE))  # one more covers the waits
-        self._many_workers = ThreadPoolExecutor(_SMALL_AT_ONCE)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
-        self._many_workers.shutdown(wait=False, cancel_futures=True)
         self._workers.shutdown(cancel_futures=True)
-        self._many_workers.shutdown()
         if kind is None and (self._failed or self._incomplete):
             raise typer.Exit(EXIT_FAILED if self._failed else EXIT_INCOMPLETE)
 
@@ -97,29 +93,36 @@ class Batch:
             yield from zip(names, map(_consume, queues), strict=True)
 
     def as_done(
-        self,
-        names: Sequence[str],
-        work: Callable[[str, OnProgress], T],
-        show: Callable[[str, T], None],
-        is_small: Callable[[str], bool] = lambda name: False,
+        self, names: Sequence[str], work: Callable[[str, OnProgress], T], show: Callable[[str, T], None]
     ) -> None:
-        """Shows each input's one result as soon as there is one. Many of the inputs that are small run at once."""
-        with Bars(len(names)) as bars:
+        """Shows each input's one result as soon as there is one."""
+        self.groups_as_done([[name] for name in names], lambda group, bar: {group[0]: work(group[0], bar)}, show)
 
-            def run(name: str) -> T:
-                with bars.bar(Path(name).name) as on_progress:
-                    return work(name, on_progress)
+    def groups_as_done(
+        self,
+        groups: Sequence[Sequence[str]],
+        work: Callable[[Sequence[str], OnProgress], Mapping[str, T | errors.ClipmatchError]],
+        show: Callable[[str, T], None],
+    ) -> None:
+        """Likewise for inputs that are worked on together. `work` gives the result or the error of each."""
+        with Bars(sum(map(len, groups))) as bars:
 
-            finished: SimpleQueue[Future[T]] = SimpleQueue()
-            pending = {
-                (self._many_workers if is_small(name) else self._workers).submit(run, name): name for name in names
-            }
-            for future in pending:
-                future.add_done_callback(finished.put)
-            while pending:
-                done = _take(finished)
-                with self.guard(name := pending.pop(done)):
-                    show(name, done.result())
+            def run(group: Sequence[str]) -> Mapping[str, T | errors.ClipmatchError]:
+                with bars.bar(Path(group[0]).name, inputs=len(group)) as on_progress:
+                    try:
+                        return work(group, on_progress)
+                    except errors.ClipmatchError as error:
+                        return dict.fromkeys(group, error)
+
+            finished: SimpleQueue[Future[Mapping[str, T | errors.ClipmatchError]]] = SimpleQueue()
+            for group in groups:
+                self._workers.submit(run, group).add_done_callback(finished.put)
+            for _ in groups:
+                for name, outcome in _take(finished).result().items():
+                    with self.guard(name):
+                        if isinstance(outcome, errors.ClipmatchError):
+                            raise outcome
+                        show(name, outcome)
 
 
 def _produce(

@@ -36,11 +36,11 @@ class Bars:
             self._progress.stop()
 
     @contextmanager
-    def bar(self, name: str) -> Iterator[OnProgress]:
+    def bar(self, name: str, inputs: int = 1) -> Iterator[OnProgress]:
         """A bar that appears at the first sign of progress, so that quick work shows none."""
         task = self._progress.add_task(printable(name), total=None, visible=False)
         try:
             yield lambda done, total: self._progress.update(task, completed=done, total=total or None, visible=True)
         finally:
             self._progress.remove_task(task)
-            self._progress.advance(self._all)
+            self._progress.advance(self._all, inputs)

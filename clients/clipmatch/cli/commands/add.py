@@ -3,12 +3,13 @@
 import os
 import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import IO, Annotated
 
 import typer
 
+from clipmatch._util.cpu import usable_cores
 from clipmatch._util.selectors import several_for_one
 from clipmatch.buckets import S3Object
 from clipmatch.cli.batch import Batch
@@ -18,10 +19,12 @@ from clipmatch.cli.output import complain, warn_of_damage
 from clipmatch.cli.programs import ProgramNumber, with_program
 from clipmatch.cli.progress import OnProgress
 from clipmatch.cli.recordings import Recording
-from clipmatch.errors import InvalidInputError
+from clipmatch.errors import ClipmatchError, InvalidInputError
 from clipmatch.folders import IMAGE_SUFFIXES
 from clipmatch.records import Video
 from clipmatch.shards import Shard
+
+_IMAGES_A_GROUP = 64
 
 
 def _shard(text: str) -> Shard:
@@ -93,13 +96,29 @@ def add(
                     on_progress=on_progress,
                 )
 
-            # Images that arrive together share a commit. A server's queue would refuse so many at once.
-            batch.as_done(share_of(files), store, show, lambda path: not target.address and _is_image(path))
+            def store_images(group: Sequence[str], _: OnProgress) -> dict[str, Video | ClipmatchError]:
+                failed: dict[str, ClipmatchError] = {}
+                added = library.add_images(
+                    group, labels=new_labels, recorded_at=recorded_at, on_error=failed.__setitem__
+                )
+                return added | failed
+
+            files = share_of(files)
+            are_alike = not (name or replace or program or recording.time_pattern)
+            images = {path: None for path in files if are_alike and _is_image(path) and path not in batch.objects}
+            batch.groups_as_done(_groups(list(images)), store_images, show)
+            batch.as_done([path for path in files if path not in images], store, show)
             if follow:
                 from clipmatch.following import follow as follow_folders  # `--help` has no use for what it loads
 
                 for ready in follow_folders(paths, exclude or (), _warn_of_folder):
                     batch.as_done(share_of(map(str, ready)), store, show)
+
+
+def _groups(images: list[str]) -> list[list[str]]:
+    """Few images are still spread over every core."""
+    size = min(len(images) // usable_cores() + 1, _IMAGES_A_GROUP)
+    return [images[first : first + size] for first in range(0, len(images), size)]
 
 
 def _is_image(path: str) -> bool:
