@@ -15,9 +15,12 @@ from pathlib import Path
 
 import av
 
+from clipmatch.folders import media_files
+
 VPDQ = "import sys, vpdq; vpdq.computeHash(sys.argv[1], seconds_per_hash=1.0, thread_count=1)"
 SCENEDETECT = "import sys, scenedetect as s; s.detect(sys.argv[1], s.AdaptiveDetector())"
-SHOTS_TARGET, ADD_TARGET, SMALL_ADD_TARGET, WALL_TARGET = 2.0, 1.5, 1.0, 0.6
+SHOTS_TARGET, ADD_TARGET, SMALL_ADD_TARGET, WALL_TARGET = 2.0, 1.7, 1.0, 0.6
+IMAGE_TARGET_MS = 15
 
 
 @dataclass(frozen=True)
@@ -70,11 +73,20 @@ def compare(video: Path, peers: Path | None, folder: Path) -> bool:
     return met
 
 
+def add_images(images: Path) -> bool:
+    with tempfile.TemporaryDirectory() as folder:
+        cost = measure(sys.executable, "-m", "clipmatch", "add", images, "--library", Path(folder, "library"))
+    count = len(list(media_files(images)))
+    print(f"{count} images: {1000 * cost.cpu / count:.1f} ms of CPU time each")
+    return 1000 * cost.cpu <= IMAGE_TARGET_MS * count
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("videos", nargs="+", type=Path)
+    parser.add_argument("videos", nargs="*", type=Path)
     parser.add_argument("--minutes", nargs="+", type=float, default=[10])
     parser.add_argument("--peers", type=Path, help="a Python that has vpdq and scenedetect")
+    parser.add_argument("--images", type=Path, help="a folder of small images, whose `add` is timed too")
     arguments = parser.parse_args()
     print("| Picture | Minutes | Command | Seconds of video a CPU second | The peer's | Ratio | Wall / CPU | Peak MB |")
     print("|---" * 8 + "|")
@@ -83,6 +95,8 @@ def main() -> None:
         for minutes in arguments.minutes:
             with tempfile.TemporaryDirectory() as folder:
                 met &= compare(loop(video, 60 * minutes, Path(folder)), arguments.peers, Path(folder))
+    if arguments.images:
+        met &= add_images(arguments.images)
     sys.exit(not met)
 
 
