@@ -75,6 +75,13 @@ def test_the_spatial_transform_is_recovered(corners):
     assert project(found.transform.matrix, CORNERS) == pytest.approx(np.array(corners), abs=0.02)
 
 
+def test_a_frozen_video_is_judged_as_the_one_picture_that_it_is():
+    frozen = np.repeat(FILM[:1], 100, axis=0)
+    evidence = aligned(frozen, np.arange(100), film=frozen).evidence
+    assert (evidence.is_image, evidence.motion) == (True, 0)
+    assert not aligned(FILM[:100], np.arange(100)).evidence.is_image
+
+
 def test_a_copy_ends_where_it_dissolves_to_other_footage():
     other = np.clip((np.arange(200) - 95) / 10, 0, 1)[:, None, None]
     found = aligned((1 - other) * FILM[50:250] + other * scene(2, 200), np.arange(50, 150))

@@ -174,4 +174,5 @@ BETWEEN_VIDEOS = Settings(
     AssembleSettings(min_coverage=DUPLICATES.min_share, enough_seconds=inf, bridge_seconds=inf, repeat_seconds=inf),
     second_look=False,
 )
-WITHIN_A_VIDEO = replace(PROBE, retrieve=replace(TRACE.retrieve, max_neighbours=0), follows=False)
+# One keyframe may be all that leads to an airing, so the rest of it is sought beside that.
+WITHIN_A_VIDEO = replace(PROBE, retrieve=replace(TRACE.retrieve, max_neighbours=0), extends=True, follows=False)

@@ -37,7 +37,7 @@ class Evidence(NamedTuple):
 
     # How much freedom the alignment had.
     duration: float = 0  # the log of the frames
-    is_image: float = 0
+    is_image: float = 0  # 1 for a single picture, even if it is held as a video
     cells: float = 0  # the log of the share of a frame's cells that were compared
     retimed: float = 0  # 1 at another speed, or backwards
     warped: float = 0  # 1 if the speed changes

@@ -85,7 +85,8 @@ class _CloseSearch(TransformSearch):
 
     def _refine(self, best: AlignmentHypothesis, transform: SpatialTransform) -> None:
         if closer := self._try_new(best.aligner, transform):
-            self.found += closer.along_a_warp() if best.run.is_retimed else []
+            # A drift and a time warp together would lay any passer-by on any other.
+            self.found += closer.along_a_warp() if best.run.is_retimed and not transform.drift else []
             if not self._is_settled():
                 self._try_a_robust_line(closer)
 

@@ -9,7 +9,7 @@ import numpy as np
 from clipmatch_services.common.tracks import GRID
 from clipmatch_services.matching.align.signals import cell_sums, correlation, gradients, normalised, sampled, soften
 from clipmatch_services.matching.align.subsegments import FrameMap, SubSegment
-from clipmatch_services.matching.config import ALIGN, FINGERPRINT
+from clipmatch_services.matching.config import ALIGN, FINGERPRINT, VERIFY
 from clipmatch_services.matching.evidence import Evidence, fisher
 from clipmatch_services.matching.transform import Floats, cell_centres
 
@@ -73,18 +73,18 @@ class AlignedRun:
         return min(1.0, max(1e-3, total / len(ticks)))
 
     def evidence(self) -> Evidence:
-        query = self.frame_map.query
+        query, is_image = self.frame_map.query, self._is_one_picture()
         evidence = Evidence(
             appearance=fisher(self.appearance),
             abrupt_end=fisher(self.abrupt_end),
             shot_share=len(self.ticks) / len(self.frame_map.shots_around(self.ticks)),
-            duration=math.log(len(self.ticks)),
-            is_image=len(query) == 1,
+            duration=0 if is_image else math.log(len(self.ticks)),
+            is_image=is_image,
             cells=math.log(query.cells[0].size / GRID**2),
             retimed=self.is_retimed,
             warped=bool(self.frame_map.time_map.bends),
         )
-        if len(self._inner) < 2:
+        if is_image or len(self._inner) < 2:
             return evidence
         reach = 2 * self.frame_map.ref.reach
         frames = np.vecdot(*self._motions) / np.sqrt(np.prod([np.vecdot(m, m) for m in self._motions], axis=0) + 1e-6)
@@ -100,6 +100,14 @@ class AlignedRun:
             change_ratio=sum(part.change_ratio * len(part.ticks) for part in self.parts) / len(self.ticks),
             **self._local_evidence(),
         )
+
+    def _is_one_picture(self) -> bool:
+        """An image, or a whole query that is frozen on both sides. What changes in those is only a codec's noise."""
+        query, ref = self.frame_map.query, self.frame_map.ref
+        if len(query) == 1 or len(self.ticks) < ALIGN.most * len(query):
+            return len(query) == 1
+        sides = query.cells[self.ticks], ref.cells[self.frame_map.paired[self.ticks]]
+        return all(np.ptp(side, axis=0).max() < VERIFY.steady_change for side in sides)
 
     def _margin_over(self, shifts: Iterable[int]) -> float:
         ref, best = self.frame_map.ref, 0.0

@@ -20,7 +20,6 @@ from clipmatch_services.matching.summary import QuerySummary, Window
 
 Compared = Iterator[tuple[Window, list[MatchedSegment]]]  # each window, with its segments
 
-_WITHIN = replace(WITHIN_A_VIDEO, extends=True)  # one keyframe may be all that leads to an airing
 _CLIPS = AssembleSettings(min_coverage=1, enough_seconds=AssembleSettings.repeat_seconds)
 
 
@@ -54,7 +53,9 @@ def compare_pictures(
         near = Neighbourhood(reference, window, own)
         questions = [(Matcher(near.elsewhere(), BETWEEN_VIDEOS), window)]
         if with_itself:
-            questions += [(Matcher(near.after(part), _WITHIN), part) for part in map(window.part, near.sections())]
+            questions += [
+                (Matcher(near.after(part), WITHIN_A_VIDEO), part) for part in map(window.part, near.sections())
+            ]
         yield window, [segment for matcher, query in questions for segment in matcher.segments(query)]
         counts.given_up += sum(matcher.counts.given_up for matcher, _ in questions)
 
