@@ -31,12 +31,13 @@ def film(window):
     return window(FILM)
 
 
-@pytest.mark.parametrize("copy", ["rough", "15 frames a second", "another gamma"])
+@pytest.mark.parametrize("copy", ["rough", "15 frames a second", "another gamma", "few colours"])
 def test_a_plain_copy_has_no_remark(window, account, film, copy):
     ref = {
         "rough": lambda: window(np.stack([cv2.resize(f, (192, 108), interpolation=cv2.INTER_AREA) for f in FILM]), 34),
         "15 frames a second": lambda: window(FILM[np.arange(60) * 25 // 15], rate=15),
         "another gamma": lambda: window((255 * (np.arange(256) / 255) ** 0.7).astype(np.uint8)[FILM]),
+        "few colours": lambda: window(FILM // 16 * 16 + 8),
     }[copy]()
     found = account(film, ref)
     assert (found.changes, found.colour, found.is_uncertain) == ((), Colour.SAME, False)
@@ -65,6 +66,15 @@ def test_a_larger_change_is_no_harder_to_see(window, account, film, share):
     [change] = account(film, window(frames)).changes
     assert change.span == pytest.approx((1, 3), abs=0.1)
     assert change.region == pytest.approx((0, 0, 1, share), abs=0.13)
+
+
+def test_a_blurred_patch_is_a_change(window, account, film):
+    frames = FILM.copy()
+    for frame in frames[CHANGED]:
+        frame[45:135, 120:200] = cv2.blur(frame, (21, 21))[45:135, 120:200]
+    [change] = account(film, window(frames)).changes
+    assert change.span == pytest.approx((1, 3), abs=0.3)
+    assert change.region == pytest.approx((0.375, 0.25, 0.625, 0.75), abs=0.13)
 
 
 def test_captions_are_named(window, account, film):

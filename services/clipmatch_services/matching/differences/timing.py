@@ -72,8 +72,9 @@ class Timing:
         if is_trusted and locality[max(estimate - 1, 0) : estimate + 2].max() > _MIN_STEP_RATIO:
             return estimate
         further = allowed[direction * (allowed - estimate) >= 0]
-        steps = further if is_trusted else allowed
-        if locality[steps].max() > _MIN_STEP_RATIO:
+        # Only a very plain step overrules tracks that see the change well, and it can only lengthen the change.
+        steps, min_ratio = (further, _MIN_STEP_RATIO**2) if is_trusted else (allowed, _MIN_STEP_RATIO)
+        if locality[steps].max() > min_ratio:
             return int(steps[locality[steps].argmax()])
         # Nothing comes or goes without a trace, unless at a cut.
         cuts = further[(suddenness[further] > _MIN_STEP_RATIO) | (further % len(self.residuals.times) == 0)]
