@@ -20,7 +20,7 @@ from clipmatch.errors import ExhaustedError
 from clipmatch.folders import media_files
 
 PAUSE_AFTER_REFUSAL = 0.5
-MOST_GROWTH = 1.15  # of memory, from the run's second quarter to its last
+MAX_GROWTH = 1.15  # of memory, from the run's second quarter to its last
 
 
 def answer(library: clipmatch.Library, query: Path) -> list[tuple[str, float, float]]:
@@ -97,7 +97,7 @@ def main() -> None:
     print(json.dumps(result | {"queries_with_matches": sum(map(bool, expected.values()))}))
     _, settled, _, last = result["megabytes_by_quarter"]
     clean = result["outcomes"].keys() <= {"right", "refused"} and any(expected.values())
-    sys.exit(not (clean and result["outcomes"]["right"] and last <= MOST_GROWTH * settled))
+    sys.exit(not (clean and result["outcomes"]["right"] and last <= MAX_GROWTH * settled))
 
 
 if __name__ == "__main__":

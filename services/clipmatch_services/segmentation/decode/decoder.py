@@ -22,7 +22,7 @@ from clipmatch_services.segmentation.decode.damage import Damage, PacketTrail
 from clipmatch_services.segmentation.decode.downscale import Shrinker
 from clipmatch_services.segmentation.decode.parallel import Decoded, Fault, Frame, Read, Skip, decode_frames
 from clipmatch_services.segmentation.decode.pictures import FINGERPRINT_DETAIL, Detail, Display, Picture, Skipped
-from clipmatch_services.segmentation.decode.seek import leap
+from clipmatch_services.segmentation.decode.seek import seek
 from clipmatch_services.segmentation.decode.skipping import Skipper, not_skimmable, with_samples
 from clipmatch_services.segmentation.decode.transparency import BLACK, WHITE
 from clipmatch_services.segmentation.limits import Limits
@@ -104,7 +104,7 @@ class Decoder:
 
     def pass_over(self, seconds: float) -> int:
         """Before iterating: leaves out up to that much of the beginning, and returns how many frames it held."""
-        passed, self._unread = leap(self._source, self._unread, seconds)
+        passed, self._unread = seek(self._source, self._unread, seconds)
         if passed.frames:
             self._clock.resume(passed.first, passed.last)
             self._trail.note_frame(passed.first, passed.last)

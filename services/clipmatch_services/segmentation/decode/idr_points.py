@@ -25,7 +25,7 @@ _EVERY_KEYFRAME = ("vp8", "vp9")
 _H264_REFERENCE_BITS = 0x60  # nal_ref_idc
 
 
-class FreshStarts:
+class IdrPoints:
     """The packets from which a new decoder gives exactly what one that read all before them would give."""
 
     def __init__(self, codec: av.VideoCodecContext) -> None:
@@ -35,7 +35,7 @@ class FreshStarts:
         self._length_size = _length_size(codec)
         self._record_is_current = bool(self._length_size)
 
-    def is_fresh(self, packet: av.Packet[Any]) -> bool:
+    def is_idr_point(self, packet: av.Packet[Any]) -> bool:
         """Ask about every packet, in order."""
         if not packet.is_keyframe or packet.is_corrupt:
             return False

@@ -16,13 +16,13 @@ from typing import Any, NamedTuple, TypeAlias, cast
 import av
 
 from clipmatch_services.segmentation.decode.downscale import Sample, Shrinker, Shrunk, shrink
-from clipmatch_services.segmentation.decode.idr_points import FreshStarts
+from clipmatch_services.segmentation.decode.idr_points import IdrPoints
 from clipmatch_services.segmentation.decode.pictures import Display
 
 _BATCH_FRAMES = 32  # handed over at once: waking a thread costs more than shrinking a frame
 _BATCH_PACKETS = 256  # of all streams
 _BATCH_BYTES = 4 * 2**20
-_BATCHES_A_LANE = 10  # in hand at once; enough for the 250 frames between the keyframes of x264
+_BATCHES_A_THREAD = 10  # in hand at once; enough for the 250 frames between the keyframes of x264
 _MIN_STRETCH = 24  # frames
 
 
@@ -64,7 +64,7 @@ class _Batch:
     ends_stretch: bool = False
 
 
-class _Lane:
+class _DecoderThread:
     def __init__(self, video: av.VideoStream, codec: av.VideoCodecContext, shrinker: Shrinker) -> None:
         self._index = video.index
         self._pixel_aspect = float(video.sample_aspect_ratio or 1)
@@ -130,39 +130,39 @@ def decode_frames(
     """With one core, nothing is read ahead, as a live stream needs."""
     codecs = [video.codec_context]
     batches = _batches(video, reads)
-    opening = [batch for _, batch in zip(range(_BATCHES_A_LANE if cores > 1 else 0), batches, strict=False)]
+    opening = [batch for _, batch in zip(range(_BATCHES_A_THREAD if cores > 1 else 0), batches, strict=False)]
     if any(batch.ends_stretch for batch in opening[:-1]):
         codecs += [_twin(video.codec_context) for _ in range(cores - 1)]
     for codec in codecs:
         codec.options, codec.thread_type, codec.thread_count = dict(options), "AUTO", cores // len(codecs)
-    lanes = [_Lane(video, codec, new_shrinker()) for codec in codecs]
+    decoders = [_DecoderThread(video, codec, new_shrinker()) for codec in codecs]
     if cores == 1:
-        yield from lanes[0].decode(reads)
+        yield from decoders[0].decode(reads)
     else:
-        yield from _share_out(chain(opening, batches), deque(lanes))
+        yield from _share_out(chain(opening, batches), deque(decoders))
 
 
-def _share_out(batches: Iterator[_Batch], lanes: deque[_Lane]) -> Iterator[Decoded]:
+def _share_out(batches: Iterator[_Batch], decoders: deque[_DecoderThread]) -> Iterator[Decoded]:
     in_hand: deque[Future[list[Decoded]]] = deque()
     try:
         for batch in batches:
-            in_hand.append(lanes[0].thread.submit(lanes[0].decode_batch, batch))
-            lanes.rotate(batch.ends_stretch)
-            if len(in_hand) > _BATCHES_A_LANE * len(lanes):
+            in_hand.append(decoders[0].thread.submit(decoders[0].decode_batch, batch))
+            decoders.rotate(batch.ends_stretch)
+            if len(in_hand) > _BATCHES_A_THREAD * len(decoders):
                 yield from in_hand.popleft().result()
         while in_hand:
             yield from in_hand.popleft().result()
     finally:
-        for lane in lanes:
-            lane.thread.shutdown(cancel_futures=True)
+        for decoder in decoders:
+            decoder.thread.shutdown(cancel_futures=True)
 
 
 def _batches(video: av.VideoStream, reads: Iterator[Read]) -> Iterator[_Batch]:
-    starts = FreshStarts(video.codec_context)
+    starts = IdrPoints(video.codec_context)
     batch, stretch = _Batch(), 0
     for read in reads:
         is_frame = isinstance(read, av.Packet) and read.stream_index == video.index
-        if is_frame and starts.is_fresh(cast("av.Packet[Any]", read)) and stretch >= _MIN_STRETCH:
+        if is_frame and starts.is_idr_point(cast("av.Packet[Any]", read)) and stretch >= _MIN_STRETCH:
             batch.ends_stretch, stretch = True, 0
         is_full = batch.frames >= _BATCH_FRAMES or batch.size >= _BATCH_BYTES or len(batch.reads) >= _BATCH_PACKETS
         if batch.ends_stretch or is_full:

@@ -18,9 +18,9 @@ from clipmatch.v1 import media_pb2
 from clipmatch.v1.segmentation_pb2 import SegmentOptions
 from clipmatch_services.segmentation.limits import Limits
 
-_GLANCE_SECONDS = 0.1  # between looks at whether the caller still waits
-_LIVE_GLANCE_SECONDS = 1.0  # there are dozens of streams, and each mostly waits
-_MOST_CORES = 8  # each holds frames of its own, and more add little
+_POLL_SECONDS = 0.1  # between looks at whether the caller still waits
+_LIVE_POLL_SECONDS = 1.0  # there are dozens of streams, and each mostly waits
+_MAX_CORES = 8  # each holds frames of its own, and more add little
 _EXIT_SECONDS = 2.0
 _LARGE_BYTES = 16 * 2**20
 _ENVIRONMENT = {
@@ -85,14 +85,14 @@ class Worker:
                 )
 
     def _receive(self, descriptor: int, job: Job, is_wanted: Callable[[], bool]) -> bytes | Exception | None:
-        glance, patience = _LIVE_GLANCE_SECONDS if job.is_live else _GLANCE_SECONDS, job.limits.stall_seconds
-        position, glances = None, 0
-        while not self._connection.poll(glance):
+        interval, patience = _LIVE_POLL_SECONDS if job.is_live else _POLL_SECONDS, job.limits.stall_seconds
+        position, polls = None, 0
+        while not self._connection.poll(interval):
             _check_wanted(is_wanted)
             # The worker is at work while the position that it shares with us moves, or while it keeps a pipe empty.
             before, position = position, _unread(descriptor) if job.is_live else os.lseek(descriptor, 0, os.SEEK_CUR)
-            glances = glances + 1 if position == before and (position or not job.is_live) else 0
-            if glances * glance >= patience:
+            polls = polls + 1 if position == before and (position or not job.is_live) else 0
+            if polls * interval >= patience:
                 raise InvalidInputError(f"the decoder hung on it for {patience:g} s; it may be damaged", "DECODER_HUNG")
         answer: bytes | Exception | None = self._connection.recv()
         return answer
@@ -153,13 +153,13 @@ class Pool:
 
     def _share_of_cores(self, size: int) -> int:
         least = 2 if size > _LARGE_BYTES else 1  # it may well outlast the files that it shares with now
-        return min(max(self._cores // max(self._admitted.total(), 1), least), self._cores, _MOST_CORES)
+        return min(max(self._cores // max(self._admitted.total(), 1), least), self._cores, _MAX_CORES)
 
     def _take(self, queue: str, is_wanted: Callable[[], bool]) -> Worker:
         with self._changed:
             while list(self.busy.values()).count(queue) >= self._queue_size:
                 _check_wanted(is_wanted)
-                self._changed.wait(_GLANCE_SECONDS)
+                self._changed.wait(_POLL_SECONDS)
             while self._idle and self._idle[-1].process.poll() is not None:
                 self._idle.pop().stop()
             worker = self._idle.pop() if self._idle else Worker()

@@ -4,7 +4,7 @@ import av
 import pytest
 
 from clipmatch.v1.segmentation_pb2 import SegmentOptions
-from clipmatch_services.segmentation.decode.idr_points import FreshStarts
+from clipmatch_services.segmentation.decode.idr_points import IdrPoints
 from clipmatch_services.segmentation.fingerprint import fingerprint_file
 from clipmatch_services.segmentation.limits import LIMITS
 from clipmatch_services.segmentation.workers.spool import open_file
@@ -21,8 +21,8 @@ def parts(path, cores):
 
 def fresh_starts(path):
     with av.open(path) as container:
-        starts = FreshStarts(container.streams.video[0].codec_context)
-        return sum(starts.is_fresh(packet) for packet in container.demux(video=0))
+        starts = IdrPoints(container.streams.video[0].codec_context)
+        return sum(starts.is_idr_point(packet) for packet in container.demux(video=0))
 
 
 @pytest.mark.parametrize(
