@@ -33,7 +33,7 @@ def at_scale(footage: Path, work: Path) -> None:
     times, agreement = [], []
     with clipmatch.open(large) as library:
         len(library.similar(text="the first query loads the model"))
-        for text in LABELS["test"]:  # each is new to the model
+        for text in LABELS["first test"]:  # each is new to the model
             started = time.perf_counter(), time.process_time()
             found = list(results := library.similar(text=text, top=TOP))
             times.append((time.perf_counter() - started[0], time.process_time() - started[1]))

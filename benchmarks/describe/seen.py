@@ -4,25 +4,32 @@ from pathlib import Path
 
 import numpy as np
 
+import clipmatch
 from benchmarks.describe.common import LABELS, described, films, shows
 
 
 def precision_and_recall(footage: Path, work: Path) -> None:
+    with described(films(footage), work / "films", "pictures") as library:
+        for name in ("first test", "second test"):
+            print(f"\n{name}")
+            _score(library, LABELS[name])
+
+
+def _score(library: clipmatch.Library, descriptions: dict) -> None:
     """Precision counts results. Recall counts the labelled seconds that they cover."""
     rows = []
-    with described(films(footage), work / "films", "pictures") as library:
-        for text, labels in LABELS["test"].items():
-            found = [(Path(name).name, start, end) for name, start, end in library.find(f'seen:"{text}"')]
-            wrong = [result for result in found if not shows(labels, *result)]
-            covered = sum(
-                max(min(end, last) - max(start, first), 0)
-                for name, start, end in found
-                for first, last in labels.get(name, ())
-            )
-            labelled = sum(last - first for ranges in labels.values() for first, last in ranges)
-            rows.append((len(found), len(found) - len(wrong), covered, labelled))
-            examples = ", ".join(f"{name}@{start:.1f}" for name, start, _ in wrong[:4])
-            print(f"{text:34}{len(found):4} found{len(wrong):4} wrong{covered:6.0f} of{labelled:4.0f} s  {examples}")
+    for text, labels in descriptions.items():
+        found = [(Path(name).name, start, end) for name, start, end in library.find(f'seen:"{text}"')]
+        wrong = [result for result in found if not shows(labels, *result)]
+        covered = sum(
+            max(min(end, last) - max(start, first), 0)
+            for name, start, end in found
+            for first, last in labels.get(name, ())
+        )
+        labelled = sum(last - first for ranges in labels.values() for first, last in ranges)
+        rows.append((len(found), len(found) - len(wrong), covered, labelled))
+        examples = ", ".join(f"{name}@{start:.1f}" for name, start, _ in wrong[:4])
+        print(f"{text:34}{len(found):4} found{len(wrong):4} wrong{covered:6.0f} of{labelled:4.0f} s  {examples}")
     found, right, covered, labelled = np.array(rows).T
     present = labelled > 0
     print(f"precision {right.sum() / found.sum():.3f} ({right.sum():.0f} of {found.sum():.0f} results)")
