@@ -36,10 +36,12 @@ def described(
         seconds = _cpu_seconds() - before
         if done.failed or done.without_file or (has_files and done.from_keyframes):
             raise SystemExit(f"Not everything was described: {done}")
-        if done.videos:
+        if done.duration < done.videos:
+            print(f"{source} of {location.name}, {done.videos} images: {seconds:.0f} CPU s", flush=True)
+        elif done.videos:
             hours = done.duration / 3600
             print(
-                f"{source} of {location.name}, {done.duration:.0f} s: {seconds:.0f} CPU s, {seconds / 60 / hours:.1f} "
+                f"{source} of {location.name}, {done.duration:.0f} s: {seconds:.0f} CPU s, {seconds / 60 / hours:.2f} "
                 f"CPU minutes and {(_stored_bytes(location) - size) / 1e6 / hours:.2f} MB an hour",
                 flush=True,
             )

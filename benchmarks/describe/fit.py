@@ -1,7 +1,8 @@
 """python -m benchmarks.describe.fit FOOTAGE WORK
 
 Fits the threshold of `seen:`, on other films and other descriptions than those that it is tested on, and writes it
-into the features service. Each film's pictures are centred on the mean of the other films, as a user's would be.
+into the features service. Half of the mean picture comes from the films, and half from photographs and short clips, as
+the films alone have too few subjects. A film's own pictures are left out of the mean that it is scored by.
 """
 
 import sys
@@ -17,12 +18,13 @@ from clipmatch_services.features.describe import calibration
 from clipmatch_services.features.describe.downloads import ModelFiles
 from clipmatch_services.features.describe.pictures import PictureModel
 
-PRECISION = 0.95  # of the labelled stretches, to leave a margin above 0.9 on other footage
+PRECISION = 0.97  # of the labelled stretches, to leave a margin above 0.9 on other footage
 
 
 def main(footage: Path, work: Path) -> None:
     with described(other_films(footage), work / "kinds", PICTURES):
         stretches, pictures = stored_pictures(work / "kinds")
+    elsewhere = np.mean([_mean_picture(footage, work, name) for name in ("corel", "actions")], axis=0)
     files = ModelFiles(None)
     model = PictureModel(files.fetch(files.resolve(PICTURES, DEFAULT_MODELS[PICTURES])), threads=1)
     common = Path(__file__).with_name("common_descriptions.txt").read_text().splitlines()
@@ -33,7 +35,7 @@ def main(footage: Path, work: Path) -> None:
     _, film = np.unique([name for name, _, _ in stretches], return_inverse=True)
     means = np.array([pictures[film == each].mean(axis=0) for each in range(film.max() + 1)])
     of_the_others = (means.sum(axis=0) - means) / (len(means) - 1)
-    scores = unit(texts - mean_description) @ (pictures - of_the_others[film]).T
+    scores = unit(texts - mean_description) @ (pictures - (of_the_others[film] + elsewhere) / 2).T
     min_score = _threshold("centred", scores, truth)
     margins = (scores - min_score) * np.where(truth, 1, -1)
     slope = minimize_scalar(lambda slope: np.logaddexp(0, -slope * margins).sum(), bounds=(1, 500)).x
@@ -42,12 +44,17 @@ def main(footage: Path, work: Path) -> None:
         Path(calibration.__file__).with_name(calibration.FILE_NAME),
         probe=model.probe,
         mean_description=mean_description,
-        mean_picture=means.mean(axis=0),
+        mean_picture=(means.mean(axis=0) + elsewhere) / 2,
         min_score=min_score,
         slope=slope,
         min_logit=_threshold("the model's own log-odds", scale * texts @ pictures.T + bias, truth),
     )
     print(f"slope {slope:.1f}")
+
+
+def _mean_picture(footage: Path, work: Path, name: str) -> np.ndarray:
+    with described(sorted((footage / name).iterdir()), work / name, PICTURES):
+        return stored_pictures(work / name)[1].mean(axis=0)
 
 
 def _threshold(name: str, scores: np.ndarray, truth: np.ndarray) -> float:

@@ -8,7 +8,7 @@ from clipmatch.concepts.words import quoted, words
 from clipmatch.records import Filter
 
 _SUNG = "lets-go-fishin.ogg"
-_COSTED = ["films/interviews.mp4", "films/steel-opening.mp4", "kinds/news.mp4", "kinds/adverts.mp4"]
+_PROGRAMMES = ["films/interviews.mp4", "kinds/news.mp4"]
 
 
 def speech(footage: Path, work: Path) -> None:
@@ -43,6 +43,12 @@ def sponsors(footage: Path, work: Path) -> None:
 
 
 def costs(footage: Path, work: Path) -> None:
-    for source in ("speech", "text"):
-        with described([footage / name for name in _COSTED], work / "talk", source):
+    """Of ordinary programmes, and of the worst case for text: a screen that is full of it, and keeps changing."""
+    programmes, screencast = [footage / name for name in _PROGRAMMES], [footage / "kinds/screencast.mp4"]
+    for files, name, source in (
+        (programmes, "talk", "speech"),
+        (programmes, "talk", "text"),
+        (screencast, "page", "text"),
+    ):
+        with described(files, work / name, source):
             pass

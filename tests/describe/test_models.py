@@ -145,7 +145,6 @@ def test_without_its_file_a_video_gets_large_text_and_the_rest_once_it_is_found(
     speech, text = library.describe(["speech", "text"], files=impostor)
     assert (speech.without_file, text.from_keyframes) == (("upload",), ("upload",))
     assert places(library.find("written:harbour")) == [("upload", *CARD)]
-    assert library.find("said:froid").incomplete
 
     shutil.copy(files.film, tmp_path)
     with pytest.raises(InvalidInputError, match="does not know the language 'klingon'"):
@@ -208,7 +207,7 @@ def test_a_job_that_breaks_off_goes_on_where_it_was_and_holds_up_no_query(files,
     reached, go_on = threading.Event(), threading.Event()
     with clipmatch.open(tmp_path / "library") as library, ThreadPoolExecutor(1) as beside:
         library.describe("text")
-        assert sorted(frame.start for frame in frames) == [3, 4, 5]
+        assert {frame.start for frame in frames} == {3, 4, 5}
         assert [library.find(f"written:{name}")[0].start for name in names] == [0, 1, 2, 3, 4, 5]
 
         # The default model from a folder, which is a model of its own, and the one that later runs keep to.

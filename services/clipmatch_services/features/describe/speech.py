@@ -22,6 +22,8 @@ Span = tuple[float, float]  # seconds from the start of the extract
 
 _WINDOW_SECONDS = 30.0  # what Whisper hears at once
 _DETECTION = {"min_silence_duration_ms": 300, "speech_pad_ms": 200, "max_speech_duration_s": _WINDOW_SECONDS - 1}
+_STEP_SAMPLES = 512  # for each of which the detector gives a probability
+_SURE, MIN_SURE_SECONDS = 0.9, 0.2  # a note can pass for a voice for a moment, but seldom for a whole syllable
 MAX_SUBTITLED_SHARE = 0.8  # of a span of speech, above which it is not listened to
 # Whisper's own defaults, by which it judges that a window holds no speech, or that it has begun to repeat itself.
 _DECODING = {"temperature": 0.0, "no_speech_threshold": 0.6, "logprob_threshold": -1.0}
@@ -49,8 +51,7 @@ class SpeechModel:
     def lines(self, extract: Extract, language: str, subtitled: Sequence[TimeRange]) -> Iterator[list[Line]]:
         """Those of one window at a time, so that the caller can give up in between."""
         samples = np.frombuffer(extract.samples, "<i2").astype(np.float32) / np.float32(32768)
-        found = silero_vad.get_speech_timestamps_sequence(samples, self._detector, **_DETECTION)
-        spans = [(each["start"] / SPEECH_RATE, each["end"] / SPEECH_RATE) for each in found]
+        spans = list(self._voiced(samples))
         covered = [(each.start - extract.start, each.end - extract.start) for each in subtitled]
         spans = [span for span in spans if _length(_within(covered, span)) <= MAX_SUBTITLED_SHARE * _length([span])]
         for window in _windows(spans):
@@ -58,6 +59,13 @@ class SpeechModel:
                 Line(start=extract.start + start, end=extract.start + end, text=text)
                 for start, end, text in self._transcribe(samples, window, language)
             ]
+
+    def _voiced(self, samples: NDArray[np.float32]) -> Iterator[Span]:
+        odds = self._detector.audio_forward(samples)
+        for span in silero_vad.get_speech_timestamps_from_probs(odds, audio_length_samples=len(samples), **_DETECTION):
+            own = odds[span["start"] // _STEP_SAMPLES : span["end"] // _STEP_SAMPLES]
+            if np.count_nonzero(own >= _SURE) * _STEP_SAMPLES >= MIN_SURE_SECONDS * SPEECH_RATE:
+                yield span["start"] / SPEECH_RATE, span["end"] / SPEECH_RATE
 
     def _transcribe(
         self, samples: NDArray[np.float32], spans: Sequence[Span], language: str
