@@ -24,14 +24,15 @@ from clipmatch.folders import media_files
 from clipmatch_services.index.library import Library
 
 SHARDS = 4
-_REQUESTS_AN_OBJECT = 20  # fewer than adding one takes, so that every kill falls before the end of the work
+_REQUESTS_AN_OBJECT = 60  # roughly, so that the kills are spread over the whole of the work
 
 
 class Worker:
     """Adds one share through a relay of its own, which kills it as it makes a request that is chosen at random."""
 
     def __init__(self, store: Seaweed, arguments: list[str]) -> None:
-        self.relay, self.kills = Relay(store), 0
+        self.relay = Relay(store)
+        self.killed_after: list[int] = []  # the videos that it had reported before each kill
         self._command = [sys.executable, "-m", "clipmatch", "add", *arguments, "--json"]
 
     def run(self, fatal_request: int | None = None) -> list[str]:
@@ -49,8 +50,10 @@ class Worker:
         printed = process.communicate(timeout=3600)[0]
         if process.returncode not in (0, -signal.SIGKILL):
             raise RuntimeError(f"{self._command} exited with {process.returncode}")
-        self.kills += process.returncode != 0
-        return [json.loads(line)["video"] for line in printed.split("\n")[:-1]]
+        names = [json.loads(line)["video"] for line in printed.split("\n")[:-1]]
+        if process.returncode:
+            self.killed_after.append(len(names))
+        return names
 
 
 def measure(store: Seaweed, objects: dict[str, bytes], kills: int, seed: int) -> dict:
@@ -75,7 +78,7 @@ def measure(store: Seaweed, objects: dict[str, bytes], kills: int, seed: int) ->
     figures = {
         "objects": len(objects),
         "shares": list(map(len, shares)),
-        "kills": [worker.kills for worker in workers],
+        "killed_after": [worker.killed_after for worker in workers],
         "second_run_seconds": round(time.monotonic() - started, 1),
         "second_run_reads_of_media": sum(len(worker.relay.fetched(bucket)) for worker in workers),
         "second_run_requests_to_bucket": sum(

@@ -189,4 +189,4 @@ def test_four_shards_that_are_killed_store_each_object_once_and_then_read_none(s
     clips = (footage.write(tmp_path / "a.mp4", frames + number).read_bytes() for number in range(12))
     figures = bucket_kills.measure(store, {f"{number}.mp4": clip for number, clip in enumerate(clips)}, kills=1, seed=0)
     assert (figures["faults"], figures["second_run_reads_of_media"]) == ([], 0)
-    assert sum(figures["kills"]) > 0
+    assert any(figures["killed_after"])
