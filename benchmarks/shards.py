@@ -7,7 +7,6 @@ gets a vector index and an index process of its own. Needs Linux.
 import argparse
 import json
 import os
-import re
 import shutil
 import statistics
 import sys
@@ -21,7 +20,7 @@ from threadpoolctl import threadpool_limits
 
 import clipmatch
 from benchmarks.cluster import Server
-from benchmarks.scale import RECENT_HOURS, WARM_UP
+from benchmarks.scale import RECENT_HOURS, WARM_UP, peak_memory
 from benchmarks.scale_library import DISTRACTORS, Distractors
 from benchmarks.trial.score import score_search, score_trace
 from clipmatch_services.index.catalogue.catalogue import Change
@@ -106,17 +105,11 @@ class Deployment:
             "trace": {key: traced[key] for key in ("recall", "precision")},
             "cpu_ms_a_search": {part: round(1000 * cpu / len(self.seconds)) for part, cpu in self.cpu.items()},
             "median_ms": round(1000 * statistics.median(self.seconds)),
-            "index_peak_mb": [memory(server, "VmHWM") for server in self.indexes],
-            "index_resident_mb": [memory(server, "VmRSS") for server in self.indexes],
+            "index_peak_mb": [peak_memory(server.process.pid) for server in self.indexes],
         }
 
     def _cpu_seconds(self) -> Counter[str]:
         return Counter(index=sum(each.cpu_seconds() for each in self.indexes), others=self.rest.cpu_seconds())
-
-
-def memory(server: Server, field: str) -> int:
-    status = Path(f"/proc/{server.process.pid}/status").read_text()
-    return round(int(re.search(rf"{field}:\s*(\d+)", status)[1]) * 1024 / 1e6)
 
 
 def compared(one: list[dict], shards: list[dict]) -> dict:
@@ -150,13 +143,18 @@ def measure(trial: Path, folder: Path, every: int) -> dict:
         for deployment in (one, shards):
             for query in list(truth["search"])[:WARM_UP]:
                 list(deployment.library.search(trial / "queries" / query))
-            list(deployment.library.search(next((trial / "montages").iterdir()), by="sound"))  # loads the sound codes
         for kind, inputs in (("search", "queries"), ("trace", "montages")):
             for query in truth[kind]:
                 for deployment in (one, shards):
                     deployment.ask(kind, trial / inputs / query)
                 print(query, *(round(each.cpu.total(), 1) for each in (one, shards)), file=sys.stderr)
         figures = {"one": one.figures(truth), "shards": shards.figures(truth)}
+        film = min((trial / "library").iterdir())
+        for name, deployment in (("one", one), ("shards", shards)):  # the codes of the sound are loaded only now
+            figures[name]["found_by_sound"] = len(deployment.library.search(film, by="sound", start=30, end=40))
+            figures[name]["index_peak_mb_with_sound"] = [
+                peak_memory(server.process.pid) for server in deployment.indexes
+            ]
     return figures | {
         **{kind: compared(one.rows[kind], shards.rows[kind]) for kind in truth},
         "memory_share": round(max(figures["shards"]["index_peak_mb"]) / figures["one"]["index_peak_mb"][0], 3),

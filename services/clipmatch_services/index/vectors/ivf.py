@@ -17,6 +17,7 @@ _TRAINING: dict[str, Any] = {"sample_rate": 64, "max_iters": 10}
 PROBES_A_CALL = 2048
 MIN_PROBES = 16
 FULL_EFFORT_ROWS = 11_000_000  # 1,000 hours, on which the number of probes was chosen
+MIN_EFFORT = 0.5
 
 Vectors = NDArray[np.float32]
 
@@ -30,23 +31,29 @@ class Hits(NamedTuple):
         return Hits(self.query[chosen], self.address[chosen], self.cosine[chosen])
 
 
-def probes_of_shard(probes: int, rows: int) -> int:
-    """If each of several collections took them all, dividing a library would multiply the cost of a search.
+def effort_of_shard(rows: int) -> float:
+    """The share of the probes for one of several collections. With all, dividing a library would multiply its cost.
 
     Fewer lists are coarser, so a collection gets more than its proportion: a quarter of the rows gets half the probes.
     """
-    return round(probes * min(math.sqrt(rows / FULL_EFFORT_ROWS), 1))
+    return min(max(math.sqrt(rows / FULL_EFFORT_ROWS), MIN_EFFORT), 1)
 
 
 def probe(
-    dataset: lance.LanceDataset, column: str, queries: Vectors, count: int, min_cosine: float, probes: int
+    dataset: lance.LanceDataset,
+    column: str,
+    queries: Vectors,
+    count: int,
+    min_cosine: float,
+    probes: int,
+    effort: float = 1,
 ) -> Hits:
     """Searches the indexed rows alone. The queries share `probes` lists between them."""
     nearest = {
         "column": column,
         "q": queries,
         "k": count,
-        "nprobes": max(probes // len(queries), MIN_PROBES),
+        "nprobes": round(effort * max(probes // len(queries), MIN_PROBES)),
         "distance_range": (None, 1 - min_cosine),
     }
     found = dataset.to_table(columns=["_distance"], with_row_id=True, nearest=nearest, fast_search=True)

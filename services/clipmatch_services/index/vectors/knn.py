@@ -45,7 +45,7 @@ class _Search:
     queries: Vectors
     count: int
     min_cosine: float
-    probes: int
+    effort: float  # the share of the usual probes
 
     def allows(self, addresses: Addresses) -> NDArray[np.bool_]:
         owners = self.row_map.owners(addresses)
@@ -68,10 +68,10 @@ class VectorSearch:
             return None
         allowed = np.isin(row_map.ingests, np.fromiter(ingests, np.int64, len(ingests)))
         rows = sum(map(len, row_map.fragments.values()))
-        probes = ivf.probes_of_shard(self._probes, rows) if one_of_several else self._probes
+        effort = ivf.effort_of_shard(rows) if one_of_several else 1
         batches = []
         for first in range(0, len(queries), _QUERIES_AT_ONCE):
-            search = _Search(row_map, allowed, queries[first : first + _QUERIES_AT_ONCE], count, min_cosine, probes)
+            search = _Search(row_map, allowed, queries[first : first + _QUERIES_AT_ONCE], count, min_cosine, effort)
             hits = _joined([*self._unindexed(search), *self._indexed(search)])
             batches.append(hits._replace(query=hits.query + first).at(_ranks(hits) < count))
         hits = _joined(batches)
@@ -136,7 +136,9 @@ class VectorSearch:
         found, pending, width = [], np.arange(len(search.queries)), min(round(search.count / share), MAX_HITS)
         while len(pending):
             dataset, column = search.row_map.version.dataset, self._content.kind.vector
-            hits = ivf.probe(dataset, column, search.queries[pending], width, search.min_cosine, search.probes)
+            hits = ivf.probe(
+                dataset, column, search.queries[pending], width, search.min_cosine, self._probes, search.effort
+            )
             kept = hits.at(search.allows(hits.address))
             is_full = np.bincount(hits.query, minlength=len(pending)) == width
             again = is_full & (np.bincount(kept.query, minlength=len(pending)) < search.count) & (width < MAX_HITS)
