@@ -1,7 +1,8 @@
 """A large library as one collection and as four shards: python -m benchmarks.shards TRIAL FOLDER
 
 FOLDER is one on which benchmarks.scale has run with this trial. The shards share its files through hard links, and each
-gets a vector index and an index process of its own. Needs Linux.
+gets a vector index and an index process of its own. To measure on S3, copy FOLDER's `large` and `shards` to a prefix
+afterwards, and give its URL as FOLDER. Needs Linux.
 """
 
 import argparse
@@ -70,13 +71,13 @@ def split(folder: Path) -> None:
 class Deployment:
     """An index process for each collection, and one process with the other services."""
 
-    def __init__(self, library: Path, collections: list[str], logs: Path, cleanup: ExitStack) -> None:
+    def __init__(self, library: str, collections: list[str], logs: Path, cleanup: ExitStack) -> None:
         self.indexes = [
             Server(logs / f"{name}.log", "index", "--library", library, "--collections", name) for name in collections
         ]
         groups = [f"--index-group={name}={each.address}" for name, each in zip(collections, self.indexes, strict=True)]
         rest = "gateway", "segmentation", "features", "matching"
-        self.rest = Server(logs / f"{library.name}.log", *rest, "--index", self.indexes[0].address, *groups)
+        self.rest = Server(logs / f"{collections[0]}-others.log", *rest, "--index", self.indexes[0].address, *groups)
         for server in (*self.indexes, self.rest):
             cleanup.callback(server.stop)
         for server in (*self.indexes, self.rest):
@@ -133,13 +134,13 @@ def compared(one: list[dict], shards: list[dict]) -> dict:
     }
 
 
-def measure(trial: Path, folder: Path, every: int) -> dict:
+def measure(trial: Path, folder: str, every: int) -> dict:
     """The two take turns at each query, so that both meet the same load on the machine."""
     whole = json.loads((trial / "truth.json").read_text())
     truth = {kind: dict(list(whole[kind].items())[::every]) for kind in ("search", "trace")}
     with TemporaryDirectory() as logs, ExitStack() as cleanup:
-        one = Deployment(folder / "large", ["default"], Path(logs), cleanup)
-        shards = Deployment(folder / "shards", SHARDS, Path(logs), cleanup)
+        one = Deployment(f"{folder}/large", ["default"], Path(logs), cleanup)
+        shards = Deployment(f"{folder}/shards", SHARDS, Path(logs), cleanup)
         for deployment in (one, shards):
             for query in list(truth["search"])[:WARM_UP]:
                 list(deployment.library.search(trial / "queries" / query))
@@ -165,11 +166,12 @@ def measure(trial: Path, folder: Path, every: int) -> dict:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("trial", type=Path)
-    parser.add_argument("folder", type=Path)
+    parser.add_argument("folder")
     parser.add_argument("--every", type=int, default=1, help="ask only every n-th query")
     arguments = parser.parse_args()
     threadpool_limits(1)
-    split(arguments.folder)
+    if "://" not in arguments.folder:
+        split(Path(arguments.folder))
     figures = measure(arguments.trial, arguments.folder, arguments.every)
     print(json.dumps(figures, indent=1))
     differs = any(figures[kind][side] for kind in ("search", "trace") for side in ("only_in_one", "only_in_shards"))
