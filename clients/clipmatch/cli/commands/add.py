@@ -24,7 +24,7 @@ from clipmatch.folders import IMAGE_SUFFIXES
 from clipmatch.records import Video
 from clipmatch.shards import Shard
 
-_IMAGES_A_GROUP = 64
+_IMAGES_A_GROUP = 128
 
 
 def _shard(text: str) -> Shard:
