@@ -14,7 +14,7 @@ from clipmatch_services.segmentation.decode.audio import SAMPLE_RATE, Mixer, Sam
 
 LIBRARY_SHARE = 0.7  # of each source; the rest makes queries that must find nothing
 MIN_LOUDNESS = 0.003
-EFFECTS = ("plain", "noise", "voice-over", "mixed", "room", "room", "speed", "tempo", "pitch")
+EFFECTS = ("plain", "plain", "broadcast", "noise", "voice-over", "mixed", "room", "room", "speed", "tempo", "pitch")
 
 
 class Piece(NamedTuple):
@@ -63,7 +63,7 @@ def make_query(sources: dict[str, Samples], speech: Samples, rng: np.random.Gene
             parts.append(part / part.std() * 10 ** rng.uniform(-0.2, 0.2))
             places.append((name, Span(start / SAMPLE_RATE, (start + length) / SAMPLE_RATE), is_held))
     effect = str(rng.choice(EFFECTS))
-    samples, speed = _edited(np.concatenate(parts), effect, speech, rng)
+    samples, speed = edited(np.concatenate(parts), effect, speech, rng)
     samples = (samples / np.abs(samples).max() * 10 ** rng.uniform(-1, -0.05)).astype(np.float32)
     if rng.random() < 0.3:
         samples = _through_mp3(samples, int(rng.choice([8000, 16000])))
@@ -72,7 +72,7 @@ def make_query(sources: dict[str, Samples], speech: Samples, rng: np.random.Gene
     return Query(effect, track_of(samples), pieces)
 
 
-def _edited(samples: Samples, effect: str, speech: Samples, rng: np.random.Generator) -> tuple[Samples, float]:
+def edited(samples: Samples, effect: str, speech: Samples, rng: np.random.Generator) -> tuple[Samples, float]:
     """The edited sound, and how much faster it plays."""
 
     def under(sound: Samples, other: np.ndarray, lowest: float, highest: float) -> Samples:
@@ -93,6 +93,10 @@ def _edited(samples: Samples, effect: str, speech: Samples, rng: np.random.Gener
             return under(samples, voice, -3, 6), 1
         case "mixed":
             return under(under(samples, voice[::-1], 0, 12), noise(), 10, 25), 1
+        case "broadcast":
+            tones = f"bass=g={rng.uniform(-6, 6)}", f"treble=f=2000:g={rng.uniform(-6, 6)}"
+            compressor = f"acompressor=threshold=0.03:ratio={rng.uniform(2, 8)}:release={rng.uniform(50, 500)}"
+            return under(_filtered(samples / 10, *tones, compressor)[: len(samples)], noise(), 20, 50), 1
         case "room":
             delays = "|".join(map(str, rng.integers(10, 120, 3)))
             filters = f"highpass={rng.integers(200, 500)}", "lowpass=3400", f"aecho=0.8:0.8:{delays}:0.5|0.4|0.3"

@@ -8,9 +8,8 @@ import numpy as np
 from benchmarks.sound.distractors import distractor
 from clipmatch.v1 import video_pb2
 from clipmatch_services.common import sound
-from clipmatch_services.common.sound_settings import SOUND
 from clipmatch_services.common.tracks import SOUND_RATE, SoundTrack
-from clipmatch_services.index.sounds.postings import Postings, SoundQuery, best
+from clipmatch_services.index.sounds.postings import Postings, SoundQuery
 from clipmatch_services.matching.reference import Content
 from clipmatch_services.matching.retrieve.sound import SoundCandidate, SoundReading, TimeMap
 from clipmatch_services.matching.sound_window import SoundWindow
@@ -32,8 +31,7 @@ class MemorySounds:
 
     def similar_sounds(self, window: SoundWindow, hurry: bool = False) -> tuple[list[SoundCandidate], int]:
         query, found = SoundQuery(sound.rhythm(window.sound), self._firsts[-1]), []
-        for keys, rows in query.sections():
-            places = best(self._postings.find(query, keys, rows, None), SOUND.candidates)
+        for places in self._postings.find(query):
             for row, position, speed, significance in zip(*(column.tolist() for column in places), strict=True):
                 owner = np.searchsorted(self._firsts, position, "right") - 1
                 time = ((position - self._firsts[owner]) * sound.CODE_ROWS + 0.5) / SOUND_RATE

@@ -4,23 +4,25 @@ import numpy as np
 
 from clipmatch_services.segmentation.decode.audio import SAMPLE_RATE, Samples
 
-_SECONDS = 90
+_SECONDS = 70
 _STEPS = 16  # in a bar
 
 
 def song(seed: int) -> Samples:
-    """Some instruments play the same bars again and again, by a machine or by hand. One or two never repeat."""
+    """Most instruments play the same bars again and again, by a machine or by hand. Some sit out whole verses."""
     rng = np.random.default_rng(seed)
     step, is_played = rng.uniform(0.11, 0.18), seed % 2
+    verse = _STEPS * int(rng.choice([2, 4, 8]))
     samples = rng.normal(0, 0.001, (_SECONDS + 5) * SAMPLE_RATE)
     for instrument in range(6):
         notes = _instrument(rng, is_drum=instrument < 2, takes=6 if is_played else 1)
         bars = rng.integers(len(notes), size=(rng.integers(1, 3), _STEPS))
         rests, gain = rng.random(bars.shape) < rng.uniform(0.3, 0.7), rng.uniform(0.4, 1)
-        improvises = instrument >= 4 + is_played
+        improvises = instrument >= 4 + seed % 3
+        sits_out = rng.random(_SECONDS) < (0.5 if instrument > 2 and seed % 4 else 0)  # for each verse
         for number in range(int(_SECONDS / step)):
             at = number // _STEPS % len(bars), number % _STEPS
-            if rng.random() < 0.6 if improvises else rests[at]:
+            if sits_out[number // verse] or (rng.random() < 0.6 if improvises else rests[at]):
                 continue
             takes = notes[rng.integers(len(notes)) if improvises else bars[at]]
             start = 0.1 + number * step + is_played * rng.normal(0, 0.01)

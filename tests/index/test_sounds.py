@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from clipmatch.errors import PreconditionError
@@ -9,7 +10,7 @@ from clipmatch.v1 import gateway_pb2
 from clipmatch.v1 import index_pb2 as pb
 from clipmatch_services.common import tracks
 from clipmatch_services.common.sound_settings import SOUND
-from clipmatch_services.index.sounds import postings, table
+from clipmatch_services.index.sounds import inverted, postings, table
 from clipmatch_services.index.storage.table import Table
 from tests.index.fingerprints import Index, fingerprint
 from tests.sounds import hiss, part, track, tune, under
@@ -49,6 +50,20 @@ def test_stored_and_unstored_codes_are_searched_together(index, stores_early, mo
     assert stored_rows(index) == 6
     assert [clear_places(index, seed) for seed in (2, 3, 4)] == [{("2.wav", 12)}, {("3.wav", 12)}, set()]
     assert clear_places(index, 2, names=["1.wav", "3.wav"]) == set()
+
+
+@pytest.mark.parametrize("width", [1, 256])
+def test_scans_and_the_table_of_a_large_index_give_every_position_of_a_key(monkeypatch, width):
+    monkeypatch.setattr(inverted, "MIN_LARGE_CODES", 0)
+    codes = np.random.default_rng(0).choice(np.array([1, 2, 128, 254, 255], np.uint8), 70_000)
+    held = codes[:-3] | codes[1:-2].astype(int) << 8 | codes[2:-1].astype(int) << 16
+    keys = np.array([0x010101, 0x030303, 0x80FE02, 0xFFFFFF]) // width * width
+    index = inverted.InvertedIndex(codes)
+    for _ in range(inverted.MAX_SCANS + 1):
+        lookup = index.covering([keys[:2], keys[2:]], width)
+        for key, first, stop in zip(keys, lookup.first(keys), lookup.first(keys + width), strict=True):
+            assert np.array_equal(np.sort(lookup.positions[first:stop]), np.flatnonzero(held // width == key // width))
+    assert len(lookup.positions) == len(held)
 
 
 def test_a_library_without_codes_gains_them_at_its_first_search(index, location, monkeypatch):

@@ -20,8 +20,10 @@ class SoundSettings:
     # Retrieval. A significance is in standard deviations above chance.
     section_seconds: float = 10.0  # each limit below is for this much of the query
     small_library_codes: int = 1 << 19  # 12 hours; with fewer, a key has two codes and not three
-    probes: int = 96  # keys that are looked up for each row
-    max_postings: int = 250_000
+    code_choices: tuple[int, int] = (6, 9)  # for each code of a short key, and of a long one
+    probes: int = 256  # the most keys that are looked up for each row
+    max_postings: int = 300_000
+    max_scored_hits: int = 30_000  # the others are dropped at a glance
     shortlist: int = 400  # places that are scored at every speed
     candidates: int = 6  # places that are aligned though chance could explain them
     max_candidates: int = 2000
@@ -34,14 +36,19 @@ class SoundSettings:
 
     # Alignment.
     slack_rows: float = 3.0  # how far a retrieved place may be out
+    min_agreement: float = 1.2  # summed over the rows and divided by the root of their number; chance gives 0.8
     pitch_shifts: tuple[float, ...] = (0, -0.25, 0.25, -0.5, 0.5)  # in bands; half a band is 12%
     retime_gain: float = 0.03  # another speed must agree better by this share
+    repitch_gain: float = 0.08  # and another pitch, which also gains by smoothing noise across the bands
     edge_cost: float = 12.0  # the log odds that it takes to begin or end a segment within the query
     slight_doubt: float = 1.5  # in log odds, for one row
     min_seconds: float = 0.8  # of a segment, and of the sound in a query
 
     # Verification.
-    threshold: float = 0.9  # the confidence that accepts a segment; nearly half of those just below it are refrains
+    threshold: float = 0.9  # the confidence that accepts a segment
+    min_shift_rows: int = 6  # a place this far from the best is surely wrong
+    piece_seconds: float = 300.0  # places that lie further apart are no refrains of each other
+    max_rivals: int = 16  # the best places in one piece, with which each of its places is compared
     plain_correlation: float = 0.92  # of the slow features, in a passage to which nothing has been added
 
     # Watching.

@@ -44,7 +44,9 @@ class SoundProposals(SoundMatcher):
         return f"only its sound was found, at {place}; a search by sound lists every place"
 
     def _retrieve(self, window: SoundWindow, hurry: bool = True) -> list[SoundCandidate]:
-        return super()._retrieve(window, hurry)[: 2 * SOUND.candidates]
+        """Only places that chance cannot explain, so that most queries read and align nothing."""
+        best = super()._retrieve(window, hurry)[: SOUND.max_rivals]
+        return [candidate for candidate in best if candidate.significance >= SOUND.clear_significance]
 
 
 def _candidate(segment: MatchedSegment, window: FingerprintWindow) -> Candidate:

@@ -1,8 +1,9 @@
 """The matcher's first three stages for sound."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import chain, islice
+from typing import NamedTuple
 
 from clipmatch_services.common.sound_settings import SOUND
 from clipmatch_services.common.tracks import SOUND_RATE
@@ -12,10 +13,16 @@ from clipmatch_services.matching.differences.sound import of_the_same_recording
 from clipmatch_services.matching.findings import Correspondence, Findings
 from clipmatch_services.matching.pipeline import Pipeline
 from clipmatch_services.matching.reference import Content
-from clipmatch_services.matching.retrieve.sound import SoundCandidate, SoundReference, TimeMap
+from clipmatch_services.matching.retrieve.sound import SoundCandidate, SoundReading, SoundReference, TimeMap
 from clipmatch_services.matching.segment import MatchedSegment
 from clipmatch_services.matching.sound_window import SoundWindow
 from clipmatch_services.matching.verify.sound import SoundModels, judged, measure, stored_sound_models
+
+
+class Place(NamedTuple):
+    content: Content
+    whole: SoundAlignment
+    rivals: list[SoundAlignment]  # the best other places in the same piece
 
 
 class SoundMatcher(Pipeline[SoundWindow]):
@@ -42,10 +49,10 @@ class SoundMatcher(Pipeline[SoundWindow]):
         self, window: SoundWindow, candidates: Sequence[SoundCandidate], is_repitched: bool = False
     ) -> list[MatchedSegment]:
         segments = []
-        for content, whole in aligned(window, candidates, self._reference):
-            if is_repitched and not whole.pitch:  # the first look has had its chance at such places
+        for place in aligned(window, candidates, self._reference):
+            if is_repitched and not place.whole.pitch:  # the first look has had its chance at such places
                 continue
-            verified = list(self._verify(content, whole))
+            verified = list(self._verify(place))
             self.counts.count("proof", 1, bool(verified))
             segments += verified
         return segments
@@ -55,11 +62,13 @@ class SoundMatcher(Pipeline[SoundWindow]):
         self.counts.sounds_left_out += left_out
         return candidates
 
-    def _verify(self, content: Content, whole: SoundAlignment) -> Iterator[MatchedSegment]:
+    def _verify(self, place: Place) -> Iterator[MatchedSegment]:
+        content, whole, rivals = place
         for part in agreeing_parts(whole, self._models.boundaries):
-            evidence = measure(part, whole)
+            evidence = measure(part, whole, rivals)
             if (segment := judged(content, part, evidence, self._models.verifier)).confidence >= SOUND.threshold:
-                yield replace(segment, findings=_findings(segment, part, bool(evidence.retimed or evidence.repitched)))
+                is_warped = bool(evidence.agreement.retimed or evidence.agreement.repitched)
+                yield replace(segment, findings=_findings(segment, part, is_warped))
 
 
 def _findings(segment: MatchedSegment, part: SoundAlignment, is_warped: bool) -> Findings:
@@ -77,15 +86,37 @@ def _findings(segment: MatchedSegment, part: SoundAlignment, is_warped: bool) ->
     return replace(findings, sound=findings.sound._replace(changes=tuple(changes)))
 
 
-def aligned(
-    window: SoundWindow, candidates: Sequence[SoundCandidate], reference: SoundReference
-) -> Iterator[tuple[Content, SoundAlignment]]:
+def aligned(window: SoundWindow, candidates: Sequence[SoundCandidate], reference: SoundReference) -> Iterator[Place]:
+    """Piece by piece, so that only one piece's rivals are held at a time."""
+    pieces = _by_piece(candidates)
+    ranges = [(each.content, each.surroundings(window.span)) for piece in pieces for each in piece]
+    readings = reference.read_sounds(ranges)
+    for piece in pieces:
+        lines = _followed(window, zip(piece, islice(readings, len(piece)), strict=True))
+        best = list(islice(lines, SOUND.max_rivals))
+        for whole in chain(best, lines):
+            yield Place(piece[0].content, whole, [rival for rival in best if rival is not whole])
+
+
+def _by_piece(candidates: Sequence[SoundCandidate]) -> list[list[SoundCandidate]]:
+    """Those that lie near each other in one video, as the repeats in a piece of music do. Each list is best first."""
+    pieces: list[list[SoundCandidate]] = []
+    for each in sorted(candidates, key=lambda each: (each.content.id, each.line.time)):
+        last = pieces[-1][-1] if pieces else None
+        if not last or last.content.id != each.content.id or each.line.time - last.line.time > SOUND.piece_seconds:
+            pieces.append([])
+        pieces[-1].append(each)
+    return [sorted(piece, key=lambda each: -each.significance) for piece in pieces]
+
+
+def _followed(window: SoundWindow, piece: Iterable[tuple[SoundCandidate, SoundReading]]) -> Iterator[SoundAlignment]:
     """A line is followed through the whole window, so the other candidates on it are skipped."""
-    followed: defaultdict[str, list[TimeMap]] = defaultdict(list)
-    readings = reference.read_sounds([(each.content, each.surroundings(window.span)) for each in candidates])
-    for candidate, read in zip(candidates, readings, strict=True):
-        lines = followed[candidate.content.id]
-        is_new = not any(line.passes(candidate.line) for line in lines)
-        if is_new and (ref := read()) and (whole := follow(window, ref, candidate.line, candidate.pitch)):
+    lines: list[TimeMap] = []
+    for candidate, read in piece:
+        if any(line.passes(candidate.line) for line in lines) or not (ref := read()):
+            continue
+        whole = follow(window, ref, candidate.line, candidate.pitch)
+        # Two candidates may lead to one line, which must not be its own rival.
+        if whole and not any(line.passes(whole.line) for line in lines):
             lines.append(whole.line)
-            yield candidate.content, whole
+            yield whole

@@ -1,11 +1,11 @@
 """Finds the places in a long run of sound codes that are like a query.
 
 A key is three codes in a row. The likeliest keys of each row of the query are looked up in an inverted index. One hit
-is enough, since each is scored by the codes around it: first by the nearest, and then, for the best hits, by those of
-several seconds and at each speed.
+is enough, since each is scored by the codes around it: first by the nearest, then by more, and, for the best
+hits, by those of several seconds and at each speed.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -15,13 +15,12 @@ from numpy.typing import NDArray
 from clipmatch_services.common.sound import CODE_ROWS, NO_SOUND, Codes, Features, codebook
 from clipmatch_services.common.sound_settings import SOUND
 from clipmatch_services.common.tracks import SOUND_BANDS, SOUND_RATE
-
-Numbers = NDArray[np.int64]
+from clipmatch_services.index.sounds.inverted import InvertedIndex, Lookup, Numbers
 
 _STEP = 2  # codes between those of one key; nearer ones say much the same
 _STEP_ROWS = _STEP * CODE_ROWS
 _NEAR_STEPS, _FAR_STEPS = (round(seconds * SOUND_RATE / _STEP_ROWS) for seconds in SOUND.reach_seconds)
-_CODE_MARGIN = _FAR_STEPS * _STEP
+_GLANCE_STEPS = 4
 _ROW_MARGIN = 2 * _FAR_STEPS * _STEP_ROWS
 _SECTION_ROWS = round(SOUND.section_seconds * SOUND_RATE)
 _PLACE_ROWS = 6  # hits whose offsets differ by less are one place
@@ -41,6 +40,16 @@ class Places(NamedTuple):
         return Places(self.row[chosen], self.position[chosen], self.speed[chosen], self.significance[chosen])
 
 
+class Probes(NamedTuple):
+    """The keys to look up for a section of the query, in ascending order, and the row of each."""
+
+    keys: Numbers
+    rows: Numbers
+
+
+Allows = Callable[[Numbers], NDArray[np.bool_]]  # which of some positions may be found
+
+
 class SoundQuery:
     """How well each codeword fits each row of a query."""
 
@@ -49,17 +58,12 @@ class SoundQuery:
         scores = rhythm / np.maximum(lengths, 1e-6) @ codebook().T * np.float32(SOUND_BANDS**0.5)
         self._scores = np.pad(scores, ((_ROW_MARGIN, _ROW_MARGIN), (0, 0)))
         self._informative_before = np.cumsum(np.pad(lengths.ravel() > 0, (_ROW_MARGIN + 1, _ROW_MARGIN)))
-        self._rows = np.flatnonzero(lengths.ravel())
         # Noise spoils a short key less often, and in a small library there is time for its many hits.
-        self.key_codes = 2 if library_codes < SOUND.small_library_codes else 3
-
-    def sections(self) -> Iterator[tuple[Numbers, Numbers]]:
-        """For each section of the query, the keys to look up in ascending order, and the row of each."""
-        for rows in np.array_split(self._rows, max(round(len(self._rows) / _SECTION_ROWS), 1)):
-            if len(rows):
-                keys = self._likeliest_keys(rows)
-                order = np.argsort(keys, axis=None)
-                yield keys.ravel()[order], rows[order // keys.shape[1]]
+        self._key_codes = 2 if library_codes < SOUND.small_library_codes else 3
+        self.key_width = _WORDS ** (3 - self._key_codes)  # a short key stands for all the long ones that begin with it
+        rows = np.flatnonzero(lengths.ravel())
+        sections = np.array_split(rows, max(round(len(rows) / _SECTION_ROWS), 1))
+        self.sections = [self._probes(section) for section in sections if len(section)]
 
     def significance(self, rows: Numbers, codes: Codes, speed: float = 1) -> NDArray[np.float32]:
         """Of each run of codes, laid on the query with its middle at the row."""
@@ -72,11 +76,23 @@ class SoundQuery:
         counted = self._informative_before[middles + offsets[-1] + 1] - self._informative_before[middles + offsets[0]]
         return np.asarray(totals / np.sqrt(np.maximum(counted / _STEP_ROWS, _NEAR_STEPS)), np.float32)
 
+    def glance(self, rows: Numbers, codes: Codes) -> NDArray[np.float32]:
+        """A quicker and rougher score of each run, by the codes beside its key."""
+        totals, firsts, reach = np.zeros(len(rows), np.float32), rows * _WORDS, codes.shape[1] // 2
+        for step in range(-reach, reach + 1):
+            if abs(step) > 1:
+                totals += self._scores[_ROW_MARGIN + step * _STEP_ROWS :].ravel().take(firsts + codes[:, reach + step])
+        return totals
+
+    def _probes(self, rows: Numbers) -> Probes:
+        ordered = np.sort(self._likeliest_keys(rows) << 32 | rows[:, None], axis=None)
+        return Probes(ordered >> 32, ordered & 0xFFFFFFFF)
+
     def _likeliest_keys(self, rows: Numbers) -> Numbers:
-        choices = int((2 * SOUND.probes) ** (1 / 3)) + 1
+        choices = SOUND.code_choices[self._key_codes - 2]
         keys, totals = np.zeros((len(rows), 1), np.int64), np.zeros((len(rows), 1), np.float32)
-        for step in range(self.key_codes):
-            scores = self._scores[rows + _ROW_MARGIN + (step - 1) * _STEP_ROWS]
+        for step in range(self._key_codes):
+            scores = self._scores[rows + _ROW_MARGIN + (1 - step) * _STEP_ROWS]
             words = np.argpartition(scores, -choices, axis=1)[:, -choices:]
             keys = (keys[:, :, None] | words[:, None] << 8 * (2 - step)).reshape(len(rows), -1)
             totals = (totals[:, :, None] + np.take_along_axis(scores, words, 1)[:, None]).reshape(len(rows), -1)
@@ -86,47 +102,59 @@ class SoundQuery:
 
 
 class Postings:
-    """Codes, and their positions sorted by key. It takes 9 bytes for each code."""
+    """Codes, and an index of their keys. The even codes lie before the odd ones, so that a key's are neighbours."""
 
     def __init__(self, codes: Codes) -> None:
-        self._codes = np.pad(codes, _CODE_MARGIN)
-        # The key is in the high half of each posting and the position in the low, so one plain sort orders both.
-        postings = np.arange(len(codes), dtype="<i8")
-        for step in range(3):
-            postings.view(np.uint8)[6 - step :: 8] = self._codes[_CODE_MARGIN + (step - 1) * _STEP :][: len(codes)]
-        postings.sort()
-        self._postings = postings[np.searchsorted(postings, (NO_SOUND + 1) << 48) :]
+        self._lane = -(-len(codes) // _STEP) + 2 * _FAR_STEPS
+        lanes = np.zeros((_STEP, self._lane), np.uint8)
+        for number, lane in enumerate(lanes):
+            lane[_FAR_STEPS:][: len(codes[number::_STEP])] = codes[number::_STEP]
+        self._codes = lanes.ravel()
+        self._index = InvertedIndex(self._codes)
 
-    def find(
-        self, query: SoundQuery, keys: Numbers, rows: Numbers, allows: Callable[[Numbers], NDArray[np.bool_]] | None
-    ) -> Places:
-        """The best places that one section's keys lead to, among the positions that are allowed."""
-        rows, positions = self._hits(keys, rows, 1 << 8 * (3 - query.key_codes))
+    def find(self, query: SoundQuery, allows: Allows | None = None) -> list[Places]:
+        """The best places for each section of the query."""
+        lookup = self._index.covering((section.keys for section in query.sections), query.key_width)
+        return [self._scored(query, *self._hits(lookup, each, query.key_width), allows) for each in query.sections]
+
+    def _scored(self, query: SoundQuery, rows: Numbers, middles: Numbers, allows: Allows | None) -> Places:
         if allows:
-            allowed = allows(positions)
-            rows, positions = rows[allowed], positions[allowed]
-        near = query.significance(rows, self._around(positions, _NEAR_STEPS))
-        hits = Places(rows, positions, np.ones(len(rows)), near.astype(np.float64))
-        hits = best(distinct(best(hits, 8 * SOUND.shortlist)), SOUND.shortlist)
-        codes = self._around(hits.position, _FAR_STEPS)
+            allowed = allows(self._positions(middles))
+            rows, middles = rows[allowed], middles[allowed]
+        if len(rows) > (kept := SOUND.max_scored_hits):
+            likeliest = np.argpartition(query.glance(rows, self._around(middles, _GLANCE_STEPS)), -kept)[-kept:]
+            rows, middles = rows[likeliest], middles[likeliest]
+        near = query.significance(rows, self._around(middles, _NEAR_STEPS))
+        hits = Places(rows, middles, np.ones(len(rows)), near.astype(np.float64))
+        hits = best(hits, 8 * SOUND.shortlist)
+        hits = best(distinct(hits._replace(position=self._positions(hits.position))), SOUND.shortlist)
+        codes = self._around(hits.position % _STEP * self._lane + hits.position // _STEP + _FAR_STEPS, _FAR_STEPS)
         far = np.array([query.significance(hits.row, codes, speed) for speed in _SPEEDS], np.float64)
         is_long = far.max(axis=0) > hits.significance
         speeds = np.where(is_long, _SPEEDS[far.argmax(axis=0)], 1)
         hits = hits._replace(speed=speeds, significance=np.maximum(far.max(axis=0), hits.significance))
-        return distinct(hits.at(hits.significance >= SOUND.min_significance))
+        return best(distinct(hits.at(hits.significance >= SOUND.min_significance)), SOUND.candidates)
 
-    def _hits(self, keys: Numbers, rows: Numbers, width: int) -> tuple[Numbers, Numbers]:
-        firsts = np.searchsorted(self._postings, keys << 32)
-        counts = np.searchsorted(self._postings, keys + width << 32) - firsts
+    def _hits(self, lookup: Lookup, probes: Probes, width: int) -> tuple[Numbers, Numbers]:
+        """The row of each, and where the middle code of its key lies in the lanes."""
+        firsts = lookup.first(probes.keys)
+        counts = lookup.first(probes.keys + width) - firsts
         if counts.sum() > SOUND.max_postings:  # the commonest keys say the least
-            order = np.argsort(counts)
-            counts[order[np.cumsum(counts[order]) > SOUND.max_postings]] = 0
+            up_to = np.cumsum(np.bincount(counts, counts))
+            counts[counts > np.searchsorted(up_to, SOUND.max_postings)] = 0
         numbers = np.arange(counts.sum()) + np.repeat(firsts - (np.cumsum(counts) - counts), counts)
-        return np.repeat(rows, counts), self._postings[numbers] & 0xFFFFFFFF
+        rows, middles = np.repeat(probes.rows, counts), lookup.positions[numbers].astype(np.int64) + 1
+        is_sound = self._codes[middles] != NO_SOUND  # which the margins are not
+        return rows[is_sound], middles[is_sound]
 
-    def _around(self, positions: Numbers, steps: int) -> Codes:
-        runs = sliding_window_view(self._codes, 2 * steps * _STEP + 1)[:, ::_STEP]
-        return runs[positions + (_CODE_MARGIN - steps * _STEP)]
+    def _positions(self, middles: Numbers) -> Numbers:
+        lanes, steps = np.divmod(middles, self._lane)
+        return np.asarray((steps - _FAR_STEPS) * _STEP + lanes)
+
+    def _around(self, middles: Numbers, steps: int) -> Codes:
+        size = 2 * steps + 1
+        runs = sliding_window_view(self._codes, size).view(f"V{size}")[:, 0]  # one item is copied faster than a row
+        return runs[middles - steps].view(np.uint8).reshape(-1, size)
 
 
 def best(places: Places, count: int) -> Places:

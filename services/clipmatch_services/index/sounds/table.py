@@ -21,13 +21,15 @@ from clipmatch.errors import ClipmatchError
 from clipmatch_services.common import sound, tracks
 from clipmatch_services.common.sound_settings import SOUND
 from clipmatch_services.index.catalogue.catalogue import Catalogue, CatalogueSnapshot
-from clipmatch_services.index.sounds.postings import Numbers, Places, Postings, SoundQuery, best
+from clipmatch_services.index.sounds.inverted import Numbers
+from clipmatch_services.index.sounds.postings import Places, Postings, SoundQuery
 from clipmatch_services.index.storage.content_table import ContentTable, Fragment, Kind, RowMap, array_of
 
 _CHUNK_ROWS = round(tracks.CHUNK_SECONDS * tracks.SOUND_RATE)
 _CHUNK_CODES = _CHUNK_ROWS // sound.CODE_ROWS
 _READ_CHUNKS = 360
 _FILE_ROWS = 1 << 17  # 364 hours
+_FULL_FILES = 4  # that are searched together
 _SIZE_RATIO = 16  # smaller files are searched together with those within this factor of their size
 MAX_UNSTORED_VIDEOS, MAX_UNSTORED_SECONDS = 16, 1800
 MAX_PASSING_SECONDS = 36_000  # of older videos that are coded in passing, as by an add
@@ -58,10 +60,12 @@ class _Shard:
     def owners(self, positions: Numbers) -> NDArray[np.intp]:
         return np.searchsorted(self.firsts, positions, "right") - 1
 
-    def find(self, query: SoundQuery, keys: Numbers, rows: Numbers, allowed: NDArray[np.bool_]) -> Places:
-        return self.postings.find(query, keys, rows, None if allowed.all() else lambda at: allowed[self.owners(at)])
+    def find(self, query: SoundQuery, allowed: NDArray[np.bool_]) -> Iterator[Iterator[SoundPlace]]:
+        """For each section of the query."""
+        found = self.postings.find(query, None if allowed.all() else lambda at: allowed[self.owners(at)])
+        return map(self._located, found)
 
-    def located(self, places: Places) -> Iterator[SoundPlace]:
+    def _located(self, places: Places) -> Iterator[SoundPlace]:
         owners = self.owners(places.position)
         rows = (places.position - self.firsts[owners]) * sound.CODE_ROWS
         times = ((side + 0.5) / tracks.SOUND_RATE for side in (places.row, rows))
@@ -95,8 +99,7 @@ class SoundTable:
         masks = [(shard, mask) for shard in shards if (mask := np.isin(shard.ingests, wanted)).any()]
         query = SoundQuery(sound.rhythm(track), sum(shard.size for shard, _ in masks))
         found, left_out = [], 0
-        for keys, rows in query.sections():
-            by_shard = (s.located(best(s.find(query, keys, rows, mask), SOUND.candidates)) for s, mask in masks)
+        for by_shard in zip(*(shard.find(query, mask) for shard, mask in masks), strict=True):
             places = sorted(chain.from_iterable(by_shard), key=lambda place: -place.significance)
             clear = sum(place.significance >= SOUND.clear_significance for place in places)
             found += places[: min(clear + SOUND.candidates, SOUND.max_candidates)]
@@ -144,11 +147,13 @@ class SoundTable:
         self._unstored = {}
 
     def _current_shards(self) -> list[_Shard]:
-        tiers: defaultdict[int | str, list[Fragment]] = defaultdict(list)
+        tiers: defaultdict[int, list[Fragment]] = defaultdict(list)
+        full: list[Fragment] = []
         for fragment in row_map.fragments.values() if (row_map := self._codes.row_map()) else ():
             is_full = len(fragment) >= _FILE_ROWS // 2
-            tiers[fragment.file if is_full else int(math.log(len(fragment), _SIZE_RATIO))].append(fragment)
-        known, groups = self._shards, map(tuple, tiers.values())
+            (full if is_full else tiers[int(math.log(len(fragment), _SIZE_RATIO))]).append(fragment)
+        batches = (full[first : first + _FULL_FILES] for first in range(0, len(full), _FULL_FILES))
+        known, groups = self._shards, map(tuple, chain(batches, tiers.values()))
         self._shards = {group: known.get(group) or self._read_shard(group) for group in groups}
         if ingests := tuple(self._unstored):
             codes = self._unstored.values()

@@ -120,6 +120,11 @@ class SoundAlignment:
         rows = (times >= ref.start) & (times < ref.end)
         return max(correlation(self.own[rows, :SOUND_BANDS], self.theirs[rows, :SOUND_BANDS]), 0)
 
+    def strength(self, reach: float) -> float:
+        """The best sum of the agreement over some seconds to each side of a row, against what chance would give."""
+        rows = min(round(2 * reach * SOUND_RATE), len(self.agreement))
+        return float(np.convolve(self.agreement, np.ones(rows), "valid").max() / rows**0.5)
+
     def products(self, shifts: NDArray[np.float64]) -> Values:
         """The agreement of each row with the reference at each of some shifts in time, summed over the features."""
         theirs = self.ref.features(self.line.ref_times(self.times)[:, None] + shifts)
@@ -189,8 +194,12 @@ def follow(query: SoundWindow, ref: SoundWindow, line: TimeMap, pitch: float = 0
     if len(near.times) < SOUND.min_seconds * SOUND_RATE:
         return None
     near = near.fitted(1.5 * SOUND.speed_step)
+    if max(map(near.strength, SOUND.reach_seconds)) < SOUND.min_agreement:  # most places are chance, and end here
+        return None
     pitches = [replace(near, pitch=shift) for shift in SOUND.pitch_shifts]
-    near = max(pitches, key=lambda each: correlation(each.own, near.theirs))
+    near = max(
+        pitches, key=lambda each: correlation(each.own, near.theirs) / (1 + SOUND.repitch_gain * bool(each.pitch))
+    )
     whole = near.around(np.inf)
     if len(whole.times) > len(near.times) + SOUND_RATE:
         whole = whole.fitted(2 / SOUND_RATE / reach).around(np.inf)

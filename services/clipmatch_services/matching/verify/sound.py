@@ -1,5 +1,6 @@
 """Measures how well two aligned sounds agree, and gives the fitted probability that they are one recording."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
@@ -18,14 +19,14 @@ from clipmatch_services.matching.model import Model
 from clipmatch_services.matching.reference import Content
 from clipmatch_services.matching.segment import MatchedSegment, ShotPair
 from clipmatch_services.matching.spans import Span
+from clipmatch_services.matching.verify.refrains import Periodicity, Rivalry, periodicity, rivalry
 
 _RHYTHM, _DETAIL = slice(0, SOUND_BANDS), slice(SOUND_BANDS, None)
-_MIN_SHIFT_ROWS = 6  # a place this far away is surely wrong
-_ELSEWHERE = np.outer([-1, 1], np.arange(_MIN_SHIFT_ROWS, 2 * SOUND_RATE, 2)).ravel() / SOUND_RATE
+_ELSEWHERE = np.outer([-1, 1], np.arange(SOUND.min_shift_rows, 2 * SOUND_RATE, 2)).ravel() / SOUND_RATE
 
 
-class SoundEvidence(NamedTuple):
-    """The verifier's inputs, so a change here needs a new fit. Every correlation is under Fisher's transform."""
+class Agreement(NamedTuple):
+    """Of a segment's two sides. Every correlation is under Fisher's transform."""
 
     rhythm: float  # the correlation of the slow features
     detail: float  # of the fast ones, which another performance of the same notes does not share
@@ -33,14 +34,17 @@ class SoundEvidence(NamedTuple):
     duration: float  # the log of the rows in which both sides are informative
     significance: float  # the log of the standard deviations by which it beats the same sound at other times
     peak_margin: float  # by how much it beats the best of those, which is little for a beat or an alarm
-    loop_margin: float  # likewise at any shift that leaves a quarter overlapping, which is nothing for a shared loop
     worst_bands: float  # the correlation in the quarter of the bands that agrees least
     best_bands: float
     best_detail: float  # of the fast features, in the quarter of the bands in which they agree best
     worst_moments: float  # the lower quartile of the agreement, half a second at a time
     best_moments: float  # and its upper decile
-    lesser_excess: float  # the log of the decibels by which one side is louder than the other predicts
-    greater_excess: float
+    query_excess: float  # the log of the decibels by which the query is louder than the reference predicts
+    ref_excess: float
+    lesser_excess: float  # of those two
+    residual: float  # the log of the decibels by which the difference of the levels rises and falls
+    query_dynamics: float  # the log of the spread of a band's levels, which noise and compressors lower
+    ref_dynamics: float
     best_misfit: float  # the log of the decibels by which one side fails to be a part of the other, in the best bands
     worst_misfit: float  # in the worst bands
     plain_misfit: float  # and if all bands have the same gain
@@ -48,6 +52,17 @@ class SoundEvidence(NamedTuple):
     inner_edges: float  # how many of its two ends the alignment was free to choose
     retimed: float  # 1 at another speed
     repitched: float  # 1 at another pitch
+
+
+class SoundEvidence(NamedTuple):
+    """The verifier's inputs, so a change here needs a new fit."""
+
+    agreement: Agreement
+    periodicity: Periodicity
+    rivalry: Rivalry
+
+    def by_name(self) -> dict[str, float]:
+        return self.agreement._asdict() | self.periodicity._asdict() | self.rivalry._asdict()
 
 
 @dataclass(frozen=True)
@@ -65,7 +80,11 @@ def stored_sound_models() -> SoundModels:
     return SoundModels(*(Model.parse(files(matching).joinpath(name).read_text()) for name in MODEL_FILES))
 
 
-def measure(part: SoundAlignment, whole: SoundAlignment) -> SoundEvidence:
+def measure(part: SoundAlignment, whole: SoundAlignment, rivals: Sequence[SoundAlignment]) -> SoundEvidence:
+    return SoundEvidence(_agreement(part, whole), periodicity(part.own, part.theirs), rivalry(part, rivals))
+
+
+def _agreement(part: SoundAlignment, whole: SoundAlignment) -> Agreement:
     own, theirs = part.own, part.theirs
     total, elsewhere = float(np.vdot(own, theirs)), part.products(_ELSEWHERE).sum(axis=0)
     chance = max(float(np.sqrt((elsewhere**2).mean())), own.size**0.5)
@@ -74,24 +93,32 @@ def measure(part: SoundAlignment, whole: SoundAlignment) -> SoundEvidence:
     quarters = products / np.sqrt(energies[0] * energies[1] + 1e-6)
     heard = own.any(axis=1) & theirs.any(axis=1)
     moments = np.quantile(moving_mean(part.agreement, SOUND_RATE // 2)[heard], [0.25, 0.9]) if heard.any() else (0, 0)
-    lesser, greater = sorted(part.excesses.mean(axis=1).tolist())
+    excesses = part.excesses.mean(axis=1).tolist()
     levels = [blur(side, 1) for side in part.levels]
     misfits = np.log(np.minimum(_containment(*levels), _containment(*levels[::-1])) + SOUND.min_change).tolist()
-    return SoundEvidence(
+    difference = levels[0] - levels[1]
+    spreads = (difference - blur(difference, SOUND.rhythm_rows[1])).std(), *(side.std(axis=0).mean() for side in levels)
+    residual, *dynamics = np.log(np.add(spreads, SOUND.min_change)).tolist()
+    if part.pitch:  # within a band, another pitch moves the levels in ways that the track does not record
+        excesses, misfits, residual = [0, 0], [0, 0, 0], 0
+    return Agreement(
         rhythm=fisher(correlation(own[:, _RHYTHM], theirs[:, _RHYTHM])),
         detail=fisher(correlation(own[:, _DETAIL], theirs[:, _DETAIL])),
         loudness=fisher(correlation(*(side - side.mean(axis=0) for side in part.levels))),
         duration=log(1 + int(heard.sum())),
         significance=log(max(total / chance, 1)),
         peak_margin=1 - float(elsewhere.max()) / max(total, 1),
-        loop_margin=_loop_margin(own, theirs),
         worst_bands=fisher(quarters.mean(axis=0).min()),
         best_bands=fisher(quarters.mean(axis=0).max()),
         best_detail=fisher(quarters[1].max()),
         worst_moments=float(moments[0]),
         best_moments=float(moments[1]),
-        lesser_excess=lesser,
-        greater_excess=greater,
+        query_excess=excesses[0],
+        ref_excess=excesses[1],
+        lesser_excess=min(excesses),
+        residual=residual,
+        query_dynamics=dynamics[0],
+        ref_dynamics=dynamics[1],
         best_misfit=misfits[0],
         worst_misfit=misfits[1],
         plain_misfit=misfits[2],
@@ -103,24 +130,15 @@ def measure(part: SoundAlignment, whole: SoundAlignment) -> SoundEvidence:
 
 
 def judged(content: Content, part: SoundAlignment, evidence: SoundEvidence, verifier: Model) -> MatchedSegment:
-    query, ref = _spans(part)
+    (query, ref), inputs = _spans(part), evidence.by_name()
     return MatchedSegment(
         content,
         [ShotPair(query, ref, part.similarity(ref))],
         part.ref.window.frames_in(ref),
         speed=1 / part.line.rate,
-        evidence=Evidence(retimed=evidence.retimed),
-        confidence=verifier.probabilities([getattr(evidence, name) for name in verifier.inputs])[0],
+        evidence=Evidence(retimed=evidence.agreement.retimed),
+        confidence=verifier.probabilities([inputs[name] for name in verifier.inputs])[0],
     )
-
-
-def _loop_margin(own: Features, theirs: Features) -> float:
-    rows = len(own)
-    size = 1 << (2 * rows).bit_length()
-    spectra = np.fft.rfft(own.T, size) * np.fft.rfft(theirs.T, size).conj()
-    lags = np.arange(_MIN_SHIFT_ROWS, rows * 3 // 4)
-    shifted = np.fft.irfft(spectra.sum(axis=0))[[lags, -lags],] * rows / (rows - lags)
-    return 1 - float(shifted.max(initial=0)) / max(float(np.vdot(own, theirs)), 1)
 
 
 def _containment(outer: Features, inner: Features) -> tuple[float, float, float]:
