@@ -171,7 +171,8 @@ class ChangeFinder:
         stop = max(stop, first + 1)
         cells = cells_in(self._in_fixed(change.region, (first + stop) // 2))
         timing = Timing(self.residuals, self.pairs, self._comparison, cells, (first, stop))
-        if not self.overlay.warp.is_identity and timing.is_refuted:  # resampling a track errs much at hard edges
+        # A resampled track can err by much at a hard edge, so there the keyframes have the last word.
+        if timing.is_unfounded or (timing.is_refuted and not self.overlay.warp.is_identity):
             return None
         first, stop = timing.edges()
         return PictureChange(self._span(first, stop - 1), change.region, self._is_caption(change.region, timing))

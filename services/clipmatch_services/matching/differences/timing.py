@@ -52,6 +52,11 @@ class Timing:
         return self._edge(self.estimate[0], -1), self._edge(self.estimate[1], 1)
 
     @property
+    def is_unfounded(self) -> bool:
+        """Whether neither the tracks nor any keyframes from its time show the change plainly."""
+        return not self.example and self._is_faint
+
+    @property
     def is_refuted(self) -> bool:
         """Whether keyframes could show the change, and do not."""
         return not self.example and any(map(self._is_steady, self._within))
@@ -68,11 +73,14 @@ class Timing:
         inner, outer = self._bracket(estimate, direction)
         allowed = np.arange(min(inner, outer), max(inner, outer) + 1)
         suddenness, locality = self._step_ratios
-        is_trusted = estimate in allowed and not self._is_faint
-        if is_trusted and locality[max(estimate - 1, 0) : estimate + 2].max() > _MIN_STEP_RATIO:
+        just_inside = slice(estimate, estimate + 3) if direction < 0 else slice(max(estimate - 3, 0), estimate)
+        is_trusted = estimate in allowed and not self._is_faint_in(just_inside)
+        near = slice(max(estimate - 1, 0), estimate + 2)
+        is_at_cut = suddenness[near].max() > _MIN_STEP_RATIO >= locality[near].max()
+        if is_trusted and not is_at_cut:
             return estimate
         further = allowed[direction * (allowed - estimate) >= 0]
-        # Only a very plain step overrules tracks that see the change well, and it can only lengthen the change.
+        # Beyond a cut the tracks may lose sight of a change, but only a very plain step overrules them.
         steps, min_ratio = (further, _MIN_STEP_RATIO**2) if is_trusted else (allowed, _MIN_STEP_RATIO)
         if locality[steps].max() > min_ratio:
             return int(steps[locality[steps].argmax()])
@@ -89,7 +97,8 @@ class Timing:
         order = range(self.example[0], len(self.pairs) if direction > 0 else -1, direction)
         beyond = [max(self._samples[number]) + 1 if direction > 0 else min(self._samples[number]) for number in order]
         last = max(at for at, edge in enumerate(beyond) if direction * (edge - estimate) <= 0)
-        while last and self._shows(order[last]) is False:
+        refusals = (False, None) if self._is_faint else (False,)  # the tracks speak where the keyframes cannot
+        while last and self._shows(order[last]) in refusals:
             last -= 1
         for at in range(last + 1, len(order)):
             if (shows := self._shows(order[at])) is False:
@@ -127,7 +136,10 @@ class Timing:
 
     @cached_property
     def _is_faint(self) -> bool:
-        scores = self.residuals.scores[slice(*self.estimate), self.cells]
+        return self._is_faint_in(slice(*self.estimate))
+
+    def _is_faint_in(self, samples: slice) -> bool:
+        scores = self.residuals.scores[samples, self.cells]
         return bool(np.median(scores.max(axis=1)) < MIN_TRACK_SCORE)
 
     @cached_property
