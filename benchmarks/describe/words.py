@@ -8,7 +8,11 @@ from clipmatch.concepts.words import quoted, words
 from clipmatch.records import Filter
 
 _SUNG = "lets-go-fishin.ogg"
-_PROGRAMMES = ["films/interviews.mp4", "kinds/news.mp4"]
+_COSTED = [
+    ("speech", "commentary", ["kinds/news.mp4", "kinds/cricket.mp4"]),
+    ("text", "talk", ["films/interviews.mp4", "kinds/news.mp4"]),
+    ("text", "page", ["kinds/screencast.mp4"]),  # the worst case: a screen full of text that keeps changing
+]
 
 
 def speech(footage: Path, work: Path) -> None:
@@ -43,12 +47,6 @@ def sponsors(footage: Path, work: Path) -> None:
 
 
 def costs(footage: Path, work: Path) -> None:
-    """Of ordinary programmes, and of the worst case for text: a screen that is full of it, and keeps changing."""
-    programmes, screencast = [footage / name for name in _PROGRAMMES], [footage / "kinds/screencast.mp4"]
-    for files, name, source in (
-        (programmes, "talk", "speech"),
-        (programmes, "talk", "text"),
-        (screencast, "page", "text"),
-    ):
-        with described(files, work / name, source):
+    for source, name, files in _COSTED:
+        with described([footage / file for file in files], work / name, source):
             pass

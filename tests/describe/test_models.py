@@ -19,10 +19,12 @@ import clipmatch
 from clipmatch.concepts.records import Annotation
 from clipmatch.errors import ClipmatchError, InvalidInputError
 from clipmatch.web import search_box
+from clipmatch.web.server import serving
 from clipmatch_services.features.describe.downloads import ModelFiles
 from clipmatch_services.gateway import describing
 from tests import footage
 from tests.client.test_docs import ROOT, commands
+from tests.web.test_server import ask
 
 pytestmark = pytest.mark.deployed
 
@@ -111,6 +113,14 @@ def test_a_description_ranks_shots_and_takes_feedback(served, cli):
     ]
     [answer] = search_box.reply_to(library, "a yellow triangle").answers
     assert places(answer.results)[0] == ("film.mp4", *TRIANGLE)
+
+
+def test_the_page_shows_a_phrase_with_its_line_and_then_the_shots_that_it_describes(served):
+    with serving(served.library) as site:
+        page = ask(site, "find", text="harbour festival").body.decode()
+    assert (
+        0 < page.index("<blockquote>HARBOUR FESTIVAL</blockquote>") < page.index("Shots most like “harbour festival”")
+    )
 
 
 def test_seen_finds_what_is_there_and_nothing_else(served):

@@ -26,7 +26,7 @@ _STEP_SAMPLES = 512  # for each of which the detector gives a probability
 _SURE, MIN_SURE_SECONDS = 0.9, 0.2  # a note can pass for a voice for a moment, but seldom for a whole syllable
 MAX_SUBTITLED_SHARE = 0.8  # of a span of speech, above which it is not listened to
 # Whisper's own defaults, by which it judges that a window holds no speech, or that it has begun to repeat itself.
-_DECODING = {"temperature": 0.0, "no_speech_threshold": 0.6, "logprob_threshold": -1.0}
+_DECODING = {"temperature": 0.0, "no_speech_threshold": 0.6, "logprob_threshold": -1.0, "max_new_tokens": 224}
 MAX_COMPRESSION_RATIO = 2.4
 
 
