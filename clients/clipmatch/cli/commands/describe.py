@@ -13,7 +13,7 @@ from clipmatch.cli.output import EXIT_FAILED, EXIT_INCOMPLETE, complain, print_j
 from clipmatch.cli.progress import Bars, OnProgress
 from clipmatch.descriptions import DEFAULT_MODELS, MODEL_OPTIONS, PICTURES, SPEECH, TEXT, Described
 
-_CPU_SECONDS_AN_HOUR = {PICTURES: 150, SPEECH: 300, TEXT: 600}  # with the default models: see docs/benchmarks.md
+_CPU_SECONDS_AN_HOUR = {PICTURES: 180, SPEECH: 700, TEXT: 600}  # with the default models: see docs/benchmarks.md
 _LOG_SECONDS = 30.0  # between the lines of progress that a log gets in place of a bar
 _MAX_NAMES = 5
 
