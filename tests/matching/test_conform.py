@@ -84,6 +84,7 @@ def test_film_on_pal(library, tmp_path, step, speed):
     [
         ((0, 26, 60), (0, 30, 60, 90)),  # the end of the edit's shot was left as a hole
         ((0, 30, 71), (0, 30, 70, 100)),  # the last frame was of the source's next shot
+        ((0, 31, 60), (0, 30, 60, 90)),  # the last frame was of the edit's next shot
         ((0, 28, 72), (0, 30, 72, 100)),  # the source's shot is two frames too short
         ((0, 15, 60), (0, 15, 60, 75)),  # half of the shot may have another source
     ],

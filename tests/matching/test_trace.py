@@ -33,14 +33,15 @@ def test_a_shot_of_ten_frames_between_longer_ones(bench, camera):
     assert rows(bench.trace(join(shot(1)[10:40], take[30:40], shot(3)[5:40])))[1] == ("a", 30, 40, 80, 89)
 
 
-def test_a_quiet_shot_between_two_dissolves(bench):
+@pytest.mark.parametrize("is_held", [True, False])
+def test_a_quiet_shot_between_two_dissolves(bench, is_held):
     take = footage.shot(21, 8, camera="static", actors=1)
-    bench.add("a", join(1, take, 3))
+    bench.add("a", join(1, take, 3) if is_held else join(1, 3))
     shown = np.minimum(np.arange(100), np.arange(100)[::-1]).clip(0, 25)[:, None, None, None] / 25
     edit = join(shot(1)[10:40], np.uint8(shown * take[50:150] + (1 - shown) * 255), shot(3)[5:40])
-    middle = bench.trace(edit)[1]
-    assert middle.start - middle.query_start == pytest.approx((100 - 30) / 25, abs=0.05)
-    assert middle.query_start < 55 / 25 < 105 / 25 < middle.query_end
+    _, *middle, _ = bench.trace(edit)
+    assert [one.start - one.query_start for one in middle] == [pytest.approx((100 - 30) / 25, abs=0.05)] * is_held
+    assert all(one.query_start < 55 / 25 < 105 / 25 < one.query_end for one in middle)
 
 
 def test_other_places_are_alternatives(bench):

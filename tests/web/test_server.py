@@ -137,8 +137,7 @@ def test_every_kind_of_query_is_drawn_and_saved_in_every_format(own, media, tmp_
         reply = ask(site, mode, **clip)
         assert (reply.status, path.name.encode() in reply.body) == (200, True)
         if path == media.still and mode != "airings":
-            # A file is not its own source, so a trace draws the query alone.
-            assert reply.body.count(b"data:image/jpeg") == (1 if mode == "trace" else 2)
+            assert reply.body.count(b"data:image/jpeg") == 2  # the query and its own file
         links = re.findall(r'data-save="(exports.*?)"', reply.body.decode())
         for link in links if b'class="row' in reply.body.replace(b'"rows"', b"") else links[1:2]:
             saved = fetch(f"{site.url}{link}?{urlencode(clip)}")

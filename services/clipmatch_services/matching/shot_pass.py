@@ -35,11 +35,11 @@ class ShotPass:
         # A part may have a source of its own, after a cut that was not detected. So a brief shot is tried both ways.
         wholes = [window.shot_around(part.middle) for part in parts]
         shots = {*parts, *(whole for whole in wholes if whole.duration < FINGERPRINT.window_overlap)}
-        for shot in shots:
-            core = window.without_transitions(shot)
-            if 2 * FINGERPRINT.min_seconds < core.duration < ALIGN.most * shot.duration:
-                shots.add(core)
-        return sorted(shots)
+        cores = {shot: window.without_transitions(shot) for shot in shots}
+        shortest = 2 * FINGERPRINT.min_seconds
+        return sorted(
+            shots | {core for shot, core in cores.items() if shortest < core.duration < ALIGN.most * shot.duration}
+        )
 
     def _examine(self, candidates: Sequence[Candidate]) -> None:
         """Aligns each open shot with the places that look most like it, under the edit's usual transform."""

@@ -15,6 +15,7 @@ _MIN_CUT_CHANGE = 8.0  # grey levels from one frame to the next
 def fitted_to_shots(segment: MatchedSegment, edit: FingerprintWindow) -> MatchedSegment:
     if segment.reversed or segment.warp or not segment.content.duration:
         return segment
+    segment = _without_stray_frames(segment, edit)
     frame = segment.ref.duration / len(segment.frames)
     rate = segment.ref.duration / segment.query.duration
     cuts = np.array([edit.span.start, *edit.cuts, edit.span.end])
@@ -39,6 +40,15 @@ def fitted_to_shots(segment: MatchedSegment, edit: FingerprintWindow) -> Matched
         return segment
     ref = Span(max(segment.ref.start + first * frame, 0), segment.ref.start + stop * frame)
     return with_edges(segment, Span(start, end), ref, range(segment.frames.start + first, segment.frames.start + stop))
+
+
+def _without_stray_frames(segment: MatchedSegment, edit: FingerprintWindow) -> MatchedSegment:
+    """A frame or two of a shot that goes on for much longer belong to that shot's source."""
+    (start, end), stray = segment.query, _MAX_STRAY_FRAMES * edit.step
+    first, last = edit.shot_around(start + 1e-3), edit.shot_around(end - 1e-3)
+    start = first.end if first.end - start < stray and start - first.start > MIN_GAP else start
+    end = last.start if end - last.start < stray and last.end - end > MIN_GAP else end
+    return segment.part(Span(start, end)) if MIN_GAP < end - start < segment.query.duration else segment
 
 
 def with_edges(segment: MatchedSegment, query: Span, ref: Span, frames: range) -> MatchedSegment:
