@@ -44,7 +44,7 @@ def code_sounds(collection: Collection) -> None:
         maintain(collection)
 
 
-def split(folder: Path) -> None:
+def split(folder: Path, all_recent: bool) -> None:
     """Each shard gets a quarter of the distractors, and every fourth film."""
     large = Library(str(folder / "large")).collection()
     code_sounds(large)
@@ -62,8 +62,9 @@ def split(folder: Path) -> None:
         others = list(set(names) - {*distractors[number * size :][:size], *films[number :: len(SHARDS)]})
         shard.catalogue.change(lambda snapshot, others=others: Change(snapshot.metadata, removed=others))
         purge(shard)
-        for hour in range(RECENT_HOURS):  # every shard has as many rows outside its index as the whole has
-            recent.add_video(shard, f"recent/{hour}")
+        for hour in range(RECENT_HOURS):  # these stay outside the index, as they do in the whole
+            if all_recent or hour == number:
+                recent.add_video(shard, f"recent/{hour}")
         maintain(shard)
         done.touch()
 
@@ -168,10 +169,11 @@ def main() -> None:
     parser.add_argument("trial", type=Path)
     parser.add_argument("folder")
     parser.add_argument("--every", type=int, default=1, help="ask only every n-th query")
+    parser.add_argument("--all-recent", action="store_true", help="give each new shard all the unindexed hours")
     arguments = parser.parse_args()
     threadpool_limits(1)
     if "://" not in arguments.folder:
-        split(Path(arguments.folder))
+        split(Path(arguments.folder), arguments.all_recent)
     figures = measure(arguments.trial, arguments.folder, arguments.every)
     print(json.dumps(figures, indent=1))
     differs = any(figures[kind][side] for kind in ("search", "trace") for side in ("only_in_one", "only_in_shards"))
