@@ -1,6 +1,7 @@
 # Everything is installed into .venv, and again whenever pyproject.toml changes.
 PYTHON ?= python3
 BIN := .venv/bin
+DEMO_READY := .venv/.demo-ready
 READY := .venv/.ready
 DESCRIBE_READY := .venv/.describe-ready
 STUBS ?= clients
@@ -9,7 +10,7 @@ PROTOC := PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/python -m grpc_tools.protoc --pr
 
 .PHONY: demo install test test-deployed lint format stubs
 
-demo: $(READY)  ## Make some footage, and search it
+demo: $(DEMO_READY)  ## Draws some footage and searches it; installs no development tools
 	@$(BIN)/python -m examples.demo build/demo
 
 install: $(READY)
@@ -39,11 +40,20 @@ stubs: $(READY)  ## After any change to protos/
 	$(PROTOC) --python_out=$(STUBS) --mypy_out=quiet:$(STUBS) $(PROTOS)
 	$(PROTOC) --grpc_python_out=$(STUBS) --mypy_grpc_out=quiet:$(STUBS) $$(grep -l '^service ' $(PROTOS))
 
-$(READY): pyproject.toml
-	@$(PYTHON) -c 'import sys; sys.exit(not (3, 11) <= sys.version_info < (3, 14) and "Python 3.11 to 3.13 is needed: set PYTHON.")'
-	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[dev]'
+# Installs the package $(1) into .venv, which is made first if need be.
+define install_package
+@$(PYTHON) -c 'import sys; sys.exit(not (3, 11) <= sys.version_info < (3, 14) and "Python 3.11 to 3.13 is needed: set PYTHON.")'
+test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable $(1)
+endef
+
+$(DEMO_READY): pyproject.toml
+	$(call install_package,.)
 	touch $@
+
+$(READY): pyproject.toml
+	$(call install_package,'.[dev]')
+	touch $@ $(DEMO_READY)
 
 # One version of PyTorch, so that a run does not fetch gigabytes for each new release.
 $(DESCRIBE_READY): $(READY)

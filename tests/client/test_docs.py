@@ -12,13 +12,15 @@ from pathlib import Path
 
 import pytest
 import typer
+from examples import guide_footage
 
 import clipmatch
 from clipmatch import cli
 from tests import footage
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+GUIDES = sorted(ROOT.glob("docs/guides/*.md"))
+PAGES = [ROOT / "README.md", *GUIDES, *sorted(ROOT.glob("docs/*.md"))]
 # These wait for ever, or need another host or the larger models. Their options are checked, and other tests run them.
 NOT_RUN = re.compile(r"clipmatch (serve|ui|describe)|--text|seen:|written:|--follow|--server|://")
 COPIES = {
@@ -34,9 +36,9 @@ def blocks(page, language):
 
 
 def commands(page):
-    """Each command that calls clipmatch, with the output that the page shows."""
+    """Each command that calls clipmatch or deletes a file, with the output that the page shows."""
     found = [each for block in blocks(page, "console") for each in re.findall(r"(?m)^\$ (.*)\n((?:[^$].*\n)*)", block)]
-    return [(command, shown) for command, shown in found if re.search(r"(^|\| )clipmatch ", command)]
+    return [(command, shown) for command, shown in found if re.search(r"(^|\| )clipmatch |^rm ", command)]
 
 
 def pages_with(examples):
@@ -73,9 +75,11 @@ def originals(media, tmp_path_factory):
 @pytest.fixture(scope="module")
 def transcripts(originals, tmp_path_factory):
     """Each page's commands run in order, in a folder of its own; pages run side by side."""
+    practice = tmp_path_factory.mktemp("practice")
+    guide_footage.draw(practice)
 
     def run(page, folder):
-        shutil.copytree(originals, folder, dirs_exist_ok=True)
+        shutil.copytree(practice if page in GUIDES else originals, folder, dirs_exist_ok=True)
         path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
         env = os.environ | {"PATH": path, "XDG_DATA_HOME": str(folder / "data")}
         return [
@@ -92,6 +96,8 @@ def transcripts(originals, tmp_path_factory):
 def test_the_commands_parse(page):
     program = typer.main.get_command(cli.app)
     for command, _ in commands(page):
+        if command.startswith("rm "):
+            continue
         words = shlex.split(re.search(r"clipmatch ([^&<]*)", command)[1], comments=True)
         subcommand = program.commands[words[0]]
         subcommand.make_parser(typer.Context(subcommand)).parse_args(words[1:])
@@ -111,6 +117,20 @@ def test_the_commands_run(page, transcripts):
 def wording(output):
     """Its lines without the numbers and the folders, which depend on the footage, the time zone and the machine."""
     return {" ".join(re.sub(r"/\S*/|[-+]?\d+", "", line).split()) for line in output.splitlines()}
+
+
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: str(page.relative_to(ROOT)))
+def test_the_links_lead_somewhere(page):
+    for link in re.findall(r"\]\((?!https?:)([^)]+)\)", page.read_text()):
+        path, _, anchor = link.partition("#")
+        target = page.parent / path if path else page
+        assert target.exists(), link
+        assert not anchor or anchor in anchors(target), link
+
+
+def anchors(page):
+    headings = re.findall(r"(?m)^#+ (.*)", page.read_text())
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
 def printed_by(page, folder):
