@@ -44,7 +44,7 @@ def test_dp_finds_as_long_an_order_as_brute_force(columns):
 
 
 def test_the_papers_formulas_on_a_worked_example():
-    """The example of docs/how-it-works.md. Greed would pair x1 with y1, and leave x2 alone."""
+    """A greedy choice would pair x1 with y1, and leave x2 alone."""
     weights = np.array(
         [
             [0.9, 0.8, 0.0, 0.0, 0.0],
