@@ -5,6 +5,7 @@ import csv
 from datetime import UTC, datetime, timedelta
 from types import SimpleNamespace
 
+import grpc
 import pytest
 from benchmarks.cluster import Server
 
@@ -12,6 +13,8 @@ import clipmatch
 from clipmatch import InLibrary, errors
 from clipmatch.concepts.records import Annotation
 from clipmatch.looks import Mark
+from clipmatch.v1 import skim_pb2
+from clipmatch.v1.gateway_pb2_grpc import GatewayServiceStub
 from tests import footage
 
 ADMIN, READER = "a" * 20, "r" * 20
@@ -114,6 +117,23 @@ def test_a_pattern_stands_only_for_what_the_token_may_read(archive, media):
             list(reader.in_collection(["tv-old", "tv-new"]).search(media.spot))
         with pytest.raises(errors.PermissionDeniedError, match="read-only"):
             reader.drop_collection("tv-old")
+
+
+def test_a_skim_compares_only_with_what_the_token_may_read(archive):
+    def likely_videos(samples):
+        options = skim_pb2.LikelyRangesOptions(collection="whole", query_video="monday", sample_collection=samples)
+        requests = iter([skim_pb2.FindLikelyRangesRequest(options=options)])
+        with grpc.insecure_channel(archive.server.address) as channel:
+            answer = GatewayServiceStub(channel).FindLikelyRanges(
+                requests, metadata=[("authorization", f"Bearer {READER}")]
+            )
+        return {each.video for each in answer.ranges}
+
+    assert "monday" in likely_videos("tv-old")
+    for samples, code in {"tv-new": "PERMISSION_DENIED", "tv-n*": "INVALID_ARGUMENT"}.items():
+        with pytest.raises(grpc.RpcError) as raised:
+            likely_videos(samples)
+        assert raised.value.code().name == code
 
 
 def test_slips_are_errors_and_not_empty_answers(archive, media):

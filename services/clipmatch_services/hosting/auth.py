@@ -66,11 +66,17 @@ class Guard:
         call.caller = digest if len(self._grants) > 1 else b""
         # No service takes a pattern for a name, and the gateway expands one only to what is granted.
         collection_names.granted.set(grant.collections)
-        items = collection_names.items(collection_names.selector_of(call.first_request()) or "")
-        names = (item for item in items if not collection_names.is_pattern(item))
+        names = (item for item in _collections_in(call.first_request()) if not collection_names.is_pattern(item))
         if not all(collection_names.fits_any(name, grant.collections) for name in names):
             allowed = ", ".join(sorted(grant.collections))
             raise PermissionDeniedError(f"This token is for other collections; name one of: {allowed}.", "COLLECTION")
+
+
+def _collections_in(request: Any) -> Iterator[str]:
+    """Every name and pattern that a call gives. A skim names a second collection, which holds its samples."""
+    yield from collection_names.items(collection_names.selector_of(request) or "")
+    if samples := getattr(getattr(request, "options", None), "sample_collection", ""):
+        yield from collection_names.items(samples)
 
 
 def _grant(table: Any, place: str) -> tuple[str, Grant]:
