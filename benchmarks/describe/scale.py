@@ -11,7 +11,7 @@ import clipmatch
 from benchmarks.describe.common import LABELS, described, films, stored_pictures
 from clipmatch.v1 import looks_pb2
 from clipmatch.v1.descriptions_pb2 import Model
-from clipmatch_services.common.descriptions import STRETCHES_A_SHOT, picture_kind
+from clipmatch_services.common.descriptions import STRETCHES_PER_SHOT, picture_kind
 from clipmatch_services.common.vectors import pack, unit, unpack
 from clipmatch_services.index.backup import copy_library
 from clipmatch_services.index.catalogue.catalogue import PAGE_ROWS
@@ -69,7 +69,7 @@ def _fill(collection: Collection, vectors: np.ndarray) -> None:
     pictures = LookTable(collection, picture_kind(Model(**listing.metadata.models["pictures"])), whole=False)
     for entry, own in zip(entries, np.split(vectors, VIDEOS), strict=True):
         entry["looks"] = [
-            looks_pb2.Look(start=at, end=at + 1, number=at * STRETCHES_A_SHOT, vector=pack(vector))
+            looks_pb2.Look(start=at, end=at + 1, number=at * STRETCHES_PER_SHOT, vector=pack(vector))
             for at, vector in enumerate(own)
         ]
     for first in range(0, VIDEOS, 250):

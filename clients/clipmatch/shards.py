@@ -1,4 +1,4 @@
-"""Stable shares of some inputs, so that several processes can add them without knowing of each other."""
+"""Splits files into shares by a hash of their names, so that several processes can each add their own share."""
 
 import hashlib
 import os

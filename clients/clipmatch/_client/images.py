@@ -1,4 +1,4 @@
-"""Adds still images many at a time. Whatever is out of the ordinary is left to `add`."""
+"""Adds still images many at a time. A file that is large, changed, moved or unreadable goes through `add` instead."""
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -18,8 +18,8 @@ from clipmatch.v1 import video_pb2
 from clipmatch.v1.images_pb2 import AddImagesRequest, Image
 from clipmatch.v1.media_pb2 import MEDIA_KIND_IMAGE
 
-_IMAGES_A_CALL = 128
-_BYTES_A_CALL = 8 << 20
+_MAX_IMAGES_PER_CALL = 128
+_MAX_BYTES_PER_CALL = 8 << 20
 
 
 @dataclass
@@ -33,7 +33,7 @@ class _File:
         return is_same and video.header.kind == MEDIA_KIND_IMAGE and adding.has_facts(video.entry, self.entry)
 
     def read(self) -> bytes:
-        """Nothing if it cannot be read, or has changed."""
+        """The file's bytes, or none if it cannot be read or has changed."""
         with suppress(OSError), self.source.open() as stream:
             data = stream.read(self.state.size_bytes + 1)
             if self.source.state() == self.state:
@@ -49,8 +49,8 @@ def add_images(
     on_error: Callable[[str, ClipmatchError], object] | None,
 ) -> dict[str, Video]:
     given, added = list(dict.fromkeys(os.fspath(path) for path in paths)), dict[str, Video]()
-    for first in range(0, len(given), _IMAGES_A_CALL):
-        some = given[first : first + _IMAGES_A_CALL]
+    for first in range(0, len(given), _MAX_IMAGES_PER_CALL):
+        some = given[first : first + _MAX_IMAGES_PER_CALL]
         files = dict(_small_files(some, convert.entry_message("", labels, recorded_at)))
         held = _store(session, list(files.values()))
         for path in some:
@@ -72,7 +72,7 @@ def _small_files(paths: list[str], facts: video_pb2.Entry) -> Iterator[tuple[str
             if (source := identity.source_file(path)) and not subtitles.beside(Path(path).absolute()):
                 entry = video_pb2.Entry()
                 entry.CopyFrom(facts)
-                if (state := identity.describe_file(entry, source)).size_bytes <= _BYTES_A_CALL:
+                if (state := identity.describe_file(entry, source)).size_bytes <= _MAX_BYTES_PER_CALL:
                     yield path, _File(source, entry, state)
 
 
@@ -82,7 +82,7 @@ def _store(session: Session, files: list[_File]) -> dict[str, video_pb2.Video]:
     images: list[Image] = []
     size = 0
     for file in [file for file in files if file.entry.name not in held]:
-        if size + file.state.size_bytes > _BYTES_A_CALL:
+        if size + file.state.size_bytes > _MAX_BYTES_PER_CALL:
             held |= _send(session, images)
             images, size = [], 0
         images.append(Image(entry=file.entry, data=file.read()))

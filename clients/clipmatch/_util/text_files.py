@@ -7,7 +7,7 @@ from typing import IO, Literal, Protocol
 
 from clipmatch.errors import InvalidInputError, NotFoundError, reading
 
-MOST_BYTES = 16 << 20
+MAX_BYTES = 16 << 20
 
 
 class Readable(Protocol):
@@ -18,8 +18,8 @@ class Readable(Protocol):
 
 def read_text(file: Readable, encoding: str) -> str:
     with reading(), file.open("rb") as stream:
-        if len(data := stream.read(MOST_BYTES + 1)) > MOST_BYTES:
-            raise refusal(f"it is larger than the limit of {MOST_BYTES >> 20} MiB; split it")
+        if len(data := stream.read(MAX_BYTES + 1)) > MAX_BYTES:
+            raise refusal(f"it is larger than the limit of {MAX_BYTES >> 20} MiB; split it")
         try:
             text = io.TextIOWrapper(io.BytesIO(data), encoding).read().lstrip("\ufeff")
         except UnicodeError:

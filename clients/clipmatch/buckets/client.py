@@ -12,8 +12,8 @@ from cachetools import LRUCache, cached
 
 from clipmatch.errors import PreconditionError, UnavailableError
 
-_PATIENT = {"connect_timeout": 10, "read_timeout": 60, "retries": {"mode": "standard", "total_max_attempts": 4}}
-_HASTY = {"connect_timeout": 2, "read_timeout": 5, "retries": {"mode": "standard", "total_max_attempts": 1}}
+_USUAL_LIMITS = {"connect_timeout": 10, "read_timeout": 60, "retries": {"mode": "standard", "total_max_attempts": 4}}
+_FAIL_FAST_LIMITS = {"connect_timeout": 2, "read_timeout": 5, "retries": {"mode": "standard", "total_max_attempts": 1}}
 MAX_CONNECTIONS = 32
 
 
@@ -22,17 +22,18 @@ def endpoint() -> str:
     return (os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL") or "").strip().rstrip("/")
 
 
-def s3(*, hasty: bool = False) -> Any:
-    """A `hasty` client is for questions that are not worth waiting for."""
-    return _client(hasty, frozenset(item for item in os.environ.items() if item[0].startswith("AWS_")))
+def s3(*, fail_fast: bool = False) -> Any:
+    """With `fail_fast`, a call has short timeouts and is not retried."""
+    return _client(fail_fast, frozenset(item for item in os.environ.items() if item[0].startswith("AWS_")))
 
 
 @cached(LRUCache(4), lock=threading.Lock())
-def _client(hasty: bool, _settings: frozenset[tuple[str, str]]) -> Any:
+def _client(fail_fast: bool, _settings: frozenset[tuple[str, str]]) -> Any:
     from botocore.config import Config
     from botocore.session import Session
 
-    config = Config(max_pool_connections=MAX_CONNECTIONS, **(_HASTY if hasty else _PATIENT))  # type: ignore[arg-type]
+    limits = _FAIL_FAST_LIMITS if fail_fast else _USUAL_LIMITS
+    config = Config(max_pool_connections=MAX_CONNECTIONS, **limits)  # type: ignore[arg-type]
     try:
         return Session().create_client(
             "s3", os.environ.get("AWS_REGION"), endpoint_url=endpoint() or None, config=config

@@ -50,12 +50,12 @@ class Lookups:
 
     def _is_gone(self, bucket: str, key: str) -> bool:
         with suppress(FileNotFoundError), explained(bucket):
-            s3(hasty=True).head_object(Bucket=bucket, Key=key)
+            s3(fail_fast=True).head_object(Bucket=bucket, Key=key)
             self.present.add((bucket, key))
             return False
         if bucket not in self._existing:
             with explained(bucket):
-                s3(hasty=True).list_objects_v2(Bucket=bucket, Prefix=key, MaxKeys=1)
+                s3(fail_fast=True).list_objects_v2(Bucket=bucket, Prefix=key, MaxKeys=1)
             self._existing.add(bucket)
         return True
 
@@ -64,7 +64,7 @@ class Lookups:
             return
         first, last = "", "\U0010ffff"
         with suppress(PermissionError), explained(bucket):  # the credentials may be for a part of the bucket
-            page = s3(hasty=True).list_objects_v2(Bucket=bucket, StartAfter=key[:-1])
+            page = s3(fail_fast=True).list_objects_v2(Bucket=bucket, StartAfter=key[:-1])
             keys = [each["Key"] for each in page.get("Contents", ())]
             self.present.update((bucket, each) for each in keys)
             first, last = key, max(keys, default=key) if page.get("IsTruncated") else last

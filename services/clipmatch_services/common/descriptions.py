@@ -9,7 +9,7 @@ from clipmatch.v1.looks_pb2 import LookKind
 SPEECH_RATE = 16_000  # samples a second
 
 # A long shot has several rows. Those of one shot, up to this many, share the quotient of their number by it.
-STRETCHES_A_SHOT = 8
+STRETCHES_PER_SHOT = 8
 _BANDWIDTH = 0.8  # the distance between two pictures' vectors that scores 0.5
 
 

@@ -1,4 +1,4 @@
-"""Straight edges that stay put from keyframe to keyframe, and the widescreen rectangle that they frame best."""
+"""Finds straight edges that stay in place from keyframe to keyframe, and the 16:9 rectangle that they outline."""
 
 from collections.abc import Sequence
 
@@ -28,7 +28,7 @@ def widescreen_inset(across: Evidence, down: Evidence) -> tuple[Box, float]:
     """
     height, width = down.shape[1], across.shape[1]
     rows, columns = _running_sums(across), _running_sums(down).T.copy()
-    best, most = (Box(), 0.0), 0.0
+    best, best_merit = (Box(), 0.0), 0.0
     widest = min(width, height * 16 / 9, (MAX_AREA * width * height * 16 / 9) ** 0.5)
     for wide in range(max(2, round(MIN_SIDE * width / 2)), int(widest / 2) - 1):
         high = round(wide * 9 / 16)
@@ -36,9 +36,9 @@ def widescreen_inset(across: Evidence, down: Evidence) -> tuple[Box, float]:
         top, bottom, left, right = level[:-high], level[high:], upright[:, :-wide], upright[:, wide:]
         faintest = np.minimum(np.minimum(top, bottom), np.minimum(left, right))
         _, merit, _, (x, y) = cv2.minMaxLoc(faintest + (top + bottom + left + right) / 4)
-        if merit > most:
+        if merit > best_merit:
             box = Box(2 * x / width, 2 * y / height, 2 * (x + wide) / width, 2 * (y + high) / height)
-            best, most = (box, float(faintest[y, x])), merit
+            best, best_merit = (box, float(faintest[y, x])), merit
     return best
 
 

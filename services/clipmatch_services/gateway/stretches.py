@@ -6,16 +6,16 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from clipmatch.v1.media_pb2 import Chunk, Keyframe
-from clipmatch_services.common.descriptions import STRETCHES_A_SHOT
+from clipmatch_services.common.descriptions import STRETCHES_PER_SHOT
 
 MAX_STRETCH_SECONDS = 10.0  # a picture model costs by the picture, and most shots are shorter than this
-_MAX_SHOT_SECONDS = (STRETCHES_A_SHOT - 1) * MAX_STRETCH_SECONDS  # a longer one is divided at the next chunk's end
+_MAX_SHOT_SECONDS = (STRETCHES_PER_SHOT - 1) * MAX_STRETCH_SECONDS  # a longer one is divided at the next chunk's end
 
 
 class Stretch(NamedTuple):
     start: float
     end: float
-    number: int  # of its shot, times STRETCHES_A_SHOT, plus its own within that
+    number: int  # of its shot, times STRETCHES_PER_SHOT, plus its own within that
     jpeg: bytes
 
 
@@ -28,11 +28,11 @@ class _Shot(NamedTuple):
 def for_pictures(chunks: Iterable[Chunk]) -> Iterator[Stretch]:
     """Equal parts of each shot, each with the keyframe that is nearest its middle."""
     for number, shot in enumerate(_shots(chunks)):
-        parts = min(math.ceil((shot.end - shot.start) / MAX_STRETCH_SECONDS), STRETCHES_A_SHOT) or 1
+        parts = min(math.ceil((shot.end - shot.start) / MAX_STRETCH_SECONDS), STRETCHES_PER_SHOT) or 1
         edges = [*(shot.start + (shot.end - shot.start) * part / parts for part in range(parts)), shot.end]
         for part, (start, end) in enumerate(pairwise(edges)):
             nearest = min(shot.keyframes, key=_distance_from((start + end) / 2))
-            yield Stretch(start, end, number * STRETCHES_A_SHOT + part, nearest.jpeg)
+            yield Stretch(start, end, number * STRETCHES_PER_SHOT + part, nearest.jpeg)
 
 
 def for_text(chunks: Iterable[Chunk]) -> Iterator[Stretch]:

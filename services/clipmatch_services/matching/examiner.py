@@ -83,7 +83,7 @@ class Examination:
     def examine_closely(self, new: Sequence[Candidate]) -> None:
         """Aligns the few best candidates that are still open, old and new, with every kind of edit allowed for."""
         tried: list[Candidate] = []
-        failures: Counter[bool] = Counter()  # insets are counted apart, or a backdrop's look-alikes take every try
+        failures: Counter[bool] = Counter()  # by whether it is an inset, so that a backdrop cannot use up every try
         for candidate in one_video_at_a_time([*new, *self._examined]):
             if len(tried) == self._settings.retrieve.shortlist:
                 return
@@ -98,7 +98,7 @@ class Examination:
                     failures[is_inset] += not any(one.is_sure for one in self.settle(segments, left, ref))
 
     def _is_followed(self, candidate: Candidate) -> bool:
-        """Whether it is only another place in a video that already explains a long stretch around its keyframes."""
+        """Whether a long segment of the same video already covers the candidate's keyframes in the query."""
         own = self._verified_in(candidate) if self._settings.follows else []
         spans = [segment.query for segment in own if segment.query.duration > FINGERPRINT.window_overlap]
         return all(any(span.holds(edge.query_time) for span in spans) for edge in candidate.best_edges)
@@ -117,7 +117,8 @@ class Examination:
     def _still_open(self, candidate: Candidate) -> Candidate | None:
         """The candidate, or the part of it in the query's gaps, if that is worth a closer look.
 
-        Where other videos explain the query, only a clear likeness is: it may be another copy, edited more heavily.
+        Where other videos explain the query, a candidate is kept only if its keyframes are clearly similar. It may then
+        be another copy that was edited more heavily.
         """
         if not self._verified_in(candidate):
             clear = self._settings.retrieve.chance_similarity

@@ -1,4 +1,4 @@
-"""The pass of a trace that takes each shot which is still open on its own."""
+"""The second pass of a trace. It aligns, one at a time, the shots of the edit that have no sure source yet."""
 
 from collections.abc import Sequence
 
@@ -17,13 +17,17 @@ class ShotPass:
         self._tried: set[tuple[Span, str, Span]] = set()  # shots, and the places that each was aligned with
 
     def run(self, candidates: Sequence[Candidate]) -> None:
-        """First among the candidates at hand, and then among neighbours that were too distant to be candidates."""
+        """Looks among the candidates first, and then among neighbours that were too distant to be candidates."""
         self._examine(candidates)
         reference, settings = self._examiner.reference, self._examiner.settings.retrieve
         self._examine(nearest_at_any_distance(self._window, self._open_shots(), reference, settings))
 
     def _open_shots(self) -> list[Span]:
-        """The shots that no segment settles. A slow pan under a transform of its own may be another moment of it."""
+        """The shots, and parts of shots, that no sure segment explains.
+
+        A segment with an unusual transform counts only if its timing is clear, because another moment of a slow pan
+        looks like a crop. A shot with a long dissolve or fade is also listed without it.
+        """
         window, usual = self._window, usual_transform(self._examination.verified)
         settled = [
             segment.query

@@ -24,7 +24,7 @@ from clipmatch.folders import IMAGE_SUFFIXES
 from clipmatch.records import Video
 from clipmatch.shards import Shard
 
-_IMAGES_A_GROUP = 128
+_MAX_IMAGES_PER_GROUP = 128
 
 
 def _shard(text: str) -> Shard:
@@ -54,7 +54,11 @@ def add(
     ] = False,
     shard: Annotated[
         Shard | None,
-        typer.Option(parser=_shard, metavar="I/N", help="Take only share I, counted from 0, of N stable shares."),
+        typer.Option(
+            parser=_shard,
+            metavar="I/N",
+            help="Split the files into N shares, and add only share I, counted from 0. A file's share never changes.",
+        ),
     ] = None,
     as_json: Json = False,
     recording: Recording,
@@ -116,8 +120,8 @@ def add(
 
 
 def _groups(images: list[str]) -> list[list[str]]:
-    """Few images are still spread over every core."""
-    size = min(len(images) // usable_cores() + 1, _IMAGES_A_GROUP)
+    """Groups that are small enough to give every core some work."""
+    size = min(len(images) // usable_cores() + 1, _MAX_IMAGES_PER_GROUP)
     return [images[first : first + size] for first in range(0, len(images), size)]
 
 

@@ -12,8 +12,9 @@ from clipmatch.cli.options import Json, Selection, Target
 from clipmatch.cli.output import EXIT_FAILED, EXIT_INCOMPLETE, complain, print_json
 from clipmatch.cli.progress import Bars, OnProgress
 from clipmatch.descriptions import DEFAULT_MODELS, MODEL_OPTIONS, PICTURES, SPEECH, TEXT, Described
+from clipmatch.render.names import counted
 
-_CPU_SECONDS_AN_HOUR = {PICTURES: 180, SPEECH: 700, TEXT: 600}  # with the default models: see docs/benchmarks.md
+_CPU_SECONDS_PER_HOUR = {PICTURES: 180, SPEECH: 700, TEXT: 600}  # with the default models: see docs/benchmarks.md
 _LOG_SECONDS = 30.0  # between the lines of progress that a log gets in place of a bar
 _MAX_NAMES = 5
 
@@ -30,7 +31,7 @@ def _model(source: str, kind: str) -> Any:
 def describe(
     *,
     only: Annotated[
-        list[str] | None, typer.Option(metavar="SOURCE", help="Only pictures, speech or text. May repeat.")
+        list[str] | None, typer.Option(metavar="SOURCE", help="Describe only pictures, speech or text. May repeat.")
     ] = None,
     language: Annotated[
         str, typer.Option(metavar="NAME", help="The language of the speech, such as fr. By default it is detected.")
@@ -49,9 +50,9 @@ def describe(
     selection: Selection,
     target: Target,
 ) -> None:
-    """Describe what videos show, say and have written in them, for `similar --text` and `find`.
+    """Recognise the pictures, speech and on-screen text of the library's videos, for `similar --text` and `find`.
 
-    It does only what is new, and can be stopped at any time. It needs the extra: pip install '.\\[describe]'
+    It skips what is done, and resumes if it was stopped. To install its packages, run: pip install '.\\[describe]'
     """
     sources = [name.strip().lower() for each in only or () for name in each.split(",")]
     if not DEFAULT_MODELS.keys() >= set(sources):
@@ -83,7 +84,7 @@ def _planned(plan: Described) -> str:
     if plan.videos:
         work = f"{_amount(plan)} to do with {plan.model}"
         is_measured = plan.model == DEFAULT_MODELS[plan.source]
-        seconds = plan.duration / 3600 * _CPU_SECONDS_AN_HOUR[plan.source]
+        seconds = plan.duration / 3600 * _CPU_SECONDS_PER_HOUR[plan.source]
         work += f", in about {roughly(seconds)} of CPU time." if is_measured and seconds >= 60 else "."
     return f"{plan.source}: {work} {plan.download_notice}".rstrip()
 
@@ -93,7 +94,7 @@ def _finished(result: Described) -> str:
 
 
 def _amount(work: Described) -> str:
-    return f"{work.videos:,} video{'s' * (work.videos != 1)} ({clock(work.duration)[:-4]})"
+    return f"{counted(work.videos, 'video')} ({clock(work.duration)[:-4]})"
 
 
 def _remark(result: Described) -> None:

@@ -24,7 +24,7 @@ from clipmatch.v1.looks_pb2 import Look, LookKind
 from clipmatch.v1.media_pb2 import TimeRange
 from clipmatch.v1.video_pb2 import VideoFilter
 from clipmatch_services.common import vectors
-from clipmatch_services.common.descriptions import STRETCHES_A_SHOT, picture_kind
+from clipmatch_services.common.descriptions import STRETCHES_PER_SHOT, picture_kind
 from clipmatch_services.index.catalogue import filters
 from clipmatch_services.index.catalogue.catalogue import CatalogueSnapshot, Record
 from clipmatch_services.index.collection import Collection
@@ -119,7 +119,7 @@ class LookTable:
         cosines = np.concatenate([self._search.vectors([run]) @ vector[0] for run in found.rows])
         kept = (cosines >= query.min_cosine) & (found.columns["number"] != _NOTHING)
         ingests, (starts, ends, numbers) = found.ingest[kept], (found.columns[name][kept] for name in _RESIDENT)
-        goes_on = (np.diff(ingests) == 0) & (np.diff(numbers // STRETCHES_A_SHOT) == 0) & (np.diff(numbers) == 1)
+        goes_on = (np.diff(ingests) == 0) & (np.diff(numbers // STRETCHES_PER_SHOT) == 0) & (np.diff(numbers) == 1)
         is_first, is_last = np.append(True, ~goes_on)[: len(starts)], np.append(~goes_on, True)[: len(starts)]
         return ingests[is_first], starts[is_first], ends[is_last]
 

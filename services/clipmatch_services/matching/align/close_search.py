@@ -1,4 +1,7 @@
-"""The closer alignment of a second look: it allows a transform that drifts, a time warp and reversed play."""
+"""A slower alignment for the few candidates that the usual one could not explain.
+
+It also allows a transform that drifts over time, a speed that changes (a time warp), and reversed play.
+"""
 
 import numpy as np
 
@@ -14,7 +17,7 @@ from clipmatch_services.matching.align.tracking import tracked
 from clipmatch_services.matching.config import ALIGN, FINGERPRINT, VERIFY, RetrieveSettings
 from clipmatch_services.matching.fingerprint import FingerprintWindow
 from clipmatch_services.matching.model import Model
-from clipmatch_services.matching.retrieve.candidates import Candidate
+from clipmatch_services.matching.retrieve.candidates import Candidate, Edge
 from clipmatch_services.matching.segment import MatchedSegment
 from clipmatch_services.matching.transform import SpatialTransform
 
@@ -22,9 +25,10 @@ from clipmatch_services.matching.transform import SpatialTransform
 def align_closely(
     query: FingerprintWindow, ref: FingerprintWindow, candidate: Candidate, boundaries: Model, is_likely: bool
 ) -> list[MatchedSegment] | None:
-    """None if no transform is found to start from. Less is spent on finding one for a candidate that is not likely.
+    """The aligned segments, or None if there is no transform to start from.
 
-    Where little moves, more freedom fits noise, so the runs under the first transform go to the verifier as well.
+    An unlikely candidate gets only the cheapest search for that transform. In footage that hardly moves, a refined
+    transform may only fit the noise, so the verifier also gets the best runs under the transform that came first.
     """
     search = _CloseSearch(query, ref, candidate.best_edges, boundaries)
     if not (start := search.first_transform(is_likely)):
@@ -37,7 +41,12 @@ def align_closely(
 
 
 class _CloseSearch(TransformSearch):
+    def __init__(self, query: FingerprintWindow, ref: FingerprintWindow, edges: list[Edge], boundaries: Model) -> None:
+        super().__init__(query, ref, edges, boundaries)
+        self.robust: list[AlignmentHypothesis] = []  # those found along a robust line, with the most significant last
+
     def first_transform(self, is_likely: bool) -> SpatialTransform | None:
+        """From the keyframes' features, or else by template matching, or else from their thumbnails."""
         query, ref = ({key.time: key.jpeg for key in side.keyframes} for side in (self._query, self._ref))
         edges = self._best_edges[: VERIFY.keyframe_pairs]
         pairs = [
@@ -54,13 +63,12 @@ class _CloseSearch(TransformSearch):
         return start or self._fitted(ALIGN.min_correlation)
 
     def run_from(self, start: SpatialTransform) -> None:
-        self.robust: list[AlignmentHypothesis] = []
         self._tried.append(start)
         self._try(self._aligner(start), ANY_RATE)
-        self._try_other_times(start)
+        self._try_other_time_maps(start)
         # Keyframes are seldom of the same moment, so their features may find a shift where the picture is unchanged.
         if not start.resembles(SpatialTransform()) and self._resemblance(SpatialTransform()) > 2 * ALIGN.row_cost:
-            self._try_other_times(SpatialTransform())
+            self._try_other_time_maps(SpatialTransform())
         if (best := self._promising()) and min(start.query_region.area, start.ref_region.area) < ALIGN.most:
             self._refine(best, self._tracked(best, start))
         if best := self._worth_refining():
@@ -74,18 +82,18 @@ class _CloseSearch(TransformSearch):
                 return
 
     def _is_settled(self) -> bool:
-        """A part that fits perfectly settles nothing here: the transform may drift away from it."""
+        """Most edges must be explained. A perfect fit in one part is not enough, as the transform may drift."""
         return self._explains(ALIGN.high_correlation, ALIGN.most)
 
     def _promising(self) -> AlignmentHypothesis | None:
-        """The best run, if it looks or moves alike and could do better."""
+        """The best run, if its two sides look or move alike and refining it could still help."""
         best = self._best()
         looks_alike = best and best.run.appearance >= ALIGN.min_correlation / 2
         return best if looks_alike and not self._is_settled() else self._worth_refining()
 
     def _refine(self, best: AlignmentHypothesis, transform: SpatialTransform) -> None:
         if closer := self._try_new(best.aligner, transform):
-            # A drift and a time warp together would lay any passer-by on any other.
+            # A drift and a time warp together are so flexible that they would match unrelated movements.
             self.found += closer.along_a_warp() if best.run.is_retimed and not transform.drift else []
             if not self._is_settled():
                 self._try_a_robust_line(closer)
@@ -109,7 +117,7 @@ class _CloseSearch(TransformSearch):
         self.found += lines
         self.robust = sorted([*self.robust, *lines], key=lambda one: one.run.significance)
 
-    def _try_other_times(self, transform: SpatialTransform) -> None:
+    def _try_other_time_maps(self, transform: SpatialTransform) -> None:
         if not self._is_settled():
             self._try_a_robust_line(self._aligner(transform))
         if not self._is_settled():

@@ -47,5 +47,5 @@ def align_shot(
     if best and best.query.duration < ALIGN.most * shot.span.duration:  # a shot mostly has one source from end to end
         offset = round((shot.span.start + best.ref.middle - best.query.middle - ref.span.start) / ref.step)
         found += segments_of(aligner.throughout(line._replace(offset=offset)), candidate, ref)
-    # Of so many places, some agree with a part of the shot by chance.
+    # Many places are tried, and some agree with a part of the shot by chance. So most of the shot must agree.
     return [segment for segment in found if segment.query.duration > shot.span.duration * ALIGN.most]

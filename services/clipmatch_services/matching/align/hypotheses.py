@@ -64,7 +64,7 @@ def best_of(hypotheses: Iterable[AlignmentHypothesis]) -> list[AlignmentHypothes
 
 
 def at_speeds_shown(hypotheses: list[AlignmentHypothesis]) -> list[AlignmentHypothesis]:
-    """Only motion can show another speed. Without it, any speed fits a quiet shot."""
+    """Drops the runs at another speed, unless motion clearly supports one of them. Any speed fits a quiet shot."""
     is_shown = any(one.run.is_retimed and one.run.significance >= ALIGN.min_significance for one in hypotheses)
     return [one for one in hypotheses if is_shown or not one.run.is_retimed]
 

@@ -40,24 +40,25 @@ class _Features(NamedTuple):
 def register_keyframes(pairs: Sequence[tuple[Patch, Patch]]) -> SpatialTransform | None:
     """The transform that the most features agree on, from similar keyframes of the query and the reference."""
     features = [_at_one_scale(query, ref) for query, ref in pairs if query.jpeg and ref.jpeg]
-    best, most = None, ALIGN.min_inliers - 1
+    best, most_inliers = None, ALIGN.min_inliers - 1
     for mirrored in (False, True) if features else ():
         matches = np.concatenate([_matches(query.mirrored() if mirrored else query, ref) for query, ref in features])
-        if len(matches) > most:
+        if len(matches) > most_inliers:
             query_pixels, ref_pixels = (from_pixels(*side.size) for side in features[0])
             matrix, inliers = _fit(
                 project(np.linalg.inv(query_pixels), matches[:, 0]), project(np.linalg.inv(ref_pixels), matches[:, 1])
             )
-            if inliers > most:
+            if inliers > most_inliers:
                 transform = SpatialTransform.of(
                     ref_pixels @ matrix @ np.linalg.inv(query_pixels) @ orientation(0, mirrored)
                 )
-                best, most = (transform, inliers) if transform.is_usable else (best, most)
+                if transform.is_usable:
+                    best, most_inliers = transform, inliers
     return best
 
 
 def _at_one_scale(query: Patch, ref: Patch) -> tuple[_Features, _Features]:
-    """Beside a small inset the other picture is halved, since the inset has none of its finest features."""
+    """If one side is a small inset, the other is halved in size, since the inset has lost the finest features."""
     halves = query.region.area > 3 * ref.region.area, ref.region.area > 3 * query.region.area
     return _features(query.jpeg, query.surroundings, halves[0]), _features(ref.jpeg, ref.surroundings, halves[1])
 

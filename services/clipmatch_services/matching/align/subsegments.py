@@ -97,9 +97,9 @@ class FrameMap:
         offset = 0
         is_imperfect = ALIGN.min_correlation < agreement < 1 - ALIGN.min_gain / 3
         if is_imperfect and activity > ALIGN.most and len(inner) >= 4 * query.reach:
-            slips = 0, -1, 1, -query.reach - 1, query.reach + 1
-            fits = [float(np.vdot(motion, ref.motion.take(paired + by, axis=0, mode="clip"))) for by in slips]
-            offset = slips[np.argmax(fits)] if max(fits) - fits[0] > ALIGN.min_gain * len(inner) else 0
+            shifts = 0, -1, 1, -query.reach - 1, query.reach + 1
+            fits = [float(np.vdot(motion, ref.motion.take(paired + by, axis=0, mode="clip"))) for by in shifts]
+            offset = shifts[np.argmax(fits)] if max(fits) - fits[0] > ALIGN.min_gain * len(inner) else 0
         return SubSegment(ticks, inner, appearance, plain, agreement, activity, math.log(most / least), offset)
 
     def _split_at_dissolves(self, ticks: range, depth: int = 2) -> list[range]:

@@ -17,13 +17,13 @@ from clipmatch_services.matching.transform import Doubles, Floats, SpatialTransf
 
 
 def register_templates(pairs: Sequence[tuple[Patch, Patch]]) -> SpatialTransform | None:
-    """The best fit, unless chance could explain it. The side with the smaller region holds the other."""
-    best, most = None, ALIGN.distinct_significance
+    """The best fit, unless chance could explain it. The side with the smaller region has the other as an inset."""
+    best, highest = None, ALIGN.distinct_significance
     for query, ref in (pair for pair in pairs if all(patch.jpeg for patch in pair)):
         is_in_query = query.region.area <= ref.region.area
         for significance, matrix in _fits(*((ref, query) if is_in_query else (query, ref))):
-            if significance > most:
-                best, most = SpatialTransform.of(np.linalg.inv(matrix) if is_in_query else matrix), significance
+            if significance > highest:
+                best, highest = SpatialTransform.of(np.linalg.inv(matrix) if is_in_query else matrix), significance
     return best if best and best.is_usable else None
 
 
@@ -43,8 +43,8 @@ def _fits(inner: Patch, outer: Patch) -> Iterator[tuple[float, Doubles]]:
             scores = cv2.matchTemplate(scene, cv2.flip(shrunk, 1) if mirrored else shrunk, cv2.TM_CCORR_NORMED)
             _, correlation, _, corner = cv2.minMaxLoc(scores)
             box = Box(*(corner / frame), *((corner + size) / frame))
-            freedom = size.prod() / ALIGN.correlated_cells
-            yield fisher(correlation) * math.sqrt(freedom), onto_box(box) @ orientation(0, mirrored)
+            degrees_of_freedom = size.prod() / ALIGN.correlated_cells
+            yield fisher(correlation) * math.sqrt(degrees_of_freedom), onto_box(box) @ orientation(0, mirrored)
 
 
 def _detail(grey: ArrayLike) -> Floats:

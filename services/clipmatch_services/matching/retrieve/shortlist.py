@@ -29,16 +29,19 @@ def places_like(shot: Span, candidates: Sequence[Candidate], settings: RetrieveS
 def nearest_at_any_distance(
     window: FingerprintWindow, shots: Sequence[Span], reference: Reference, settings: RetrieveSettings
 ) -> list[Candidate]:
-    """A shot with little detail, under a caption, may be far from its source and yet nearer to it than to the rest."""
+    """Candidates for these shots, at half the usual threshold of similarity.
+
+    A shot with little detail, under a caption, may be far from its source and yet nearer to it than to anything else.
+    """
     keyframes = [keyframe for keyframe in window.keyframes if any(shot.holds(keyframe.time) for shot in shots)]
     lenient = replace(settings, edge_threshold=settings.edge_threshold / 2, max_neighbours=0)
     return retrieve(keyframes, reference, lenient, StageCounts())
 
 
 def one_video_at_a_time(candidates: Sequence[Candidate]) -> list[Candidate]:
-    """The strongest of each video first, so that one video full of look-alikes does not take every try."""
+    """Best first, but a video's n-th candidate counts 1/n of its strength, so that one video cannot take every try."""
     seen: Counter[str] = Counter()
-    ranked = []
+    ranked = []  # each candidate, with the number of stronger ones in its video
     for candidate in sorted(candidates, key=lambda one: -one.strength):
         ranked.append((seen[candidate.content.id], candidate))
         seen[candidate.content.id] += 1

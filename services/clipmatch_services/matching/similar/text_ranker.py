@@ -12,7 +12,7 @@ import numpy as np
 
 from clipmatch.errors import InvalidInputError
 from clipmatch.v1.looks_pb2 import Facet
-from clipmatch_services.common.descriptions import STRETCHES_A_SHOT
+from clipmatch_services.common.descriptions import STRETCHES_PER_SHOT
 from clipmatch_services.common.vectors import FEEDBACK_RESULTS, Vectors
 from clipmatch_services.matching.similar import feedback, sotm
 from clipmatch_services.matching.similar.rankers import Found, Ranker
@@ -45,7 +45,7 @@ class TextRanker(Ranker):
         best: dict[tuple[str, int], Found] = {}
         for at in np.argsort(-odds, kind="stable").tolist():
             excerpt, score = embeddings.excerpts[at], (1 + math.tanh(odds[at] / 2)) / 2
-            shot = excerpt.content, embeddings.numbers[at] // STRETCHES_A_SHOT
+            shot = excerpt.content, embeddings.numbers[at] // STRETCHES_PER_SHOT
             best.setdefault(shot, Found(excerpt, score, embeddings.vectors[at : at + 1]))
         return list(best.values())[:count]
 

@@ -1,7 +1,8 @@
 """Evidence that tells a refrain or a loop from the query's own passage.
 
-A copy shares with its original even what sets that passage apart from the rest of the piece. And what is mixed into a
-copy, such as a voice, does not come round with the music, as another instrument does.
+Music repeats itself, so a query can agree well with the wrong passage of the right piece. Two things tell them apart.
+A true copy also shares the details in which its passage differs from the repeats. And sound that was mixed into a copy,
+such as a voice, does not repeat in time with the music, whereas an instrument that joins in a later refrain does.
 """
 
 from collections.abc import Sequence
