@@ -66,7 +66,7 @@ def _next_repeats(later: list[Neighbour]) -> list[Neighbour]:
 
 
 class Neighbourhood:
-    def __init__(self, library: Reference, window: FingerprintWindow, own: str) -> None:
+    def __init__(self, library: Reference, window: FingerprintWindow, own: str, for_clips: bool) -> None:
         self._library, self._window = library, window
         self._others: dict[bytes, list[Neighbour]] = {}
         self._later: list[tuple[float, bytes, list[Neighbour]]] = []  # a view's time, its vector and its hits
@@ -78,7 +78,9 @@ class Neighbourhood:
 
         def is_crowded_by_itself(hits: list[Neighbour]) -> bool:
             others = sum(hit.content.id != own for hit in hits)
-            return others < settings.neighbours and hits[-1].cosine >= clear and len(hits) < DUPLICATES.max_partners**2
+            # A list of a clip's airings need only hold its copies, and not every shot that resembles one.
+            floor = hits[0].cosine - _SAME_COSINE if for_clips else clear
+            return others < settings.neighbours and hits[-1].cosine >= floor and len(hits) < DUPLICATES.max_partners**2
 
         wide = replace(settings, neighbours=DUPLICATES.max_partners * 4 // 3)
         for row, hits in neighbour_lists(vectors, library, wide, is_crowded_by_itself):

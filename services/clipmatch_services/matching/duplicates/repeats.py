@@ -50,7 +50,7 @@ def compare_pictures(
 ) -> Compared:
     """`own` is the id of the video's own content."""
     for window in windows:
-        near = Neighbourhood(reference, window, own)
+        near = Neighbourhood(reference, window, own, for_clips=with_itself)
         questions = [(Matcher(near.elsewhere(), BETWEEN_VIDEOS), window)]
         if with_itself:
             questions += [
