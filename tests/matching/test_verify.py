@@ -83,6 +83,16 @@ def test_keyframes_tell_another_text_from_the_same_one():
     assert other.shared_detail < same.shared_detail - 0.5
 
 
+@pytest.mark.parametrize(("change", "is_compared"), [(0, True), (5, False)])
+def test_an_image_is_not_compared_with_a_keyframe_of_another_moment(change, is_compared):
+    keyframe = Keyframe(0.0, 0, jpeg(footage.scene(1, 256, 144)), np.zeros((1, 256), np.float16), (View(Box()),))
+    cells = np.full((50, 16, 16), 100)
+    cells[25:] += change
+    image, video = (replace(window_of(side), keyframes=[keyframe]) for side in (cells[-1:], cells))
+    frame = segment((0, 1.6, 0.04), evidence=Evidence(is_image=1))
+    assert with_keyframes(frame, image, video).has_keyframes == is_compared
+
+
 @pytest.mark.parametrize("mirrored", [False, True])
 def test_local_features_register_a_turned_inset(mirrored):
     picture, corners = footage.scene(2, 256, 144), np.array([(0.3, 0.1), (0.9, 0.45), (0.79, 1.05), (0.19, 0.7)])

@@ -81,8 +81,8 @@ class AlignedRun:
             duration=0 if is_image else math.log(len(self.ticks)),
             is_image=is_image,
             cells=math.log(query.cells[0].size / GRID**2),
-            retimed=self.is_retimed,
-            warped=bool(self.frame_map.time_map.bends),
+            retimed=self.is_retimed and not is_image,
+            warped=bool(self.frame_map.time_map.bends) and not is_image,
         )
         if is_image or len(self._inner) < 2:
             return evidence

@@ -58,7 +58,10 @@ def _segment(hypothesis: AlignmentHypothesis, candidate: Candidate, ref: Fingerp
         transform=aligner.transform,
         still=not run.is_distinct and run.activity < 1 - ALIGN.most,
         nearby_cuts=frozenset(ref.cuts.tolist()),
-        evidence=evidence._replace(retimed=evidence.retimed or aligner.backwards, drifts=bool(aligner.transform.drift)),
+        evidence=evidence._replace(
+            retimed=evidence.retimed or (aligner.backwards and not evidence.is_image),
+            drifts=bool(aligner.transform.drift),
+        ),
     )
 
 

@@ -28,7 +28,9 @@ class KeyframePair(NamedTuple):
 
 def with_keyframes(segment: MatchedSegment, query: FingerprintWindow, ref: FingerprintWindow) -> Evidence:
     pairs = _pairs(segment, query, ref)[: VERIFY.keyframe_pairs]
-    measured = [_compare(pair, segment.transform, query, ref) for pair in pairs]
+    if segment.evidence.is_image:  # a keyframe of another moment cannot speak for or against a single frame
+        pairs = [pair for pair in pairs if pair.change.mean() <= VERIFY.steady_change]
+    measured = [_compare(pair, segment, query, ref) for pair in pairs]
     if not measured:
         return segment.evidence
     means = {name: sum(each[name] for each in measured) / len(measured) for name in measured[0]}
@@ -51,15 +53,17 @@ def _pairs(segment: MatchedSegment, query: FingerprintWindow, ref: FingerprintWi
 
 
 def _compare(
-    pair: KeyframePair, transform: SpatialTransform, query: FingerprintWindow, ref: FingerprintWindow
+    pair: KeyframePair, segment: MatchedSegment, query: FingerprintWindow, ref: FingerprintWindow
 ) -> dict[str, float]:
+    transform = segment.transform
     at_that_time = SpatialTransform.of(transform.matrices_at(np.array([pair.query.time]))[0])
     transform = at_that_time if at_that_time.is_usable else transform
     matrices = transform.grid.query.matrix, transform.grid.ref.matrix
     greys = [decode_jpeg(keyframe.jpeg, cv2.IMREAD_GRAYSCALE) for keyframe in (pair.query, pair.ref)]
     size = np.min(list(map(_size_in_pixels, greys, matrices)), axis=0).clip(16).round().astype(int).tolist()
     first, second = (_rectified(grey, matrix, size) for grey, matrix in zip(greys, matrices, strict=True))
-    if transform.is_reframed or pair.change.mean() > VERIFY.steady_change:
+    has_moved = pair.change.mean() > (0 if segment.evidence.is_image else VERIFY.steady_change)
+    if transform.is_reframed or has_moved:
         first = _registered(first, second)
     clear = cv2.resize(transform.clear(query.clear, ref.clear), size)
     change = transform.grid.ref.sample(cv2.dilate(pair.change, np.ones((3, 3)))[None].astype(np.float32))[0]
