@@ -42,7 +42,8 @@ def test_each_service_describes_itself(cluster):
             services = set(ProtoReflectionDescriptorDatabase(channel).get_services())
         ours = {each for each in services if each.startswith("clipmatch.")}
         assert {f"clipmatch.v1.{name.title()}Service", "grpc.health.v1.Health"} <= services
-        assert all(each.endswith(f"{name.title()}Service") for each in ours - {"clipmatch.v1.PeerService"})
+        others = {"clipmatch.v1.PeerService": "gateway", "clipmatch.v1.ModelService": "features"}
+        assert all(each.endswith(f"{name.title()}Service") or others[each] == name for each in ours)
 
 
 def test_calls_spread_over_replicas_and_move_off_a_dead_one(cluster, media):

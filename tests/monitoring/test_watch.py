@@ -46,7 +46,8 @@ def test_udp_is_taken_up_again_after_a_drop_and_new_clips_are_seen(library, medi
         await_listener(url)
         play(channel, f"{url}?pkt_size=1316", speed=3)
         dropped.wait(120)
-        play(newcomer, f"{url}?pkt_size=1316", speed=3, loops=60, stop=stop)
+        # Any faster, and the stream could catch up with the clock, which would make the drop a mere delay.
+        play(newcomer, f"{url}?pkt_size=1316", loops=20, stop=stop)
 
     threads.submit(send)
     with closing(library.watch(url, on_drop=lambda cause: [drops.append(cause), dropped.set()], timeout=120)) as events:

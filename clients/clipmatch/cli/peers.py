@@ -26,9 +26,7 @@ def _flag(name: str, text: str) -> object:
 
 @dataclass(frozen=True)
 class Peers:
-    peers: Annotated[bool, _flag("--peers", "Ask the server's peers too. Descriptors leave it, and no keyframe.")] = (
-        False
-    )
+    peers: Annotated[bool, _flag("--peers", "Ask the server's peers too. By default, no keyframe leaves it.")] = False
     ttl: Annotated[
         int,
         typer.Option(metavar="HOPS", min=1, max=MAX_HOPS, help="How far a query spreads.", rich_help_panel=_PANEL),
