@@ -1,8 +1,11 @@
 """Turns a description's vector into a query with a threshold. `python -m benchmarks.describe.fit` fits the numbers.
 
 Some pictures, such as dark ones, are near to every description, and some descriptions are near to every picture. So
-the default model's two sides are centred: a picture x scores unit(q - mean description) . (x - mean picture) for a
-description q. That is a cosine with x itself, less a constant, so the stored vectors stay as they are.
+the default model's two sides are centred. A description is also partly whitened, as in a linear discriminant: what it
+shares with many others, such as being of an animal, counts for less than what sets it apart.
+
+A picture x scores unit(W (q - mean description)) . (x - mean picture) for a description q and the whitening W. That is
+a cosine with x itself, less a constant, so the stored vectors stay as they are.
 """
 
 from dataclasses import dataclass
@@ -12,7 +15,7 @@ from importlib.resources import files
 import numpy as np
 
 from clipmatch.v1.descriptions_pb2 import TextQuery
-from clipmatch_services.common.vectors import Vector, pack, unit
+from clipmatch_services.common.vectors import Vector, Vectors, pack, unit
 
 FILE_NAME = "calibration.npz"
 MIN_PROBE_COSINE = 0.995  # the same model, in another precision, gives nearly the same vector
@@ -24,9 +27,15 @@ class Calibration:
     probe: Vector  # of the empty description, by which the model is known under any name
     mean_description: Vector
     mean_picture: Vector
+    common_axes: Vectors  # along which descriptions and pictures vary most, each scaled by how far it is damped
     min_score: float
     slope: float
     min_logit: float  # for any other SigLIP model, whose own log-odds have to do
+
+    def direction(self, descriptions: Vectors) -> Vectors:
+        """What pictures are compared with, for one description's vector or for several."""
+        centred = descriptions - self.mean_description
+        return unit(centred - centred @ self.common_axes.T @ self.common_axes)
 
 
 @cache
@@ -39,7 +48,7 @@ def text_query(text: str, vector: Vector, probe: Vector, scale_and_bias: tuple[f
     """`scale_and_bias` are those by which a SigLIP model turns a cosine into log-odds."""
     own = fitted()
     if probe.shape == own.probe.shape and probe @ own.probe >= MIN_PROBE_COSINE:
-        vector = unit(vector - own.mean_description)
+        vector = own.direction(vector)
         min_cosine, slope = own.min_score + float(vector @ own.mean_picture), own.slope
     elif scale_and_bias:
         slope, bias = scale_and_bias
