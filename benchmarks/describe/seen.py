@@ -1,4 +1,4 @@
-"""`seen:` on films and descriptions that its threshold was not fitted on."""
+"""`seen:` on the two sets of descriptions that it was fitted on, and on a third that it was not."""
 
 from pathlib import Path
 
@@ -10,7 +10,7 @@ from benchmarks.describe.common import LABELS, described, films, shows
 
 def precision_and_recall(footage: Path, work: Path) -> None:
     with described(films(footage), work / "films", "pictures") as library:
-        for name in ("first test", "second test"):
+        for name in ("first test", "second test", "third test"):
             print(f"\n{name}")
             _score(library, LABELS[name])
 
@@ -29,7 +29,7 @@ def _score(library: clipmatch.Library, descriptions: dict) -> None:
         labelled = sum(last - first for ranges in labels.values() for first, last in ranges)
         rows.append((len(found), len(found) - len(wrong), covered, labelled))
         examples = ", ".join(f"{name}@{start:.1f}" for name, start, _ in wrong[:4])
-        print(f"{text:34}{len(found):4} found{len(wrong):4} wrong{covered:6.0f} of{labelled:4.0f} s  {examples}")
+        print(f"{text:40}{len(found):4} found{len(wrong):4} wrong{covered:6.0f} of{labelled:4.0f} s  {examples}")
     found, right, covered, labelled = np.array(rows).T
     present = labelled > 0
     print(f"precision {right.sum() / found.sum():.3f} ({right.sum():.0f} of {found.sum():.0f} results)")
