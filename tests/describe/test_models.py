@@ -131,6 +131,29 @@ def test_seen_finds_what_is_there_and_nothing_else(served):
     assert find("man").unknown[0].suggestions[-1] == "seen:man"
 
 
+def test_a_description_searches_several_collections_and_tells_of_one_that_is_not_described(served, files, cli):
+    film, green, bare = (served.library.in_collection(f"several-{name}") for name in ("film", "green", "bare"))
+    for library, file in ((film, files.film), (green, files.green), (bare, files.green)):
+        library.add(file)
+    film.describe("pictures")
+    green.describe("pictures")
+    target = "--server", served.server.address, "--json", "--collection"
+
+    ranked = cli("similar", "--text", "a green circle", "--top", 2, *target, "several-film,several-green")
+    assert ranked.returncode == 0, ranked.stderr
+    assert [row["collection"] for row in ranked.rows] == ["several-green", "several-film"]
+    found = cli("find", 'seen:"a yellow triangle" OR seen:"a green circle"', *target, "several-*")
+    assert found.returncode == 3, found.stderr
+    assert {row["collection"] for row in found.rows if "collection" in row} == {"several-film", "several-green"}
+    assert "pictures of 1 video" in found.stderr
+
+
+def test_a_description_searches_files_that_are_in_no_library(files, cli):
+    done = cli("similar", "--text", "a yellow triangle", "--in", files.film, "--in", files.green, "--json")
+    assert done.returncode == 0, done.stderr
+    assert places(SimpleNamespace(**row) for row in done.rows)[0] == ("film.mp4", *TRIANGLE)
+
+
 def test_speech_is_found_with_its_time_in_any_language_and_music_has_none(served, files):
     [weather] = served.library.find("said:weather")
     assert 5.5 < weather.start < 8 < weather.end < 11.5
