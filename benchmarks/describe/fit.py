@@ -50,14 +50,16 @@ def main(footage: Path, work: Path) -> None:
     fits = []
     for for_texts, for_pictures in product(STRENGTHS, repeat=2):
         axes = _whitening_axes(for_texts * of_texts + for_pictures * of_pictures)
-        fit = calibration.Calibration(model.probe, mean_description, mean_picture, axes, 0, 0, min_logit)
-        min_score, recall = _threshold(_scores(fit, sets), sets)
+        fit = calibration.Calibration(model.probe, mean_description, mean_picture, axes, 0, 0, 0, min_logit)
+        min_score, recall = _threshold(_scores(fit, sets, for_ranking=False), sets)
         print(f"whitening {for_texts} and {for_pictures}: threshold {min_score:.3f}, recall {recall:.3f}")
         fits.append((recall, replace(fit, min_score=min_score)))
     _, best = max(fits, key=lambda each: each[0])
-    best = replace(best, slope=_slope(best, sets))
+    ranking = _scores(best, sets, for_ranking=True)
+    even_odds, _ = _threshold(ranking, sets)
+    best = replace(best, ranking_min_score=even_odds, ranking_slope=_slope(ranking, even_odds, sets))
     np.savez(Path(calibration.__file__).with_name(calibration.FILE_NAME), **asdict(best))
-    print(f"kept: threshold {best.min_score:.3f}, slope {best.slope:.1f}")
+    print(f"kept: threshold {best.min_score:.3f}; for ranking {even_odds:.3f}, slope {best.ranking_slope:.1f}")
 
 
 def _development_sets(
@@ -108,8 +110,8 @@ def _whitening_axes(covariance: np.ndarray) -> np.ndarray:
     return (axes * np.sqrt(variances / (1 + variances))).T.astype(np.float16)
 
 
-def _scores(fit: calibration.Calibration, sets: list[DevelopmentSet]) -> list[np.ndarray]:
-    return [fit.direction(each.texts) @ (each.pictures - each.mean_picture).T for each in sets]
+def _scores(fit: calibration.Calibration, sets: list[DevelopmentSet], for_ranking: bool) -> list[np.ndarray]:
+    return [fit.direction(each.texts, for_ranking) @ (each.pictures - each.mean_picture).T for each in sets]
 
 
 def _threshold(scores: list[np.ndarray], sets: list[DevelopmentSet]) -> tuple[float, float]:
@@ -127,10 +129,10 @@ def _threshold(scores: list[np.ndarray], sets: list[DevelopmentSet]) -> tuple[fl
     return float(thresholds[lowest]), float(np.mean(recalls, axis=0)[lowest])
 
 
-def _slope(fit: calibration.Calibration, sets: list[DevelopmentSet]) -> float:
+def _slope(scores: list[np.ndarray], threshold: float, sets: list[DevelopmentSet]) -> float:
     """By logistic regression, with even odds at the threshold."""
-    pairs = zip(_scores(fit, sets), sets, strict=True)
-    margins = np.concatenate([(score - fit.min_score) * np.where(each.truth, 1, -1) for score, each in pairs], None)
+    pairs = zip(scores, sets, strict=True)
+    margins = np.concatenate([(score - threshold) * np.where(each.truth, 1, -1) for score, each in pairs], None)
     return minimize_scalar(lambda slope: np.logaddexp(0, -slope * margins).sum(), bounds=(1, 500)).x
 
 

@@ -28,7 +28,7 @@ from clipmatch.v1 import media_pb2 as clipmatch_dot_v1_dot_media__pb2
 from clipmatch.v1 import video_pb2 as clipmatch_dot_v1_dot_video__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\'clipmatch/v1/description_services.proto\x12\x0c\x63lipmatch.v1\x1a\x1d\x63lipmatch/v1/describing.proto\x1a\x1f\x63lipmatch/v1/descriptions.proto\x1a\x18\x63lipmatch/v1/media.proto\x1a\x18\x63lipmatch/v1/video.proto\"Y\n\x12\x43hooseModelRequest\x12\x0e\n\x06source\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12%\n\x08recorded\x18\x03 \x01(\x0b\x32\x13.clipmatch.v1.Model\"Q\n\x13\x43hooseModelResponse\x12\"\n\x05model\x18\x01 \x01(\x0b\x32\x13.clipmatch.v1.Model\x12\x16\n\x0e\x64ownload_bytes\x18\x02 \x01(\x03\"H\n\x10LoadModelRequest\x12\"\n\x05model\x18\x01 \x01(\x0b\x32\x13.clipmatch.v1.Model\x12\x10\n\x08language\x18\x02 \x01(\t\"7\n\x11LoadModelResponse\x12\"\n\x05model\x18\x01 \x01(\x0b\x32\x13.clipmatch.v1.Model\"I\n\x14\x45mbedPicturesRequest\x12\"\n\x05model\x18\x01 \x01(\x0b\x32\x13.clipmatch.v1.Model\x12\r\n\x05jpegs\x18\x02 \x03(\x0c\"(\n\x15\x45mbedPicturesResponse\x12\x0f\n\x07vectors\x18\x01 \x03(\x0c\"F\n\x11\x45mbedTextsRequest\x12\"\n\x05model\x18\x01 \x01(\x0b\x32\x13.clipmatch.v1.Model\x12\r\n\x05texts\x18\x02 \x03(\t\">\n\x12\x45mbedTextsResponse\x12(\n\x07queries\x18\x01 \x03(\x0b\x32\x17.clipmatch.v1.TextQuery\"\x9c\x01\n\x10RecogniseRequest\x12\"\n\x05model\x18\x01 \x01(\x0b\x32\x13.clipmatch.v1.Model\x12&\n\x07\x65xtract\x18\x02 \x01(\x0b\x32\x15.clipmatch.v1.Extract\x12\x10\n\x08language\x18\x03 \x01(\t\x12*\n\tsubtitled\x18\x04 \x03(\x0b\x32\x17.clipmatch.v1.TimeRange\"6\n\x11RecogniseResponse\x12!\n\x05lines\x18\x01 \x03(\x0b\x32\x12.clipmatch.v1.Line\"5\n\x0fGetModelRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\x0e\n\x06source\x18\x02 \x01(\t\"6\n\x10GetModelResponse\x12\"\n\x05model\x18\x01 \x01(\x0b\x32\x13.clipmatch.v1.Model\"I\n\x0fSetModelRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\"\n\x05model\x18\x02 \x01(\x0b\x32\x13.clipmatch.v1.Model\"\x12\n\x10SetModelResponse\"\x8b\x01\n\x12ListPendingRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\"\n\x05model\x18\x02 \x01(\x0b\x32\x13.clipmatch.v1.Model\x12)\n\x06\x66ilter\x18\x03 \x01(\x0b\x32\x19.clipmatch.v1.VideoFilter\x12\x12\n\ncount_only\x18\x04 \x01(\x08\"P\n\x13ListPendingResponse\x12*\n\x06videos\x18\x01 \x03(\x0b\x32\x1a.clipmatch.v1.PendingVideo\x12\r\n\x05\x63ount\x18\x02 \x01(\x03\"w\n\x14GetCheckpointRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\x0f\n\x07\x63ontent\x18\x02 \x01(\t\x12\"\n\x05model\x18\x03 \x01(\x0b\x32\x13.clipmatch.v1.Model\x12\x16\n\x0e\x66rom_keyframes\x18\x04 \x01(\x08\"c\n\x15GetCheckpointResponse\x12\x0c\n\x04\x64one\x18\x01 \x01(\x01\x12\x10\n\x08\x66inished\x18\x02 \x01(\x08\x12*\n\tsubtitled\x18\x03 \x03(\x0b\x32\x17.clipmatch.v1.TimeRange\"\xd1\x01\n\x11StoreLinesRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\x0f\n\x07\x63ontent\x18\x02 \x01(\t\x12\"\n\x05model\x18\x03 \x01(\x0b\x32\x13.clipmatch.v1.Model\x12\x16\n\x0e\x66rom_keyframes\x18\x04 \x01(\x08\x12&\n\x05range\x18\x05 \x01(\x0b\x32\x17.clipmatch.v1.TimeRange\x12\x10\n\x08\x66inished\x18\x06 \x01(\x08\x12!\n\x05lines\x18\x07 \x03(\x0b\x32\x12.clipmatch.v1.Line\"\x14\n\x12StoreLinesResponse2\xa9\x03\n\x0cModelService\x12R\n\x0b\x43hooseModel\x12 .clipmatch.v1.ChooseModelRequest\x1a!.clipmatch.v1.ChooseModelResponse\x12L\n\tLoadModel\x12\x1e.clipmatch.v1.LoadModelRequest\x1a\x1f.clipmatch.v1.LoadModelResponse\x12X\n\rEmbedPictures\x12\".clipmatch.v1.EmbedPicturesRequest\x1a#.clipmatch.v1.EmbedPicturesResponse\x12O\n\nEmbedTexts\x12\x1f.clipmatch.v1.EmbedTextsRequest\x1a .clipmatch.v1.EmbedTextsResponse\x12L\n\tRecognise\x12\x1e.clipmatch.v1.RecogniseRequest\x1a\x1f.clipmatch.v1.RecogniseResponse2\xb0\x03\n\x17\x44\x65scriptionIndexService\x12I\n\x08GetModel\x12\x1d.clipmatch.v1.GetModelRequest\x1a\x1e.clipmatch.v1.GetModelResponse\x12I\n\x08SetModel\x12\x1d.clipmatch.v1.SetModelRequest\x1a\x1e.clipmatch.v1.SetModelResponse\x12T\n\x0bListPending\x12 .clipmatch.v1.ListPendingRequest\x1a!.clipmatch.v1.ListPendingResponse0\x01\x12X\n\rGetCheckpoint\x12\".clipmatch.v1.GetCheckpointRequest\x1a#.clipmatch.v1.GetCheckpointResponse\x12O\n\nStoreLines\x12\x1f.clipmatch.v1.StoreLinesRequest\x1a .clipmatch.v1.StoreLinesResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\'clipmatch/v1/description_services.proto\x12\x0c\x63lipmatch.v1\x1a\x1d\x63lipmatch/v1/describing.proto\x1a\x1f\x63lipmatch/v1/descriptions.proto\x1a\x18\x63lipmatch/v1/media.proto\x1a\x18\x63lipmatch/v1/video.proto\"Y\n\x12\x43hooseModelRequest\x12\x0e\n\x06source\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12%\n\x08recorded\x18\x03 \x01(\x0b\x32\x13.clipmatch.v1.Model\"Q\n\x13\x43hooseModelResponse\x12\"\n\x05model\x18\x01 \x01(\x0b\x32\x13.clipmatch.v1.Model\x12\x16\n\x0e\x64ownload_bytes\x18\x02 \x01(\x03\"H\n\x10LoadModelRequest\x12\"\n\x05model\x18\x01 \x01(\x0b\x32\x13.clipmatch.v1.Model\x12\x10\n\x08language\x18\x02 \x01(\t\"7\n\x11LoadModelResponse\x12\"\n\x05model\x18\x01 \x01(\x0b\x32\x13.clipmatch.v1.Model\"I\n\x14\x45mbedPicturesRequest\x12\"\n\x05model\x18\x01 \x01(\x0b\x32\x13.clipmatch.v1.Model\x12\r\n\x05jpegs\x18\x02 \x03(\x0c\"(\n\x15\x45mbedPicturesResponse\x12\x0f\n\x07vectors\x18\x01 \x03(\x0c\"[\n\x11\x45mbedTextsRequest\x12\"\n\x05model\x18\x01 \x01(\x0b\x32\x13.clipmatch.v1.Model\x12\r\n\x05texts\x18\x02 \x03(\t\x12\x13\n\x0b\x66or_ranking\x18\x03 \x01(\x08\">\n\x12\x45mbedTextsResponse\x12(\n\x07queries\x18\x01 \x03(\x0b\x32\x17.clipmatch.v1.TextQuery\"\x9c\x01\n\x10RecogniseRequest\x12\"\n\x05model\x18\x01 \x01(\x0b\x32\x13.clipmatch.v1.Model\x12&\n\x07\x65xtract\x18\x02 \x01(\x0b\x32\x15.clipmatch.v1.Extract\x12\x10\n\x08language\x18\x03 \x01(\t\x12*\n\tsubtitled\x18\x04 \x03(\x0b\x32\x17.clipmatch.v1.TimeRange\"6\n\x11RecogniseResponse\x12!\n\x05lines\x18\x01 \x03(\x0b\x32\x12.clipmatch.v1.Line\"5\n\x0fGetModelRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\x0e\n\x06source\x18\x02 \x01(\t\"6\n\x10GetModelResponse\x12\"\n\x05model\x18\x01 \x01(\x0b\x32\x13.clipmatch.v1.Model\"I\n\x0fSetModelRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\"\n\x05model\x18\x02 \x01(\x0b\x32\x13.clipmatch.v1.Model\"\x12\n\x10SetModelResponse\"\x8b\x01\n\x12ListPendingRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\"\n\x05model\x18\x02 \x01(\x0b\x32\x13.clipmatch.v1.Model\x12)\n\x06\x66ilter\x18\x03 \x01(\x0b\x32\x19.clipmatch.v1.VideoFilter\x12\x12\n\ncount_only\x18\x04 \x01(\x08\"P\n\x13ListPendingResponse\x12*\n\x06videos\x18\x01 \x03(\x0b\x32\x1a.clipmatch.v1.PendingVideo\x12\r\n\x05\x63ount\x18\x02 \x01(\x03\"w\n\x14GetCheckpointRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\x0f\n\x07\x63ontent\x18\x02 \x01(\t\x12\"\n\x05model\x18\x03 \x01(\x0b\x32\x13.clipmatch.v1.Model\x12\x16\n\x0e\x66rom_keyframes\x18\x04 \x01(\x08\"c\n\x15GetCheckpointResponse\x12\x0c\n\x04\x64one\x18\x01 \x01(\x01\x12\x10\n\x08\x66inished\x18\x02 \x01(\x08\x12*\n\tsubtitled\x18\x03 \x03(\x0b\x32\x17.clipmatch.v1.TimeRange\"\xd1\x01\n\x11StoreLinesRequest\x12\x12\n\ncollection\x18\x01 \x01(\t\x12\x0f\n\x07\x63ontent\x18\x02 \x01(\t\x12\"\n\x05model\x18\x03 \x01(\x0b\x32\x13.clipmatch.v1.Model\x12\x16\n\x0e\x66rom_keyframes\x18\x04 \x01(\x08\x12&\n\x05range\x18\x05 \x01(\x0b\x32\x17.clipmatch.v1.TimeRange\x12\x10\n\x08\x66inished\x18\x06 \x01(\x08\x12!\n\x05lines\x18\x07 \x03(\x0b\x32\x12.clipmatch.v1.Line\"\x14\n\x12StoreLinesResponse2\xa9\x03\n\x0cModelService\x12R\n\x0b\x43hooseModel\x12 .clipmatch.v1.ChooseModelRequest\x1a!.clipmatch.v1.ChooseModelResponse\x12L\n\tLoadModel\x12\x1e.clipmatch.v1.LoadModelRequest\x1a\x1f.clipmatch.v1.LoadModelResponse\x12X\n\rEmbedPictures\x12\".clipmatch.v1.EmbedPicturesRequest\x1a#.clipmatch.v1.EmbedPicturesResponse\x12O\n\nEmbedTexts\x12\x1f.clipmatch.v1.EmbedTextsRequest\x1a .clipmatch.v1.EmbedTextsResponse\x12L\n\tRecognise\x12\x1e.clipmatch.v1.RecogniseRequest\x1a\x1f.clipmatch.v1.RecogniseResponse2\xb0\x03\n\x17\x44\x65scriptionIndexService\x12I\n\x08GetModel\x12\x1d.clipmatch.v1.GetModelRequest\x1a\x1e.clipmatch.v1.GetModelResponse\x12I\n\x08SetModel\x12\x1d.clipmatch.v1.SetModelRequest\x1a\x1e.clipmatch.v1.SetModelResponse\x12T\n\x0bListPending\x12 .clipmatch.v1.ListPendingRequest\x1a!.clipmatch.v1.ListPendingResponse0\x01\x12X\n\rGetCheckpoint\x12\".clipmatch.v1.GetCheckpointRequest\x1a#.clipmatch.v1.GetCheckpointResponse\x12O\n\nStoreLines\x12\x1f.clipmatch.v1.StoreLinesRequest\x1a .clipmatch.v1.StoreLinesResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -48,35 +48,35 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_EMBEDPICTURESRESPONSE']._serialized_start=553
   _globals['_EMBEDPICTURESRESPONSE']._serialized_end=593
   _globals['_EMBEDTEXTSREQUEST']._serialized_start=595
-  _globals['_EMBEDTEXTSREQUEST']._serialized_end=665
-  _globals['_EMBEDTEXTSRESPONSE']._serialized_start=667
-  _globals['_EMBEDTEXTSRESPONSE']._serialized_end=729
-  _globals['_RECOGNISEREQUEST']._serialized_start=732
-  _globals['_RECOGNISEREQUEST']._serialized_end=888
-  _globals['_RECOGNISERESPONSE']._serialized_start=890
-  _globals['_RECOGNISERESPONSE']._serialized_end=944
-  _globals['_GETMODELREQUEST']._serialized_start=946
-  _globals['_GETMODELREQUEST']._serialized_end=999
-  _globals['_GETMODELRESPONSE']._serialized_start=1001
-  _globals['_GETMODELRESPONSE']._serialized_end=1055
-  _globals['_SETMODELREQUEST']._serialized_start=1057
-  _globals['_SETMODELREQUEST']._serialized_end=1130
-  _globals['_SETMODELRESPONSE']._serialized_start=1132
-  _globals['_SETMODELRESPONSE']._serialized_end=1150
-  _globals['_LISTPENDINGREQUEST']._serialized_start=1153
-  _globals['_LISTPENDINGREQUEST']._serialized_end=1292
-  _globals['_LISTPENDINGRESPONSE']._serialized_start=1294
-  _globals['_LISTPENDINGRESPONSE']._serialized_end=1374
-  _globals['_GETCHECKPOINTREQUEST']._serialized_start=1376
-  _globals['_GETCHECKPOINTREQUEST']._serialized_end=1495
-  _globals['_GETCHECKPOINTRESPONSE']._serialized_start=1497
-  _globals['_GETCHECKPOINTRESPONSE']._serialized_end=1596
-  _globals['_STORELINESREQUEST']._serialized_start=1599
-  _globals['_STORELINESREQUEST']._serialized_end=1808
-  _globals['_STORELINESRESPONSE']._serialized_start=1810
-  _globals['_STORELINESRESPONSE']._serialized_end=1830
-  _globals['_MODELSERVICE']._serialized_start=1833
-  _globals['_MODELSERVICE']._serialized_end=2258
-  _globals['_DESCRIPTIONINDEXSERVICE']._serialized_start=2261
-  _globals['_DESCRIPTIONINDEXSERVICE']._serialized_end=2693
+  _globals['_EMBEDTEXTSREQUEST']._serialized_end=686
+  _globals['_EMBEDTEXTSRESPONSE']._serialized_start=688
+  _globals['_EMBEDTEXTSRESPONSE']._serialized_end=750
+  _globals['_RECOGNISEREQUEST']._serialized_start=753
+  _globals['_RECOGNISEREQUEST']._serialized_end=909
+  _globals['_RECOGNISERESPONSE']._serialized_start=911
+  _globals['_RECOGNISERESPONSE']._serialized_end=965
+  _globals['_GETMODELREQUEST']._serialized_start=967
+  _globals['_GETMODELREQUEST']._serialized_end=1020
+  _globals['_GETMODELRESPONSE']._serialized_start=1022
+  _globals['_GETMODELRESPONSE']._serialized_end=1076
+  _globals['_SETMODELREQUEST']._serialized_start=1078
+  _globals['_SETMODELREQUEST']._serialized_end=1151
+  _globals['_SETMODELRESPONSE']._serialized_start=1153
+  _globals['_SETMODELRESPONSE']._serialized_end=1171
+  _globals['_LISTPENDINGREQUEST']._serialized_start=1174
+  _globals['_LISTPENDINGREQUEST']._serialized_end=1313
+  _globals['_LISTPENDINGRESPONSE']._serialized_start=1315
+  _globals['_LISTPENDINGRESPONSE']._serialized_end=1395
+  _globals['_GETCHECKPOINTREQUEST']._serialized_start=1397
+  _globals['_GETCHECKPOINTREQUEST']._serialized_end=1516
+  _globals['_GETCHECKPOINTRESPONSE']._serialized_start=1518
+  _globals['_GETCHECKPOINTRESPONSE']._serialized_end=1617
+  _globals['_STORELINESREQUEST']._serialized_start=1620
+  _globals['_STORELINESREQUEST']._serialized_end=1829
+  _globals['_STORELINESRESPONSE']._serialized_start=1831
+  _globals['_STORELINESRESPONSE']._serialized_end=1851
+  _globals['_MODELSERVICE']._serialized_start=1854
+  _globals['_MODELSERVICE']._serialized_end=2279
+  _globals['_DESCRIPTIONINDEXSERVICE']._serialized_start=2282
+  _globals['_DESCRIPTIONINDEXSERVICE']._serialized_end=2714
 # @@protoc_insertion_point(module_scope)

@@ -196,6 +196,9 @@ class EmbedTextsRequest(_message.Message):
 
     MODEL_FIELD_NUMBER: _builtins.int
     TEXTS_FIELD_NUMBER: _builtins.int
+    FOR_RANKING_FIELD_NUMBER: _builtins.int
+    for_ranking: _builtins.bool
+    """Whether they are to rank pictures, and not to decide which pictures show them."""
     @_builtins.property
     def model(self) -> _descriptions_pb2.Model:
         """The model."""
@@ -209,10 +212,11 @@ class EmbedTextsRequest(_message.Message):
         *,
         model: _descriptions_pb2.Model | None = ...,
         texts: _abc.Iterable[_builtins.str] | None = ...,
+        for_ranking: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["model", b"model"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["model", b"model", "texts", b"texts"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["for_ranking", b"for_ranking", "model", b"model", "texts", b"texts"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -43,7 +43,7 @@ class TextSearch:
         marked_videos(shards, options)
         model = self._picture_model(shards)
         if options.HasField("text"):
-            [query] = self._embedded(model, [options.text])
+            [query] = self._embedded(model, [options.text], for_ranking=True)
             looks, kind = [Look(vector=query.vector)], picture_kind(model)
             facet = Facet(by=BY_TEXT, kind=kind, looks=looks, min_cosine=query.min_cosine, slope=query.slope)
             options.profile.CopyFrom(Profile(facets=[facet]))
@@ -102,13 +102,14 @@ class TextSearch:
             )
         return model
 
-    def _embedded(self, model: Model, texts: list[str]) -> list[TextQuery]:
+    def _embedded(self, model: Model, texts: list[str], for_ranking: bool) -> list[TextQuery]:
         if not all(text.strip() and len(text) <= MAX_DESCRIPTION_LENGTH for text in texts):
             raise InvalidInputError(f"A description has 1 to {MAX_DESCRIPTION_LENGTH} characters.", "BAD_TEXT")
-        return list(self._models.EmbedTexts(pb.EmbedTextsRequest(model=model, texts=texts)).queries)
+        request = pb.EmbedTextsRequest(model=model, texts=texts, for_ranking=for_ranking)
+        return list(self._models.EmbedTexts(request).queries)
 
     def _calibrated(self, model: Model, texts: list[str]) -> list[TextQuery]:
-        queries = self._embedded(model, texts)
+        queries = self._embedded(model, texts, for_ranking=False)
         if not queries[0].calibrated:
             raise PreconditionError(
                 f"`seen:` needs a SigLIP model, and {model.name} is none. `similar --text` works with it.",

@@ -54,8 +54,8 @@ class PictureModel:
             self._texts[text] = vector
         return vector
 
-    def query(self, text: str) -> TextQuery:
-        return text_query(text, self.text_vector(text), self.probe, self.scale_and_bias())
+    def query(self, text: str, for_ranking: bool) -> TextQuery:
+        return text_query(text, self.text_vector(text), self.probe, self.scale_and_bias(), for_ranking)
 
     def scale_and_bias(self) -> tuple[float, float] | None:
         """None unless it is a SigLIP model."""

@@ -46,7 +46,8 @@ class ModelServicer(stubs.ModelServiceServicer):
             return pb.EmbedPicturesResponse(vectors=map(vectors.pack, loaded.picture_vectors(request.jpegs)))
 
     def EmbedTexts(self, request: pb.EmbedTextsRequest, context: Context) -> pb.EmbedTextsResponse:
-        return pb.EmbedTextsResponse(queries=map(self._models.loaded(request.model).query, request.texts))
+        model = self._models.loaded(request.model)
+        return pb.EmbedTextsResponse(queries=[model.query(text, request.for_ranking) for text in request.texts])
 
     def Recognise(self, request: pb.RecogniseRequest, context: Context) -> pb.RecogniseResponse:
         loaded, response = self._models.loaded(request.model), pb.RecogniseResponse()
