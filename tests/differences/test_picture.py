@@ -4,7 +4,9 @@ import cv2
 import numpy as np
 import pytest
 
-from clipmatch_services.matching.findings import Colour
+from clipmatch_services.matching.differences.keyframes import keyframe_pairs
+from clipmatch_services.matching.differences.overlay import Overlay
+from clipmatch_services.matching.findings import Colour, Correspondence
 from tests import footage
 
 WIDTH, HEIGHT = footage.SIZE
@@ -42,6 +44,17 @@ def test_a_plain_copy_has_no_remark(window, account, film, copy):
     found = account(film, ref)
     assert (found.changes, found.colour, found.is_uncertain) == ((), Colour.SAME, False)
     assert (found.framing.rotation, found.framing.zoom, found.framing.query_region.area) == (0, 0, 1)
+
+
+def test_what_moves_is_not_taken_for_the_same_frame_at_two_frame_rates(window, film):
+    """Under a pulldown, a frame may be woven from the fields of two."""
+
+    def simultaneous(ref):
+        pairs = keyframe_pairs(Overlay(Correspondence(film.span, film.span), film, ref, np.eye(3)))
+        return [pair.is_simultaneous for pair in pairs]
+
+    assert all(simultaneous(film))
+    assert set(simultaneous(window(FILM[np.arange(120) * 25 // 30], rate=30))) == {False}
 
 
 @pytest.mark.parametrize("size", [0.6, 2.5])

@@ -12,6 +12,7 @@ from clipmatch_services.matching.differences.geometry import Doubles, Floats, Wa
 from clipmatch_services.matching.differences.masks import Mask
 from clipmatch_services.matching.differences.overlay import Overlay, Side
 from clipmatch_services.matching.differences.registration import usual_size
+from clipmatch_services.matching.differences.residuals import frame_motion
 from clipmatch_services.matching.fingerprint import Keyframe
 
 MIN_PIXELS = 24  # of a keyframe, for a change
@@ -73,6 +74,10 @@ def keyframe_pairs(overlay: Overlay) -> list[KeyframePair]:
         np.abs(overlay.fixed.frames[fixed_frames][:, None] - overlay.fixed.frames[in_fixed]),
         np.abs(overlay.resampled[in_moving][:, None] - overlay.resampled[moving_frames]),
     )
+    if abs(len(overlay.fixed.frames) - len(overlay.moving.frames)) > 1:
+        # At two frame rates, a frame may have been made from its partner's neighbour, or from fields of both.
+        moves = frame_motion(overlay.fixed.frames, fixed_frames), frame_motion(overlay.resampled, moving_frames)
+        drifts = np.maximum(drifts, np.minimum(moves[0][:, None], moves[1]))
     apart = np.abs(times[0][:, None] - times[1])
     costs = drifts.mean(axis=(2, 3)) + 1e-3 * apart + 1e3 * (apart > _MAX_APART_SECONDS)
     best = {*enumerate(costs.argmin(axis=1).tolist()), *((i, j) for j, i in enumerate(costs.argmin(axis=0).tolist()))}

@@ -36,7 +36,7 @@ class Residuals:
         self.errors = (self.levels[0] - self.levels[1]) * self.inside
         # Whatever only one side shows must not raise the noise that is expected there.
         contrast = np.minimum(*map(_contrast, self.levels))
-        motion = np.maximum(_motion(overlay.fixed.frames, fixed), _motion(overlay.resampled, moving))
+        motion = np.maximum(frame_motion(overlay.fixed.frames, fixed), frame_motion(overlay.resampled, moving))
         causes = np.stack([np.ones_like(contrast), contrast, motion])
         if weights is None:
             weights = _noise_weights(self.errors[:, self.inside].ravel(), causes[:, :, self.inside].reshape(3, -1))
@@ -85,7 +85,8 @@ def _contrast(frames: Floats) -> Floats:
     return np.asarray(spread.reshape(len(frames), frames.shape[1] + 2, -1)[:, 1:-1, 1:-1] / 2, np.float32)
 
 
-def _motion(frames: Floats, chosen: Indices) -> Floats:
+def frame_motion(frames: Floats, chosen: Indices) -> Floats:
+    """How much each cell of some frames differs from the frames beside it."""
     before, after = frames[np.maximum(chosen - 1, 0)], frames[np.minimum(chosen + 1, len(frames) - 1)]
     return np.asarray((np.abs(frames[chosen] - before) + np.abs(frames[chosen] - after)) / 2)
 
