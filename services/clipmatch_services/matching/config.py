@@ -150,6 +150,7 @@ class Settings:
     extends: bool = True  # looks beside verified footage for the rest of the query
     tries_each_shot: bool = False  # aligns each shot that is still unexplained on its own
     follows: bool = False  # follows long segments into the next window, and looks less hard at what they explain
+    aligns_gaps_alone: bool = False  # a candidate for unexplained footage is not compared with the rest of the query
     second_look: bool = True  # spends more on footage that the first pass leaves unexplained
     min_gap: float = 2.5  # if it lasts this long
 
@@ -174,5 +175,8 @@ BETWEEN_VIDEOS = Settings(
     AssembleSettings(min_coverage=DUPLICATES.min_share, enough_seconds=inf, bridge_seconds=inf, repeat_seconds=inf),
     second_look=False,
 )
-# One keyframe may be all that leads to an airing, so the rest of it is sought beside that.
-WITHIN_A_VIDEO = replace(PROBE, retrieve=replace(TRACE.retrieve, max_neighbours=0), extends=True, follows=False)
+# One keyframe may be all that leads to an airing, so the rest of it is sought beside that. Where a clip airs very
+# often, any look-alike has an airing beside it, which need not be verified again.
+WITHIN_A_VIDEO = replace(
+    PROBE, retrieve=replace(TRACE.retrieve, max_neighbours=0), extends=True, follows=False, aligns_gaps_alone=True
+)

@@ -136,7 +136,12 @@ class Examination:
         return zip(candidates, self._examiner.reference.read(places, pictures), strict=True)
 
     def _query_for(self, candidate: Candidate) -> FingerprintWindow:
-        return self.window.part(candidate.query_span.widened(self._settings.retrieve.margin_seconds))
+        start, end = span = candidate.query_span
+        around = span.widened(self._settings.retrieve.margin_seconds)
+        for gap in self.unexplained() if self._settings.aligns_gaps_alone else ():
+            if gap.holds(start) and gap.holds(end):
+                return self.window.part(Span(max(gap.start, around.start), min(gap.end, around.end)))
+        return self.window.part(around)
 
     def _examine(self, candidate: Candidate, ref: FingerprintWindow | None, effort: Effort) -> list[MatchedSegment]:
         if not ref:

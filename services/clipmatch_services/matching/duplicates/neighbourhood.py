@@ -1,22 +1,21 @@
 """The library as one window of one of its own videos sees it: without itself, and in bounded work."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
 from clipmatch_services.matching.config import DUPLICATES, RetrieveSettings
+from clipmatch_services.matching.duplicates.lookups import CLEAR_COSINE, SAME_COSINE, Lookups
 from clipmatch_services.matching.duplicates.screen import may_repeat
 from clipmatch_services.matching.fingerprint import FingerprintWindow
 from clipmatch_services.matching.reference import Content, Neighbour, Reading, Reference
-from clipmatch_services.matching.retrieve.neighbours import cosine_of, neighbour_lists
 from clipmatch_services.matching.spans import Span
 
 _MAX_COPIES_IN_FULL = 8  # every pair of so many is verified
 _LINKS = 2
-_SAME_COSINE = 0.05  # between two copies of one keyframe
 
 
 @dataclass(frozen=True)
@@ -52,7 +51,7 @@ class _Later(_Chosen):
 
 
 def _closest(hits: list[Neighbour]) -> list[Neighbour]:
-    return [hit for hit in hits if hit.cosine >= hits[0].cosine - _SAME_COSINE]
+    return [hit for hit in hits if hit.cosine >= hits[0].cosine - SAME_COSINE]
 
 
 def _next_repeats(later: list[Neighbour]) -> list[Neighbour]:
@@ -62,33 +61,26 @@ def _next_repeats(later: list[Neighbour]) -> list[Neighbour]:
     shots = sorted({hit.shot for hit in _closest(later)})
     following = [hit for hit in later if hit.shot in shots[:_LINKS]]
     # These may be other takes on one set, with the true repeat further on.
-    return following if following[0].cosine >= later[0].cosine - _SAME_COSINE / 2 else [later[0], *following]
+    return following if following[0].cosine >= later[0].cosine - SAME_COSINE / 2 else [later[0], *following]
 
 
 class Neighbourhood:
-    def __init__(self, library: Reference, window: FingerprintWindow, own: str, for_clips: bool) -> None:
-        self._library, self._window = library, window
+    def __init__(self, lookups: Lookups, window: FingerprintWindow) -> None:
+        self._library, self._window = lookups.library, window
         self._others: dict[bytes, list[Neighbour]] = {}
         self._later: list[tuple[float, bytes, list[Neighbour]]] = []  # a view's time, its vector and its hits
         self._returns: list[tuple[float, float]] = []  # a keyframe's time, and when its picture comes again
         self._linked: set[str] = set()  # contents that other keyframes have chosen from their many copies
         views = [(keyframe, vector) for keyframe in window.keyframes for vector in keyframe.vectors]
-        settings, vectors = RetrieveSettings(), np.array([vector for _, vector in views])
-        clear = cosine_of(settings.chance_similarity)
-
-        def is_crowded_by_itself(hits: list[Neighbour]) -> bool:
-            others = sum(hit.content.id != own for hit in hits)
-            # A list of a clip's airings need only hold its copies, and not every shot that resembles one.
-            floor = hits[0].cosine - _SAME_COSINE if for_clips else clear
-            return others < settings.neighbours and hits[-1].cosine >= floor and len(hits) < DUPLICATES.max_partners**2
-
-        wide = replace(settings, neighbours=DUPLICATES.max_partners * 4 // 3)
-        for row, hits in neighbour_lists(vectors, library, wide, is_crowded_by_itself):
+        own = lookups.own
+        for row, hits in lookups.lists(np.array([vector for _, vector in views])):
             keyframe, vector = views[row]
             others = [hit for hit in hits if hit.content.id != own]
-            kept = [hit for rank, hit in enumerate(others) if rank < settings.neighbours or hit.cosine >= clear]
+            kept = [
+                h for rank, h in enumerate(others) if rank < RetrieveSettings.neighbours or h.cosine >= CLEAR_COSINE
+            ]
             self._others[vector.tobytes()] = self._partners(kept, own)
-            later = [h for h in hits if h.content.id == own and h.shot > keyframe.shot and h.cosine >= clear]
+            later = [h for h in hits if h.content.id == own and h.shot > keyframe.shot and h.cosine >= CLEAR_COSINE]
             self._later.append((keyframe.time, vector.tobytes(), _next_repeats(later)))
             self._returns += [(keyframe.time, min(hit.time for hit in _closest(later)))] if later else []
 

@@ -10,6 +10,7 @@ from clipmatch_services.matching.assemble.occurrences import Occurrence
 from clipmatch_services.matching.config import BETWEEN_VIDEOS, WITHIN_A_VIDEO, AssembleSettings, RetrieveSettings
 from clipmatch_services.matching.counts import StageCounts
 from clipmatch_services.matching.duplicates.clips import items
+from clipmatch_services.matching.duplicates.lookups import Lookups
 from clipmatch_services.matching.duplicates.neighbourhood import Neighbourhood
 from clipmatch_services.matching.fingerprint import FingerprintWindow
 from clipmatch_services.matching.pipeline import Matcher
@@ -49,8 +50,9 @@ def compare_pictures(
     windows: Iterable[FingerprintWindow], own: str, reference: Reference, counts: StageCounts, with_itself: bool
 ) -> Compared:
     """`own` is the id of the video's own content."""
+    lookups = Lookups(reference, own, for_clips=with_itself)
     for window in windows:
-        near = Neighbourhood(reference, window, own, for_clips=with_itself)
+        near = Neighbourhood(lookups, window)
         questions = [(Matcher(near.elsewhere(), BETWEEN_VIDEOS), window)]
         if with_itself:
             questions += [
