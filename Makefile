@@ -8,19 +8,26 @@ STUBS ?= clients
 PROTOS := $(wildcard protos/clipmatch/v1/*.proto)
 PROTOC := PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/python -m grpc_tools.protoc --proto_path=protos
 
-.PHONY: demo install test test-deployed lint format stubs
+.PHONY: bytecode demo install test test-deployed measure lint format stubs
 
 demo: $(DEMO_READY)  ## Draws some footage and searches it; installs no development tools
 	@$(BIN)/python -m examples.demo build/demo
 
-install: $(READY)
+install: bytecode
 
-test: $(READY)  ## Needs only Python and make
+# pip leaves an editable package uncompiled. With PYTHONDONTWRITEBYTECODE set, every process would compile it again.
+bytecode: $(READY)
+	@$(BIN)/python -m compileall -q clients services
+
+test: bytecode  ## Needs only Python and make
 	$(BIN)/python -m pytest -m 'not deployed' --numprocesses 2 --dist loadfile $(TESTS)
 
-test-deployed: $(DESCRIBE_READY)  ## Needs Debian, root and micromamba; installs S3, Kubernetes, browsers and the larger models
+test-deployed: $(DESCRIBE_READY) bytecode  ## Needs Debian, root and micromamba; installs S3, Kubernetes, browsers and the larger models
 	.ci/install-tools
 	PATH="$(CURDIR)/.tools/bin:$$PATH" $(BIN)/python -m pytest -m deployed $(TESTS)
+
+measure: bytecode  ## Measures the benchmarks on FOOTAGE again; TOPICS picks some
+	@$(MAKE) --file benchmarks/Makefile --no-print-directory --keep-going all
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -8,9 +8,11 @@ import sys
 from datetime import UTC, datetime
 from types import SimpleNamespace
 
+import cv2
 import numpy as np
 import pytest
 from benchmarks.cluster import Server
+from threadpoolctl import threadpool_limits
 
 import clipmatch
 from tests import footage
@@ -24,6 +26,14 @@ def _isolated(tmp_path_factory):
             patch.delenv(name)
         patch.setenv("XDG_DATA_HOME", str(tmp_path_factory.mktemp("data-home")))
         patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _one_thread():
+    """The tests run side by side on small arrays, so the libraries' own thread pools would only spin."""
+    cv2.setNumThreads(1)
+    with threadpool_limits(1, "blas"):
         yield
 
 

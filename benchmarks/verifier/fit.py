@@ -168,6 +168,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("work", type=Path)
     parser.add_argument("--only", choices=DESIGNS)
+    parser.add_argument("--folds-only", action="store_true", help="leave the package's models as they are")
     args = parser.parse_args()
     records = [json.loads(path.read_text()) for path in sorted(args.work.glob("*.fit.json"))]
     for name, design in DESIGNS.items():
@@ -182,6 +183,8 @@ def main() -> None:
             held_out = table.folds[:, 0] == fold
             odds[held_out] = Model.parse(text).log_odds(table.rows[held_out])
         print(f"{name}, on films left out: {summary(table, odds)}")
+        if args.folds_only:
+            continue
         design.path.write_text(fit(training, design))
         if name == "verifier":
             sample = table[np.random.default_rng(0).permutation(len(table.rows))[:SAMPLE_ROWS]]
