@@ -33,7 +33,7 @@ def test_names_and_labels_stay_text_on_the_page_and_in_its_report(page, own, med
             page.goto(url)
         expect(page.locator(".heading h2")).to_have_text(MARKUP)
         expect(page.locator(".row h3")).to_have_text(path.name)
-        expect(page.locator(".remarks li")).to_have_text(f"{MARKUP}: {MARKUP}")
+        expect(page.locator(".remarks li.plain")).to_have_text(f"{MARKUP}: {MARKUP}")
         expect(page.locator("img[src=x]")).to_have_count(0)
 
 
