@@ -37,7 +37,8 @@ def encoded(path: Path, source: Path, like: Path, seconds: float, keyframe_gap: 
         video = container.streams.video[0]
         rate, shape = video.guessed_rate, f"scale={video.width}:{video.height},fps={video.guessed_rate}"
     codec = "-c:v", "libx264", "-preset", "superfast", "-g", round(keyframe_gap * rate), "-sc_threshold", 0
-    return made(path, "-ss", start, "-i", source, "-t", seconds, "-vf", shape, *codec, "-b:v", "2500k", "-c:a", "aac")
+    sound = "-c:a", "aac", "-ar", 48000, "-ac", 2  # as in a broadcast; joining two rates would garble the timestamps
+    return made(path, "-ss", start, "-i", source, "-t", seconds, "-vf", shape, *codec, "-b:v", "2500k", *sound)
 
 
 def joined(path: Path, pieces: list[Path]) -> Path:

@@ -58,6 +58,10 @@ def _rough(rng: Random) -> Case:
     return Case("scale=trunc(iw*0.3)*2:-2", "lowpass=3500,volume=0.3", crf=36)
 
 
+def _high_definition(rng: Random) -> Case:
+    return Case("scale=-2:720", crf=27)
+
+
 def _other_sponsor(rng: Random) -> Case:
     enable, span = _when(rng)
     new, old = (
@@ -134,6 +138,7 @@ _COMMENTARY = "loudnorm=I=-20[own];[other]loudnorm=I=-20[voice];[own][voice]amix
 CASES: dict[str, Callable[[Random], Case]] = {
     "plain": lambda rng: Case(),
     "rough": _rough,
+    "hd": _high_definition,
     "rough query": lambda rng: Case(query_picture="scale=trunc(iw*0.3)*2:-2,fps=15"),
     "other rate": lambda rng: Case(f"fps={rng.choice([15, 24, 30])}"),
     "gif": lambda rng: Case(_PALETTE, suffix=".gif", options=("-an",)),
@@ -150,6 +155,7 @@ CASES: dict[str, Callable[[Random], Case]] = {
     "small price": _other_price(0.1),
     "large price": _other_price(0.36),
     "rough price": _other_price(0.1, _rough),
+    "hd price": _other_price(0.1, _high_definition),
     "cropped price": _other_price(0.1, _cropped(mirrored=False)),
     "price at another rate": _other_price(0.1, lambda rng: Case("fps=15")),
     "blurred patch": _blurred_patch,

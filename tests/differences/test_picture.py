@@ -1,9 +1,12 @@
 """The account of the picture names each change that was made, once, and no other."""
 
+from dataclasses import replace
+
 import cv2
 import numpy as np
 import pytest
 
+from clipmatch_services.common.tracks import STEPS_PER_GREY
 from clipmatch_services.matching.differences.keyframes import keyframe_pairs
 from clipmatch_services.matching.differences.overlay import Overlay
 from clipmatch_services.matching.findings import Colour, Correspondence
@@ -160,3 +163,12 @@ def test_another_exposure_of_a_burst_differs_and_a_smaller_copy_does_not(window,
     first, smaller = window(burst[:1], 15), window([cv2.resize(burst[0], (480, 270), interpolation=cv2.INTER_AREA)], 28)
     assert account(first, smaller).changes == ()
     assert account(smaller, window(burst[-1:], 15)).changes
+
+
+def test_a_faint_blotch_that_no_keyframe_shows_is_a_change_only_if_the_decoder_cannot_have_made_it(account, film):
+    between_keyframes = slice(10, 24)
+    frames = film.frames.copy()
+    frames[between_keyframes, 5:9, 7:10] += 12 * STEPS_PER_GREY
+    blotched = replace(film, frames=frames)
+    assert len(account(film, blotched).changes) == 1
+    assert not account(film, replace(blotched, is_deblocked=False)).changes

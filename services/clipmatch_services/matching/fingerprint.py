@@ -68,6 +68,7 @@ class FingerprintWindow:
     sound_start: float
     sound: tracks.SoundTrack
     aspect: float  # of the picture: width over height
+    is_deblocked: bool = True  # else the track has blotches that are not in the footage
 
     @classmethod
     def of(cls, chunks: Sequence[media_pb2.Chunk], header: media_pb2.Header, within: Span) -> Self | None:
@@ -87,6 +88,7 @@ class FingerprintWindow:
             sound_start=chunks[0].start,
             sound=np.concatenate([_sound(chunk) for chunk in chunks]),
             aspect=header.width / header.height if header.height else 1.0,
+            is_deblocked=header.width * header.height <= tracks.MAX_DEBLOCKED_PIXELS,
         )
         if whole.span.overlap(within) <= 0:
             return None

@@ -33,7 +33,7 @@ from clipmatch_services.matching.spans import Span
 # A score is an error over the noise that is expected there.
 _MIN_UNSUPPORTED_TRACK_SCORE = 10.0  # where no keyframes can tell
 _MIN_KEYFRAME_SCORE = 5.0
-_SURE_ERROR = 30.0  # grey levels; no change of colour space moves a cell so far
+_SURE_ERROR = 30.0  # grey levels; no change of colour space and no decoder's blotch moves a cell so far
 _MIN_SHARE_OF_PEAK = 0.3
 _MIN_SECONDS = 0.3
 _MIN_STEADY_SHARE = 0.1  # of a pair of keyframes, for it to be worth decoding
@@ -117,7 +117,8 @@ class ChangeFinder:
             return core & widened(near)
         levels = self._sizes[:, core.any(axis=0)].max(axis=1)
         is_sudden = samples[0] < 3 or levels[samples[0] : samples[0] + 3].max() - levels[samples[0] - 3] > size / 2
-        return core & (not verdicts and is_sudden and score > _MIN_UNSUPPORTED_TRACK_SCORE)
+        is_deblocked = self.overlay.query.window.is_deblocked and self.overlay.ref.window.is_deblocked
+        return core & (not verdicts and is_deblocked and is_sudden and score > _MIN_UNSUPPORTED_TRACK_SCORE)
 
     def _in_keyframes(self, known: list[PictureChange]) -> Iterator[PictureChange]:
         due = 0.0

@@ -17,6 +17,7 @@ from clipmatch.media.subtitles import Subtitles
 from clipmatch.records import Omission
 from clipmatch.v1.media_pb2 import Cue, Header, Summary, TimeRange
 from clipmatch.v1.skim_pb2 import Excerpt
+from clipmatch_services.common.tracks import MAX_DEBLOCKED_PIXELS
 from clipmatch_services.segmentation.decode.audio import Mixer, Sound
 from clipmatch_services.segmentation.decode.damage import Damage, PacketTrail
 from clipmatch_services.segmentation.decode.downscale import Shrinker
@@ -33,7 +34,6 @@ _SPARSE_SECONDS_A_FRAME, _MIN_SPARSE_SECONDS = 10.0, 3600.0
 _MAX_BROADCAST_PAUSE = 0.5  # seconds
 _EARLY_SOUND_FRAMES = 500  # kept while waiting for the first picture, which sets the clock
 _MAX_FAILED_READS = 1000  # in a row
-_MAX_DEBLOCKED_PIXELS = 1024 * 576
 
 
 class Decoder:
@@ -171,7 +171,7 @@ class Decoder:
             return
         # The deblocking filter takes a quarter of the time. Without it, errors build up from one reference frame to
         # the next, which makes blotches of 30 grey levels in a small, rough copy. There the filter costs little.
-        is_small = self._source.video.width * self._source.video.height <= _MAX_DEBLOCKED_PIXELS
+        is_small = self._source.video.width * self._source.video.height <= MAX_DEBLOCKED_PIXELS
         skipped = "noref" if is_small else "all"
         options = {"skip_loop_filter": skipped, "flags2": "+fast", "max_pixels": str(self._limits.pixels)}
         background = WHITE if self._source.is_still or self._source.format in _SHOWN_ON_A_PAGE else BLACK
