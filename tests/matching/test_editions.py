@@ -99,3 +99,11 @@ def test_a_query_longer_than_a_window_is_one_occurrence(bench):
     bench.add("film", film)
     [match] = bench.search(film[30:-30])
     assert (match.start, match.end, len(match.pairs), match.interference) == pytest.approx((1.2, 78.8, 20, 1))
+
+
+def test_black_at_a_spots_ends_counts_where_the_video_has_it_too(bench):
+    black = np.zeros_like(shot(11)[:10])
+    spot = np.concatenate([black, join(11, 12), black])
+    bench.add("whole", np.concatenate([shot(4), spot, shot(5)]))
+    bench.add("trimmed", join(4, 11, 12, 5))
+    assert places(bench.search(spot)) == [at("trimmed", 2, 6), at("whole", 2, 6.8)]

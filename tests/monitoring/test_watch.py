@@ -35,6 +35,14 @@ def test_each_airing_is_given_once_to_the_frame(library, media, tmp_path):
     assert events[3].differences.reordered
 
 
+def test_an_airing_begins_with_the_black_that_its_clip_begins_with(library, tmp_path):
+    spot = footage.clip([0, 1, 2])[40:]
+    spot[:10] = 0
+    library.add(footage.write(tmp_path / "spot.mp4", spot))
+    stream = footage.write(tmp_path / "stream.ts", np.concatenate([footage.shot(4), spot, footage.shot(5)]))
+    assert places(library.watch(stream, wait=0)) == [pytest.approx((2, 6.4, True), abs=0.021)]
+
+
 def test_udp_is_taken_up_again_after_a_drop_and_new_clips_are_seen(library, media, channel, threads, tmp_path):
     url, drops = f"udp://{free_addresses(1)[0]}", []
     library.add(media.spot)

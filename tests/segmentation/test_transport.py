@@ -182,3 +182,10 @@ def test_sound_that_precedes_the_first_frame_stays_in_step(tmp_path, earlier):
     capture = read(saved(tmp_path, recording(tmp_path, 1, start=900) * earlier + b"".join(late)))
     assert capture.summary.frames == 50 + 50 * earlier
     assert_same_sound(capture.sound[50 * earlier :], whole.sound[50:])
+
+
+def test_sound_stays_in_step_when_its_sample_rate_changes(tmp_path, monkeypatch):
+    first = recording(tmp_path, 1, sound_codec="aac")
+    monkeypatch.setattr(footage, "SAMPLE_RATE", 24000)
+    second = recording(tmp_path, 2, start=12, sound_codec="aac")
+    assert_same_sound(read(saved(tmp_path, first + second)).sound[50:], read(saved(tmp_path, second)).sound)

@@ -26,10 +26,7 @@ def matches(occurrence: Occurrence) -> Iterator[match_pb2.Match]:
             interference=occurrence.similarity.interference,
             pairs=pairs,
             differences=differences,
-            start=occurrence.ref.start,
-            end=occurrence.ref.end,
-            query_start=occurrence.query.start,
-            query_end=occurrence.query.end,
+            **_times(*occurrence.extent),
         )
 
 

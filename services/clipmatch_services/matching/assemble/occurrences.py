@@ -25,6 +25,7 @@ class Occurrence:
     missing: list[Span]
     inserted: list[Span]
     findings: Findings
+    whole: Span  # of the query
 
     @property
     def query(self) -> Span:
@@ -33,6 +34,16 @@ class Occurrence:
     @property
     def ref(self) -> Span:
         return hull([pair.ref for pair in self.pairs])
+
+    @property
+    def extent(self) -> tuple[Span, Span]:
+        """On both sides, with what both hold at the query's very start or end, such as the black before a fade."""
+        query, ref = self.query, self.ref
+        for gap in self.findings.shared_gaps:
+            is_at_an_end = min(abs(own - outer) for own, outer in zip(gap.query, self.whole, strict=True)) < 1e-3
+            if is_at_an_end and min(gap.query.overlap(self.query), gap.ref.overlap(self.ref)) > -1e-3:
+                query, ref = hull([query, gap.query]), hull([ref, gap.ref])
+        return query, ref
 
     @property
     def confidence(self) -> float:
@@ -77,6 +88,7 @@ def scored(members: list[MatchedSegment], summary: QuerySummary, settings: Assem
         missing=missing,
         inserted=gaps(ref_span, [pair.ref for pair in pairs]),
         findings=findings,
+        whole=summary.span,
     )
 
 

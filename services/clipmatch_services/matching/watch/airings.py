@@ -10,6 +10,7 @@ from clipmatch_services.matching.assemble.assembler import assemble
 from clipmatch_services.matching.assemble.nms import non_maximum_suppression
 from clipmatch_services.matching.assemble.occurrences import Occurrence
 from clipmatch_services.matching.config import FINGERPRINT, LIVE
+from clipmatch_services.matching.findings import Correspondence
 from clipmatch_services.matching.segment import MatchedSegment, ShotPair
 from clipmatch_services.matching.spans import Span
 from clipmatch_services.matching.summary import QuerySummary
@@ -76,4 +77,6 @@ def _superseded(old: MatchedSegment, found: list[MatchedSegment]) -> bool:
 
 def _from_the_clips_side(segment: MatchedSegment) -> MatchedSegment:
     pairs = [ShotPair(pair.ref, pair.query, pair.similarity) for pair in segment.pairs]
-    return replace(segment, pairs=sorted(pairs), warp=(), nearby_cuts=frozenset())
+    gaps = tuple(Correspondence(gap.ref, gap.query) for gap in segment.findings.shared_gaps)
+    findings = replace(segment.findings, shared_gaps=gaps)
+    return replace(segment, pairs=sorted(pairs), warp=(), nearby_cuts=frozenset(), findings=findings)

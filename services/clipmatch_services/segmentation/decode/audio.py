@@ -1,5 +1,6 @@
 """Decoded sound, mixed down and laid on the frames' clock, and its levels in bands."""
 
+import math
 from typing import NamedTuple
 
 import av
@@ -16,6 +17,7 @@ _LOWEST_HERTZ, _HIGHEST_HERTZ = 100, 3800  # the resampler's filter falls away a
 _BLOCK_SECONDS = 1.0  # resampling costs by the call more than by the sample
 _MAX_PLACED_CHANNELS = 8  # FFmpeg cannot mix more unless it is told where they stand, so those are averaged
 _SLACK_SECONDS = 0.02  # timestamps are rounded; a larger step is a real gap or overlap
+_GUESSED_SLACK_SECONDS = 0.5  # about the most sound that a transport stream sends under one timestamp
 
 Samples = NDArray[np.float32]
 
@@ -42,7 +44,7 @@ class Mixer:
         blocks = []
         rate = frame.sample_rate
         shape = rate, frame.format.name, frame.layout.name
-        if shape != self._shape or abs(time - self.expected) > _SLACK_SECONDS:
+        if shape != self._shape or abs(time - self.expected) > _slack(frame):
             blocks = self.flush()
             self._start_run(time, shape, frame.layout.nb_channels)
         frame.pts = None
@@ -70,6 +72,13 @@ class Mixer:
             blocks.append(Sound(self._written, mono / np.float32(32768), self._rate))
             self._written = blocks[-1].end
         return blocks
+
+
+def _slack(frame: av.AudioFrame) -> float:
+    """After a change of sample rate, FFmpeg fills in a stream's missing timestamps at the rate that it began with."""
+    claimed = float(frame.duration * (frame.time_base or 0)) * frame.sample_rate
+    is_guessed = claimed and not math.isclose(claimed, frame.samples, rel_tol=0.05)
+    return _GUESSED_SLACK_SECONDS if is_guessed else _SLACK_SECONDS
 
 
 def _band_weights() -> Samples:
