@@ -185,7 +185,8 @@ def test_sound_that_precedes_the_first_frame_stays_in_step(tmp_path, earlier):
 
 
 def test_sound_stays_in_step_when_its_sample_rate_changes(tmp_path, monkeypatch):
-    first = recording(tmp_path, 1, sound_codec="aac")
+    options = {"sound_codec": "aac", "muxer": {"max_delay": "700000"}}  # several frames share a timestamp
+    first = recording(tmp_path, 1, **options)
     monkeypatch.setattr(footage, "SAMPLE_RATE", 24000)
-    second = recording(tmp_path, 2, start=12, sound_codec="aac")
+    second = recording(tmp_path, 2, start=12, **options)
     assert_same_sound(read(saved(tmp_path, first + second)).sound[50:], read(saved(tmp_path, second)).sound)

@@ -21,17 +21,21 @@ def straight_edges(greys: Sequence[Picture]) -> tuple[Evidence, Evidence]:
     return _steps(greys), _steps([np.asarray(cv2.transpose(grey), np.uint8) for grey in greys])
 
 
-def widescreen_inset(across: Evidence, down: Evidence) -> tuple[Box, float]:
+def widescreen_inset(across: Evidence, down: Evidence, min_evidence: float = 0) -> tuple[Box, float]:
     """The 16:9 rectangle with the clearest sides, and the evidence along its faintest.
 
-    Its shape tells it from the backdrop's own lines, so every place and size can be tried, two pixels apart.
+    Its shape tells it from the backdrop's own lines, so every place and size can be tried, two pixels apart. Sizes
+    at which no two lines have `min_evidence` are passed over.
     """
     height, width = down.shape[1], across.shape[1]
     rows, columns = _running_sums(across), _running_sums(down).T.copy()
     best, best_merit = (Box(), 0.0), 0.0
     widest = min(width, height * 16 / 9, (MAX_AREA * width * height * 16 / 9) ** 0.5)
-    for wide in range(max(2, round(MIN_SIDE * width / 2)), int(widest / 2) - 1):
-        high = round(wide * 9 / 16)
+    narrowest = max(2, round(MIN_SIDE * width / 2))
+    heights, widths = _spacings(rows, narrowest, min_evidence), _spacings(columns.T, narrowest * 9 // 16, min_evidence)
+    for wide in range(narrowest, int(widest / 2) - 1):
+        if wide not in widths or (high := round(wide * 9 / 16)) not in heights:
+            continue
         level, upright = (rows[:, wide:] - rows[:, :-wide]) / wide, (columns[high:] - columns[:-high]) / high
         top, bottom, left, right = level[:-high], level[high:], upright[:, :-wide], upright[:, wide:]
         faintest = np.minimum(np.minimum(top, bottom), np.minimum(left, right))
@@ -40,6 +44,12 @@ def widescreen_inset(across: Evidence, down: Evidence) -> tuple[Box, float]:
             box = Box(2 * x / width, 2 * y / height, 2 * (x + wide) / width, 2 * (y + high) / height)
             best, best_merit = (box, float(faintest[y, x])), merit
     return best
+
+
+def _spacings(sums: Evidence, length: int, min_evidence: float) -> set[int]:
+    """The distances between the lines that have this much evidence along some stretch of this length."""
+    lines = np.flatnonzero((sums[:, length:] - sums[:, :-length]).max(axis=1, initial=0) >= min_evidence * length)
+    return set(np.unique(lines - lines[:, None]).tolist())
 
 
 def _running_sums(evidence: Evidence) -> Evidence:

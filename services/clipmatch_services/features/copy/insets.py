@@ -55,7 +55,7 @@ def find_insets(greys: Sequence[Picture]) -> list[Inset]:
     if insets and (panes := _panes(insets[0], across, down)):
         return [Inset(pane, True) for pane in panes]
     # A backdrop full of straight lines outvotes a small inset's, but seldom frames a 16:9 rectangle clearly.
-    widescreen, faintest = widescreen_inset(across, down)
+    widescreen, faintest = widescreen_inset(across, down, _CLEAR)
     likely = [*insets[:1], *([widescreen] if faintest >= _CLEAR else [])]
     return [*(Inset(box, True) for box in likely), *(Inset(box, False) for box in insets[1:])]
 

@@ -16,6 +16,7 @@ _ZOOM_MARGIN = 0.13  # the middle of the picture is what a crop keeps, and what 
 _INSET_KEYFRAMES = 5  # enough to tell an inset's edges from the scene's, few enough to catch a brief inset
 _MANY_KEYFRAMES = 7  # of so many, turned views of every other one in a shot are enough for MM
 _SAME_EDGE = 0.05
+_ROTATIONS = {1: cv2.ROTATE_90_COUNTERCLOCKWISE, 2: cv2.ROTATE_180, 3: cv2.ROTATE_90_CLOCKWISE}
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,8 @@ class View:
 
     def of(self, picture: Picture) -> Picture:
         shown = self.without.removed_from(picture) if self.without else picture
-        return np.rot90(self.region.cut(shown), self.quarter_turns)
+        part = self.region.cut(shown)
+        return np.asarray(cv2.rotate(part, _ROTATIONS[self.quarter_turns]), np.uint8) if self.quarter_turns else part
 
 
 def choose_views(pictures: Sequence[Picture], shots: Sequence[int], as_query: bool) -> list[list[View]]:
