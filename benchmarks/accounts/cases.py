@@ -25,7 +25,7 @@ class Case:
 
     @property
     def needs_sound(self) -> bool:
-        return any(remark.startswith("sound") for remark in self.truth)
+        return self.sound != "anull" or any(remark.startswith("sound") for remark in self.truth)
 
 
 def _when(rng: Random) -> tuple[str, tuple[float, float]]:
@@ -126,6 +126,12 @@ def _early_sound(rng: Random) -> Case:
     return Case(sound=f"atrim=start={seconds:.3f},asetpts=PTS-STARTPTS", truth={"sound offset": -seconds})
 
 
+def _compressed_sound(rng: Random) -> Case:
+    """As a broadcaster evens out the loudness."""
+    compressor = f"acompressor=ratio={rng.uniform(3, 10):.1f}:threshold={rng.uniform(0.01, 0.06):.3f}:makeup=4"
+    return Case(sound=rng.choice([f"{compressor},alimiter", "dynaudnorm=f=100:g=5"]))
+
+
 def _shortened(rng: Random) -> Case:
     start = rng.choice([2, 3, 4])
     kept = f"'lt(t,{start})+gte(t,{start + 2})'"
@@ -163,6 +169,7 @@ CASES: dict[str, Callable[[Random], Case]] = {
     "banner": _banner(0.25),
     "large banner": _banner(0.5),
     "captions": _captions,
+    "compressed sound": _compressed_sound,
     "late sound": _late_sound,
     "early sound": _early_sound,
     "other sound": lambda rng: Case(sound="areverse", truth={"sound replaced": True}),

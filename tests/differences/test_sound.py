@@ -49,3 +49,9 @@ def test_a_silent_side_is_named(window, account, heard):
     assert heard(None) == (False, 0, (((0, 6), SoundKind.MUTED),))
     assert account(silent, window(FILM, sound=MUSIC)).sound.changes == (((0, 6), SoundKind.ADDED),)
     assert account(silent, silent).sound == (False, 0, ())
+
+
+def test_sound_whose_loudness_is_evened_out_is_the_same(window, account):
+    swell = 10 ** (np.sin(np.arange(len(MUSIC)) / footage.SAMPLE_RATE * 9) / 2 - 0.5)
+    hiss = np.random.default_rng(1).normal(0, 0.1, len(MUSIC))
+    assert account(window(FILM, sound=hiss * swell), window(FILM, sound=hiss * swell**0.2)).sound.changes == ()

@@ -26,6 +26,7 @@ _EDGE_SECONDS = 0.12
 _PHRASE_ROWS = 20  # a changed word or two
 _MAX_ERROR = 2.0  # decibels, in a phrase that is the same
 _MAX_COLOURING = 6.0  # decibels; an equaliser changes the bands' balance less than another sound does
+_MAX_COMPRESSION = 15.0  # decibels from the usual gain
 _MIN_SAME_CORRELATION = 0.85
 
 
@@ -123,7 +124,8 @@ def _unlike_phrases(own: Levels, nearby: Levels) -> NDArray[np.int_]:
     # Each band's gain is its commonest difference, which holds even where other sound covers much of it.
     gains = _commonest(theirs - own, (own > floors[0]) & (theirs > floors[1]))
     floor = np.maximum(floors[0], floors[1] - gains)
-    own, nearby = np.maximum(own, floor), np.maximum(nearby - gains, floor)
+    nearby = nearby - gains - _compression(own, theirs - gains)
+    own, nearby = np.maximum(own, floor), np.maximum(nearby, floor)
     slack = np.ptp(nearby, axis=0) / 4  # the level may peak between two rows
     errors = own - own.clip(nearby.min(axis=0) - slack, nearby.max(axis=0) + slack)
     patterns = _fluctuation(own), _fluctuation(nearby[0])
@@ -141,6 +143,11 @@ def _unlike_phrases(own: Levels, nearby: Levels) -> NDArray[np.int_]:
             shows_through = _correlation(*shapes) > _chance(inner.stop - inner.start) / 2
             kinds[rows] = SoundKind.MIXED if shows_through else SoundKind.REPLACED
     return kinds
+
+
+def _compression(own: Levels, theirs: Levels) -> Levels:
+    """The gain of each row. Broadcasters even out the loudness, which raises or lowers all the bands together."""
+    return np.asarray(np.median(theirs - own, axis=1, keepdims=True).clip(-_MAX_COMPRESSION, _MAX_COMPRESSION))
 
 
 def _commonest(differences: Levels, usable: NDArray[np.bool_]) -> Levels:
