@@ -3,6 +3,7 @@
 The copies are ranked by their own facts, so that within a group there is always one that loses to no other.
 """
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -10,6 +11,10 @@ from clipmatch._util.likeness import area
 from clipmatch.records import Differences, Video
 
 _MAX_RESOLUTION_ERROR = 1.05  # of a picture that was measured between its borders
+# Rates are compared in doublings of this. Between 24, 25 and 30 either may be the conversion, which only repeats frames.
+_USUAL_RATE = 27
+# Roughly how many bytes of H.264 it takes to match one of another codec's.
+_EFFICIENCIES = {"mpeg1video": 0.4, "mpeg2video": 0.4, "mpeg4": 0.5, "vp8": 0.8, "vp9": 1.4, "hevc": 1.5, "av1": 1.8}
 
 _SOUNDNESS: dict[str, Callable[[Video], float]] = {
     "the other file is missing": lambda video: not video.file_missing,
@@ -20,8 +25,8 @@ _QUALITIES: dict[str, Callable[[Video], float]] = {
     "HDR": lambda video: bool(video.hdr),
     "greater bit depth": lambda video: video.bit_depth or 8,
     "more channels of sound": lambda video: video.sound_channels or video.has_sound,
-    "higher frame rate": lambda video: round(video.frame_rate or 0),
-    "less compressed": lambda video: video.size_bytes,
+    "higher frame rate": lambda video: round(math.log2((video.frame_rate or _USUAL_RATE) / _USUAL_RATE)),
+    "less compressed": lambda video: video.size_bytes * _EFFICIENCIES.get(video.codec, 1),
 }
 
 
