@@ -104,6 +104,8 @@ class Examination:
         return all(any(span.holds(edge.query_time) for span in spans) for edge in candidate.best_edges)
 
     def _effort_for(self, candidate: Candidate) -> Effort:
+        if (gap := self._gap_around(candidate)) and gap.duration < self._settings.assemble.repeat_seconds:
+            return Effort.QUICK  # it is too short to be a repeat of its own
         edges = candidate.best_edges
         weaker = edges[0].similarity + FAR_WEAKER
         own = self._verified_in(candidate)
@@ -136,12 +138,13 @@ class Examination:
         return zip(candidates, self._examiner.reference.read(places, pictures), strict=True)
 
     def _query_for(self, candidate: Candidate) -> FingerprintWindow:
-        start, end = span = candidate.query_span
-        around = span.widened(self._settings.retrieve.margin_seconds)
-        for gap in self.unexplained() if self._settings.aligns_gaps_alone else ():
-            if gap.holds(start) and gap.holds(end):
-                return self.window.part(Span(max(gap.start, around.start), min(gap.end, around.end)))
-        return self.window.part(around)
+        query = self.window.part(candidate.query_span.widened(self._settings.retrieve.margin_seconds))
+        return query.part(gap) if (gap := self._gap_around(candidate)) else query
+
+    def _gap_around(self, candidate: Candidate) -> Span | None:
+        """The unexplained part of the query that holds all of the candidate's keyframes, if that is aligned alone."""
+        unexplained = self.unexplained() if self._settings.aligns_gaps_alone and self.verified else []
+        return next((gap for gap in unexplained if all(map(gap.holds, candidate.query_span))), None)
 
     def _examine(self, candidate: Candidate, ref: FingerprintWindow | None, effort: Effort) -> list[MatchedSegment]:
         if not ref:
