@@ -35,7 +35,7 @@ def jobs(file: Path, scratch: Path) -> dict[str, Job]:
     """In an order that leaves the library as it was."""
     notes, exported, only = scratch / "notes.csv", scratch / "file.clipmatch", Filter(NAME)
     notes.write_text(f"video,start,end,concept\n{NAME},0,1,goal\n")
-    recorded = "2026-03-02T20:00+00:00"
+    recorded, clip = "2026-03-02T20:00+00:00", scratch / "cut.mp4"
     return {
         "add": Job(["add", file, "--name", NAME], lambda library: library.add(file, name=NAME)),
         "label": Job(
@@ -44,6 +44,7 @@ def jobs(file: Path, scratch: Path) -> dict[str, Job]:
         ),
         "search": Job(["search", file], lambda library: list(library.search(file))),
         "search-stored": Job(["search", NAME, "--from-library"], lambda library: list(library.search(InLibrary(NAME)))),
+        "search-sound": Job(["search", file, "--by", "sound"], lambda library: list(library.search(file, by="sound"))),
         "log": Job(["search", file, "--log"], lambda library: (list(library.airings(file)), library.not_recorded())),
         "trace": Job(["trace", file], lambda library: list(library.trace(file))),
         "shots": Job(["shots", file], lambda library: list(library.shots(file))),
@@ -54,6 +55,8 @@ def jobs(file: Path, scratch: Path) -> dict[str, Job]:
         "find": Job(["find", "goal OR dog"], lambda library: library.find("goal OR dog")),
         "concepts": Job(["concepts"], lambda library: library.concepts()),
         "export": Job(["export", file, "--output", exported], lambda library: library.export(file, exported)),
+        "cut": Job(["cut", NAME, "--output", clip], lambda library: clipmatch.cut(file, clip)),
+        "collections": Job(["collections"], lambda library: library.collections()),
         "list": Job(["list"], lambda library: list(library.videos())),
         "status": Job(["status"], lambda library: library.status()),
         "remove": Job(["remove", NAME], lambda library: library.remove(NAME)),

@@ -7,6 +7,7 @@ The last fifth of each film supplies backdrops, and the queries that must find n
 
 import argparse
 import json
+import shutil
 import subprocess
 from itertools import cycle, pairwise
 from pathlib import Path
@@ -89,7 +90,7 @@ def main() -> None:
         truths[forward]["search"][name] = {"family": family if is_held else "absent", "occurrences": [place][:is_held]}
         truths[forward]["origins"][f"queries/{name}"] = edited_origins(clip, shown)
         if is_held:
-            (inverse / "library" / name).hardlink_to(forward / "queries" / name)
+            shutil.copy(forward / "queries" / name, inverse / "library")
             render([middle], inverse / "queries" / name)
             inside = np.flatnonzero((shown >= MARGIN) & (shown < FRAMES - MARGIN))
             place = {"video": name, "start": inside[0] / FPS, "end": (inside[-1] + 1) / FPS}

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import pytest
 import typer
+from benchmarks import plots
 from examples import guide_footage
 
 import clipmatch
@@ -126,6 +127,10 @@ def test_the_links_lead_somewhere(page):
         target = page.parent / path if path else page
         assert target.exists(), link
         assert not anchor or anchor in anchors(target), link
+
+
+def test_the_charts_show_what_the_tables_say():
+    assert {path: path.read_text() for path in plots.charts()} == plots.charts(), "run python -m benchmarks.plots"
 
 
 def anchors(page):

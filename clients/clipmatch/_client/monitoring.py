@@ -40,7 +40,8 @@ def watch(
 
 def not_recorded(session: Session, where: Filter | None = None) -> list[NotRecorded]:
     where = where or Filter()
-    channels = recordings.by_channel(entries.videos(session, replace(where, recorded_after=None, recorded_before=None)))
+    at_any_time = recordings.dated(replace(where, recorded_after=None, recorded_before=None))
+    channels = recordings.by_channel(entries.videos(session, at_any_time))
     if CHANNEL in where.labels:
         channels.setdefault(where.labels[CHANNEL], [])
     return [gap for channel, videos in channels.items() for gap in recordings.not_recorded(channel, videos, where)]

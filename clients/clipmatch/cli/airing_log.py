@@ -30,7 +30,7 @@ def log_airings(
 ) -> None:
     """A table always has the totals. JSON has them only with `totals`, since scripts count its lines."""
     with Batch() as batch, target.open() as library:
-        has_recordings = any(video.recorded_at for video in library.videos(where))
+        has_recordings = any(library.videos(recordings.dated(where)))
         if not has_recordings:
             complain("warning: no recordings are selected. `add --time-pattern` gives files their recording times.")
         answers = queries.run(clips, batch, partial(library.airings, by=by, where=where), _AiringTable)

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta, tzinfo
 from pathlib import PurePath
 
@@ -62,6 +63,11 @@ def start_of(video: Video, seconds: float = 0) -> datetime:
 
 def end_of(video: Video) -> datetime:
     return start_of(video, video.duration)
+
+
+def dated(where: Filter) -> Filter:
+    """Narrowed to the videos that have a recording time, which any filter by time does."""
+    return replace(where, recorded_before=where.recorded_before or datetime(9999, 1, 1, tzinfo=UTC))
 
 
 def by_channel(videos: Iterable[Video]) -> dict[str, list[Video]]:

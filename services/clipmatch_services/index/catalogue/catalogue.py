@@ -48,12 +48,16 @@ class Record:
     size_bytes: int
     replaced: bool
     file: str
-    page: pa.Table
+    reader: rows.RowReader
     position: int
+
+    @property
+    def page(self) -> pa.Table:
+        return self.reader.table
 
     @cached_property
     def video(self) -> Video:
-        video = rows.video_of(self.page.slice(self.position, 1).to_pylist()[0])
+        video = rows.video_of(self.reader.take(self.position))
         video.collection = self.collection
         return video
 
@@ -216,8 +220,9 @@ def _changed_pages(snapshot: CatalogueSnapshot, change: Change) -> dict[str, pa.
 def _records(collection: str, file: str, page: pa.Table) -> list[Record]:
     columns = ("name", "content_hash", "ingest", "size_bytes", "replaced")
     keys: Sequence[list[object]] = [page[column].to_pylist() for column in columns]
+    reader = rows.RowReader(page)
     return [
-        Record(collection, name, content_hash, ingest, size_bytes, bool(replaced), file, page, position)
+        Record(collection, name, content_hash, ingest, size_bytes, bool(replaced), file, reader, position)
         for position, (name, content_hash, ingest, size_bytes, replaced) in enumerate(zip(*keys, strict=True))
     ]
 

@@ -20,6 +20,7 @@ _CHUNK_COLUMNS = ("start", "end", "first_frame", "frame_times", "motion_track", 
 TRACK_COLUMNS = (*_CHUNK_COLUMNS, "keyframe_times", "keyframe_shots")
 PICTURE_COLUMNS = (*TRACK_COLUMNS, "keyframe_jpegs")
 VIEW_COLUMNS = ("time", "region", "vector")
+_MAX_SINGLE_READS = 16
 
 
 def video_row(video: Video, ingest: int) -> pa.Table:
@@ -36,6 +37,20 @@ def video_row(video: Video, ingest: int) -> pa.Table:
         "replaced": video.replaced,
     }
     return pa.Table.from_pylist([row], schemas.VIDEOS)
+
+
+class RowReader:
+    """Takes rows out of a table, each about once. Beyond a few, it is quicker to convert all of them together."""
+
+    def __init__(self, table: pa.Table) -> None:
+        self.table, self._reads = table, 0
+        self._untaken: dict[int, Row] = {}
+
+    def take(self, position: int) -> Row:
+        self._reads += 1
+        if self._reads == _MAX_SINGLE_READS:
+            self._untaken = dict(enumerate(self.table.to_pylist()))
+        return self._untaken.pop(position, None) or self.table.slice(position, 1).to_pylist()[0]
 
 
 def video_of(row: Row) -> Video:
