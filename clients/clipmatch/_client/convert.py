@@ -6,7 +6,6 @@ import struct
 from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, datetime
 from fractions import Fraction
-from functools import cache
 from itertools import chain, repeat
 from numbers import Real
 from typing import Any, TypeVar, get_args
@@ -197,12 +196,8 @@ FROM_PEERS: Converters = {"held": held, "report": peer_report}
 
 def _record(kind: type[R], message: Message, /, **converted: Any) -> R:
     """A record whose other fields are the message's fields of the same names."""
-    return kind(**{name: getattr(message, name) for name in _fields(kind) if name not in converted}, **converted)
-
-
-@cache
-def _fields(kind: Any) -> list[str]:
-    return [field.name for field in dataclasses.fields(kind)]
+    names = [field.name for field in dataclasses.fields(kind) if field.name not in converted]  # type: ignore[arg-type]
+    return kind(**{name: getattr(message, name) for name in names}, **converted)
 
 
 def _encodable(text: str) -> str:

@@ -11,7 +11,7 @@ from clipmatch._util.likeness import area
 from clipmatch.records import Differences, Video
 
 _MAX_RESOLUTION_ERROR = 1.05  # of a picture that was measured between its borders
-# Rates are compared in doublings of this. Between 24, 25 and 30 either may be the conversion, which only repeats frames.
+# Rates are compared in doublings of this. Of 24, 25 and 30, any may be a conversion that only repeats frames.
 _USUAL_RATE = 27
 # Roughly how many bytes of H.264 it takes to match one of another codec's.
 _EFFICIENCIES = {"mpeg1video": 0.4, "mpeg2video": 0.4, "mpeg4": 0.5, "vp8": 0.8, "vp9": 1.4, "hevc": 1.5, "av1": 1.8}

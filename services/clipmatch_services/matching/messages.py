@@ -14,7 +14,7 @@ from clipmatch_services.matching.windows import Windows
 
 def matches(occurrence: Occurrence) -> Iterator[match_pb2.Match]:
     """One for each name of the content."""
-    differences = of_occurrence(occurrence)
+    differences, (query, ref) = of_occurrence(occurrence), occurrence.extent
     pairs = [match_pb2.ShotPair(**_times(p.query, p.ref), similarity=p.similarity) for p in occurrence.pairs]
     for video in occurrence.segments[0].content.videos:
         yield match_pb2.Match(
@@ -26,7 +26,10 @@ def matches(occurrence: Occurrence) -> Iterator[match_pb2.Match]:
             interference=occurrence.similarity.interference,
             pairs=pairs,
             differences=differences,
-            **_times(*occurrence.extent),
+            start=ref.start,
+            end=ref.end,
+            query_start=query.start,
+            query_end=query.end,
         )
 
 

@@ -78,24 +78,24 @@ class SoundAlignment:
         return self.query.times[self.rows]
 
     @cached_property
-    def own(self) -> Features:
+    def query_features(self) -> Features:
         features = self.query.features[self.rows]
         return lowered(features.reshape(-1, SOUND_BANDS), self.pitch).reshape(features.shape)
 
     @cached_property
-    def theirs(self) -> Features:
+    def ref_features(self) -> Features:
         return self.ref.features(self.line.ref_times(self.times))
 
     @cached_property
     def levels(self) -> tuple[Features, Features]:
         sides = lowered(self.query.levels[self.rows], self.pitch), self.ref.levels(self.line.ref_times(self.times))
-        own, theirs = (np.maximum(side, side.max() - _LEVEL_RANGE) for side in sides)
-        return own, theirs
+        query_side, ref_side = (np.maximum(side, side.max() - _LEVEL_RANGE) for side in sides)
+        return query_side, ref_side
 
     @cached_property
     def agreement(self) -> Values:
         """For each row, about the correlation of the two sides."""
-        return np.asarray((self.own * self.theirs).mean(axis=1))
+        return np.asarray((self.query_features * self.ref_features).mean(axis=1))
 
     @cached_property
     def core(self) -> NDArray[np.bool_]:
@@ -118,7 +118,7 @@ class SoundAlignment:
         """Within a span of the reference. The fast features are left out, as they depend on how the rows fall."""
         times = self.line.ref_times(self.times)
         rows = (times >= ref.start) & (times < ref.end)
-        return max(correlation(self.own[rows, :SOUND_BANDS], self.theirs[rows, :SOUND_BANDS]), 0)
+        return max(correlation(self.query_features[rows, :SOUND_BANDS], self.ref_features[rows, :SOUND_BANDS]), 0)
 
     def strength(self, reach: float) -> float:
         """The best sum of the agreement over some seconds to each side of a row, against what chance would give."""
@@ -127,8 +127,8 @@ class SoundAlignment:
 
     def products(self, shifts: NDArray[np.float64]) -> Values:
         """The agreement of each row with the reference at each of some shifts in time, summed over the features."""
-        theirs = self.ref.features(self.line.ref_times(self.times)[:, None] + shifts)
-        return np.asarray((theirs @ self.own[:, :, None])[..., 0])
+        ref_side = self.ref.features(self.line.ref_times(self.times)[:, None] + shifts)
+        return np.asarray((ref_side @ self.query_features[:, :, None])[..., 0])
 
     def around(self, seconds: float) -> "SoundAlignment":
         """The rows this near to the line's own moment for which the reference has sound."""
@@ -158,14 +158,14 @@ class SoundAlignment:
         return replace(self, line=TimeMap(middle, float(time), line.rate + float(changes[chosen])))
 
     def row_evidence(self) -> RowEvidence:
-        products = (self.own * self.theirs).reshape(-1, 2, 4, SOUND_BANDS // 4).mean(axis=3)
+        products = (self.query_features * self.ref_features).reshape(-1, 2, 4, SOUND_BANDS // 4).mean(axis=3)
         rhythm, detail = products.mean(axis=2).T
         stretches = _on_each_side(products[:, :, products.sum(axis=(0, 1)).argmax()].mean(axis=1), 2 * SOUND_RATE)
         levels = np.mean(self.levels, axis=2) / 10
         levels -= levels[:, self.core].mean(axis=1, keepdims=True)
         moments, sides = (_on_each_side(self.agreement, rows) for rows in (3, SOUND_RATE // 2))
         best = np.full_like(rhythm, moving_mean(self.agreement, SOUND_RATE).max())
-        activity = np.array([(side * side).mean(axis=1) for side in (self.own, self.theirs)])
+        activity = np.array([(side * side).mean(axis=1) for side in (self.query_features, self.ref_features)])
         lesser, greater = np.sort(self.excesses, axis=0)
         sides, stretches, levels, activity = (np.sort(each, axis=0) for each in (sides, stretches, levels, activity))
         return RowEvidence(
@@ -198,7 +198,10 @@ def follow(query: SoundWindow, ref: SoundWindow, line: TimeMap, pitch: float = 0
         return None
     pitches = [replace(near, pitch=shift) for shift in SOUND.pitch_shifts]
     near = max(
-        pitches, key=lambda each: correlation(each.own, near.theirs) / (1 + SOUND.repitch_gain * bool(each.pitch))
+        pitches,
+        key=lambda each: (
+            correlation(each.query_features, near.ref_features) / (1 + SOUND.repitch_gain * bool(each.pitch))
+        ),
     )
     whole = near.around(np.inf)
     if len(whole.times) > len(near.times) + SOUND_RATE:

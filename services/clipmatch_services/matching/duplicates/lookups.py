@@ -19,9 +19,9 @@ _SETTINGS = replace(RetrieveSettings(), neighbours=DUPLICATES.max_partners * 4 /
 class Lookups:
     """A picture that airs n times has n neighbours at each airing, so its airings share one list."""
 
-    def __init__(self, library: Reference, own: str, for_clips: bool) -> None:
-        """`own` is the id of the video's content."""
-        self.library, self.own, self._for_clips = library, own, for_clips
+    def __init__(self, library: Reference, own_id: str, for_clips: bool) -> None:
+        """`own_id` is that of the video's content."""
+        self.library, self.own_id, self._for_clips = library, own_id, for_clips
         self._long_lists: LRUCache[bytes, list[Neighbour]] = LRUCache(_SETTINGS.max_neighbours, len)  # by vector
 
     def lists(self, vectors: NDArray[np.float16]) -> Iterator[tuple[int, list[Neighbour]]]:
@@ -43,7 +43,7 @@ class Lookups:
         return {row: self._long_lists[keys[cosines[row].argmax()]] for row in rows}
 
     def _is_crowded_by_itself(self, hits: list[Neighbour]) -> bool:
-        others = sum(hit.content.id != self.own for hit in hits)
+        others = sum(hit.content.id != self.own_id for hit in hits)
         # A list of a clip's airings need only hold its copies, and not every shot that resembles one.
         floor = hits[0].cosine - SAME_COSINE if self._for_clips else CLEAR_COSINE
         is_short = len(hits) < DUPLICATES.max_partners**2

@@ -72,7 +72,7 @@ class Neighbourhood:
         self._returns: list[tuple[float, float]] = []  # a keyframe's time, and when its picture comes again
         self._linked: set[str] = set()  # contents that other keyframes have chosen from their many copies
         views = [(keyframe, vector) for keyframe in window.keyframes for vector in keyframe.vectors]
-        own = lookups.own
+        own = lookups.own_id
         for row, hits in lookups.lists(np.array([vector for _, vector in views])):
             keyframe, vector = views[row]
             others = [hit for hit in hits if hit.content.id != own]

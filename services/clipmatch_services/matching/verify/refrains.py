@@ -44,14 +44,14 @@ class Periodicity(NamedTuple):
 
 
 def rivalry(part: SoundAlignment, others: Sequence[SoundAlignment]) -> Rivalry:
-    own, theirs = part.own, part.theirs
+    query_side, ref_side = part.query_features, part.ref_features
     laid = [rival for other in others if (rival := _over_the_rows_of(part, other)) is not None]
-    ranked = sorted(((float(np.vdot(own, rival)), rival) for rival in laid), key=lambda each: -each[0])
-    close = sum(total > _CLOSE_SHARE * float(np.vdot(own, theirs)) for total, _ in ranked)
-    best = [rival for _, rival in ranked[:_AVERAGED_RIVALS]] or [np.zeros_like(own)]
-    place, best_rival, _ = _correlations(own, theirs, best[0])
+    ranked = sorted(((float(np.vdot(query_side, rival)), rival) for rival in laid), key=lambda each: -each[0])
+    close = sum(total > _CLOSE_SHARE * float(np.vdot(query_side, ref_side)) for total, _ in ranked)
+    best = [rival for _, rival in ranked[:_AVERAGED_RIVALS]] or [np.zeros_like(query_side)]
+    place, best_rival, _ = _correlations(query_side, ref_side, best[0])
     rival_margin = fisher(place) - fisher(best_rival)
-    place, refrain, between = _correlations(own, theirs, np.sum(best, axis=0))
+    place, refrain, between = _correlations(query_side, ref_side, np.sum(best, axis=0))
     return Rivalry(
         rivals=log1p(close),
         rival_margin=rival_margin,
@@ -62,10 +62,10 @@ def rivalry(part: SoundAlignment, others: Sequence[SoundAlignment]) -> Rivalry:
     )
 
 
-def periodicity(own: Features, theirs: Features) -> Periodicity:
-    rows = len(own)
+def periodicity(query_side: Features, ref_side: Features) -> Periodicity:
+    rows = len(query_side)
     size = 1 << (2 * rows).bit_length()
-    first, second = np.fft.rfft([own.T, theirs.T], size)
+    first, second = np.fft.rfft([query_side.T, ref_side.T], size)
     spectra = np.array([(a * b.conj()).real for a, b in ((first, second), (first, first), (second, second))])
     shared, query, ref = np.fft.irfft(spectra.reshape(3, _BAND_GROUPS, -1, size // 2 + 1).sum(axis=2))
     lags = np.arange(SOUND.min_shift_rows, rows * 3 // 4)  # a quarter still overlaps
@@ -92,18 +92,20 @@ def periodicity(own: Features, theirs: Features) -> Periodicity:
 def _over_the_rows_of(part: SoundAlignment, other: SoundAlignment) -> Features | None:
     """The other's reference, with zeros where it has none, unless that is most of the part."""
     start, stop = max(part.rows.start, other.rows.start), min(part.rows.stop, other.rows.stop)
-    if 4 * (stop - start) < len(part.own):
+    if 4 * (stop - start) < len(part.query_features):
         return None
-    laid = np.zeros_like(part.own)
-    laid[start - part.rows.start : stop - part.rows.start] = other.theirs[start - other.rows.start :][: stop - start]
+    laid = np.zeros_like(part.query_features)
+    laid[start - part.rows.start : stop - part.rows.start] = other.ref_features[start - other.rows.start :][
+        : stop - start
+    ]
     return laid
 
 
-def _correlations(own: Features, theirs: Features, rival: Features) -> tuple[float, float, float]:
+def _correlations(query_side: Features, ref_side: Features, rival: Features) -> tuple[float, float, float]:
     """Of each pair of the three, in the rows that the rival has."""
     if (heard := rival.any(axis=1)).any():
-        own, theirs, rival = own[heard], theirs[heard], rival[heard]
-    return correlation(own, theirs), correlation(own, rival), correlation(theirs, rival)
+        query_side, ref_side, rival = query_side[heard], ref_side[heard], rival[heard]
+    return correlation(query_side, ref_side), correlation(query_side, rival), correlation(ref_side, rival)
 
 
 def _partial(pair: float, first_with_third: float, second_with_third: float) -> float:

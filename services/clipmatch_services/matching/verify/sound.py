@@ -81,17 +81,21 @@ def stored_sound_models() -> SoundModels:
 
 
 def measure(part: SoundAlignment, whole: SoundAlignment, rivals: Sequence[SoundAlignment]) -> SoundEvidence:
-    return SoundEvidence(_agreement(part, whole), periodicity(part.own, part.theirs), rivalry(part, rivals))
+    return SoundEvidence(
+        _agreement(part, whole), periodicity(part.query_features, part.ref_features), rivalry(part, rivals)
+    )
 
 
 def _agreement(part: SoundAlignment, whole: SoundAlignment) -> Agreement:
-    own, theirs = part.own, part.theirs
-    total, elsewhere = float(np.vdot(own, theirs)), part.products(_ELSEWHERE).sum(axis=0)
-    chance = max(float(np.sqrt((elsewhere**2).mean())), own.size**0.5)
-    by_band = np.array([(a * b).sum(axis=0) for a, b in ((own, theirs), (own, own), (theirs, theirs))])
+    query_side, ref_side = part.query_features, part.ref_features
+    total, elsewhere = float(np.vdot(query_side, ref_side)), part.products(_ELSEWHERE).sum(axis=0)
+    chance = max(float(np.sqrt((elsewhere**2).mean())), query_side.size**0.5)
+    by_band = np.array(
+        [(a * b).sum(axis=0) for a, b in ((query_side, ref_side), (query_side, query_side), (ref_side, ref_side))]
+    )
     products, *energies = by_band.reshape(3, 2, 4, -1).sum(axis=3)  # for each feature and quarter of the bands
     quarters = products / np.sqrt(energies[0] * energies[1] + 1e-6)
-    heard = own.any(axis=1) & theirs.any(axis=1)
+    heard = query_side.any(axis=1) & ref_side.any(axis=1)
     moments = np.quantile(moving_mean(part.agreement, SOUND_RATE // 2)[heard], [0.25, 0.9]) if heard.any() else (0, 0)
     excesses = part.excesses.mean(axis=1).tolist()
     levels = [blur(side, 1) for side in part.levels]
@@ -102,8 +106,8 @@ def _agreement(part: SoundAlignment, whole: SoundAlignment) -> Agreement:
     if part.pitch:  # within a band, another pitch moves the levels in ways that the track does not record
         excesses, misfits, residual = [0, 0], [0, 0, 0], 0
     return Agreement(
-        rhythm=fisher(correlation(own[:, _RHYTHM], theirs[:, _RHYTHM])),
-        detail=fisher(correlation(own[:, _DETAIL], theirs[:, _DETAIL])),
+        rhythm=fisher(correlation(query_side[:, _RHYTHM], ref_side[:, _RHYTHM])),
+        detail=fisher(correlation(query_side[:, _DETAIL], ref_side[:, _DETAIL])),
         loudness=fisher(correlation(*(side - side.mean(axis=0) for side in part.levels))),
         duration=log(1 + int(heard.sum())),
         significance=log(max(total / chance, 1)),
