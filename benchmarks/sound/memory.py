@@ -29,8 +29,10 @@ class MemorySounds:
         self._firsts = np.cumsum([0, *map(len, codes)])
         self._postings = Postings(np.concatenate(codes))
 
-    def similar_sounds(self, window: SoundWindow, hurry: bool = False) -> tuple[list[SoundCandidate], int]:
-        query, found = SoundQuery(sound.rhythm(window.sound), self._firsts[-1]), []
+    def similar_sounds(
+        self, window: SoundWindow, hurry: bool = False, second_look: bool = False
+    ) -> tuple[list[SoundCandidate], int]:
+        query, found = SoundQuery(sound.rhythm(window.sound), self._firsts[-1], second_look), []
         for places in self._postings.find(query):
             for row, position, speed, significance in zip(*(column.tolist() for column in places), strict=True):
                 owner = np.searchsorted(self._firsts, position, "right") - 1

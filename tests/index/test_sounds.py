@@ -8,7 +8,7 @@ import pytest
 from clipmatch.errors import PreconditionError
 from clipmatch.v1 import gateway_pb2
 from clipmatch.v1 import index_pb2 as pb
-from clipmatch_services.common import tracks
+from clipmatch_services.common import sound, tracks
 from clipmatch_services.common.sound_settings import SOUND
 from clipmatch_services.index.sounds import inverted, postings, table
 from clipmatch_services.index.storage.table import Table
@@ -50,6 +50,14 @@ def test_stored_and_unstored_codes_are_searched_together(index, stores_early, mo
     assert stored_rows(index) == 6
     assert [clear_places(index, seed) for seed in (2, 3, 4)] == [{("2.wav", 12)}, {("3.wav", 12)}, set()]
     assert clear_places(index, 2, names=["1.wav", "3.wav"]) == set()
+
+
+def test_a_second_look_adds_keys_only_where_they_are_long():
+    features = sound.rhythm(track(tune(1, 6)))
+    [first], [second] = (postings.SoundQuery(features, 1 << 30, again).sections for again in (False, True))
+    assert len(second.keys) == SOUND.second_look_keys * len(first.keys)
+    assert np.isin(first.keys, second.keys).all()
+    assert not postings.SoundQuery(features, 1000, second_look=True).sections
 
 
 @pytest.mark.parametrize("width", [1, 256])

@@ -312,12 +312,15 @@ class FindSoundsRequest(_message.Message):
     SOUND_TRACK_FIELD_NUMBER: _builtins.int
     FILTER_FIELD_NUMBER: _builtins.int
     HURRY_FIELD_NUMBER: _builtins.int
+    SECOND_LOOK_FIELD_NUMBER: _builtins.int
     collection: _builtins.str
     """The collection."""
     sound_track: _builtins.bytes
     """The sound, as in a chunk. It may be longer than one."""
     hurry: _builtins.bool
     """Whether to answer soon, though much of an older library has not been indexed by sound yet."""
+    second_look: _builtins.bool
+    """Whether to look up many more keys, for a query that has found nothing. A small library has no more to give."""
     @_builtins.property
     def filter(self) -> _video_pb2.VideoFilter:
         """The videos to search. Unset for all."""
@@ -329,10 +332,11 @@ class FindSoundsRequest(_message.Message):
         sound_track: _builtins.bytes = ...,
         filter: _video_pb2.VideoFilter | None = ...,
         hurry: _builtins.bool = ...,
+        second_look: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["filter", b"filter"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["collection", b"collection", "filter", b"filter", "hurry", b"hurry", "sound_track", b"sound_track"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["collection", b"collection", "filter", b"filter", "hurry", b"hurry", "second_look", b"second_look", "sound_track", b"sound_track"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

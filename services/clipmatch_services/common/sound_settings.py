@@ -23,6 +23,7 @@ class SoundSettings:
     code_choices: tuple[int, int] = (6, 9)  # for each code of a short key, and of a long one
     probes: int = 256  # the most keys that are looked up for each row
     max_postings: int = 300_000
+    second_look_keys: int = 8  # times as many probes and postings, for a query that has found nothing
     max_scored_hits: int = 30_000  # the others are dropped at a glance
     shortlist: int = 400  # places that are scored at every speed
     candidates: int = 6  # places that are aligned though chance could explain them

@@ -41,11 +41,17 @@ class RemoteReference:
         holders = map(contents.__getitem__, found.content)
         return list(map(Neighbour, found.query, holders, found.time, found.shot, found.cosine, regions))
 
-    def similar_sounds(self, window: SoundWindow, hurry: bool = False) -> tuple[list[SoundCandidate], int]:
+    def similar_sounds(
+        self, window: SoundWindow, hurry: bool = False, second_look: bool = False
+    ) -> tuple[list[SoundCandidate], int]:
         options, track = self._options, tracks.pack(window.sound)
         found = self._index.FindSounds(
             index_pb2.FindSoundsRequest(
-                collection=options.collection, sound_track=track, filter=options.filter, hurry=hurry
+                collection=options.collection,
+                sound_track=track,
+                filter=options.filter,
+                hurry=hurry,
+                second_look=second_look,
             )
         )
         contents = [Content(content.id, content.videos) for content in found.contents]

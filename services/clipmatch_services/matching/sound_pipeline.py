@@ -40,6 +40,8 @@ class SoundMatcher(Pipeline[SoundWindow]):
         segments = self._examine(window, self._retrieve(window))
         if segments or not self._settings.second_look:
             return segments
+        if segments := self._examine(window, self._reference.similar_sounds(window, second_look=True)[0]):
+            return segments
         # The codes survive a few per cent of pitch, but not ten.
         pitches = SOUND.second_look_pitches
         found = [replace(each, pitch=bands) for bands in pitches for each in self._retrieve(window.lowered(bands))]

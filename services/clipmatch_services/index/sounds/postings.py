@@ -6,6 +6,7 @@ hits, by those of several seconds and at each speed.
 """
 
 from collections.abc import Callable
+from math import ceil
 from typing import NamedTuple
 
 import numpy as np
@@ -53,7 +54,8 @@ Allows = Callable[[Numbers], NDArray[np.bool_]]  # which of some positions may b
 class SoundQuery:
     """How well each codeword fits each row of a query."""
 
-    def __init__(self, rhythm: Features, library_codes: int) -> None:
+    def __init__(self, rhythm: Features, library_codes: int, second_look: bool = False) -> None:
+        self.breadth = SOUND.second_look_keys if second_look else 1
         lengths = np.linalg.norm(rhythm, axis=1, keepdims=True)
         scores = rhythm / np.maximum(lengths, 1e-6) @ codebook().T * np.float32(SOUND_BANDS**0.5)
         self._scores = np.pad(scores, ((_ROW_MARGIN, _ROW_MARGIN), (0, 0)))
@@ -61,7 +63,8 @@ class SoundQuery:
         # Noise spoils a short key less often, and in a small library there is time for its many hits.
         self._key_codes = 2 if library_codes < SOUND.small_library_codes else 3
         self.key_width = _WORDS ** (3 - self._key_codes)  # a short key stands for all the long ones that begin with it
-        rows = np.flatnonzero(lengths.ravel())
+        # Short keys have reached whatever more probes could.
+        rows = np.flatnonzero(lengths.ravel() * (not second_look or self._key_codes == 3))
         sections = np.array_split(rows, max(round(len(rows) / _SECTION_ROWS), 1))
         self.sections = [self._probes(section) for section in sections if len(section)]
 
@@ -89,16 +92,17 @@ class SoundQuery:
         return Probes(ordered >> 32, ordered & 0xFFFFFFFF)
 
     def _likeliest_keys(self, rows: Numbers) -> Numbers:
-        choices = SOUND.code_choices[self._key_codes - 2]
+        choices = ceil(SOUND.code_choices[self._key_codes - 2] * self.breadth**0.25)  # enough to make so many keys
+        probes = SOUND.probes * self.breadth
         keys, totals = np.zeros((len(rows), 1), np.int64), np.zeros((len(rows), 1), np.float32)
         for step in range(self._key_codes):
             scores = self._scores[rows + _ROW_MARGIN + (1 - step) * _STEP_ROWS]
             words = np.argpartition(scores, -choices, axis=1)[:, -choices:]
             keys = (keys[:, :, None] | words[:, None] << 8 * (2 - step)).reshape(len(rows), -1)
             totals = (totals[:, :, None] + np.take_along_axis(scores, words, 1)[:, None]).reshape(len(rows), -1)
-        if keys.shape[1] <= SOUND.probes:
+        if keys.shape[1] <= probes:
             return keys
-        return np.take_along_axis(keys, np.argpartition(totals, -SOUND.probes, axis=1)[:, -SOUND.probes :], 1)
+        return np.take_along_axis(keys, np.argpartition(totals, -probes, axis=1)[:, -probes:], 1)
 
 
 class Postings:
@@ -114,14 +118,16 @@ class Postings:
 
     def find(self, query: SoundQuery, allows: Allows | None = None) -> list[Places]:
         """The best places for each section of the query."""
+        if not query.sections:
+            return []
         lookup = self._index.covering((section.keys for section in query.sections), query.key_width)
-        return [self._scored(query, *self._hits(lookup, each, query.key_width), allows) for each in query.sections]
+        return [self._scored(query, *self._hits(lookup, each, query), allows) for each in query.sections]
 
     def _scored(self, query: SoundQuery, rows: Numbers, middles: Numbers, allows: Allows | None) -> Places:
         if allows:
             allowed = allows(self._positions(middles))
             rows, middles = rows[allowed], middles[allowed]
-        if len(rows) > (kept := SOUND.max_scored_hits):
+        if len(rows) > (kept := round(SOUND.max_scored_hits * query.breadth**0.5)):
             likeliest = np.argpartition(query.glance(rows, self._around(middles, _GLANCE_STEPS)), -kept)[-kept:]
             rows, middles = rows[likeliest], middles[likeliest]
         near = query.significance(rows, self._around(middles, _NEAR_STEPS))
@@ -135,13 +141,13 @@ class Postings:
         hits = hits._replace(speed=speeds, significance=np.maximum(far.max(axis=0), hits.significance))
         return best(distinct(hits.at(hits.significance >= SOUND.min_significance)), SOUND.candidates)
 
-    def _hits(self, lookup: Lookup, probes: Probes, width: int) -> tuple[Numbers, Numbers]:
+    def _hits(self, lookup: Lookup, probes: Probes, query: SoundQuery) -> tuple[Numbers, Numbers]:
         """The row of each, and where the middle code of its key lies in the lanes."""
         firsts = lookup.first(probes.keys)
-        counts = lookup.first(probes.keys + width) - firsts
-        if counts.sum() > SOUND.max_postings:  # the commonest keys say the least
+        counts = lookup.first(probes.keys + query.key_width) - firsts
+        if counts.sum() > (most := SOUND.max_postings * query.breadth):  # the commonest keys say the least
             up_to = np.cumsum(np.bincount(counts, counts))
-            counts[counts > np.searchsorted(up_to, SOUND.max_postings)] = 0
+            counts[counts > np.searchsorted(up_to, most)] = 0
         numbers = np.arange(counts.sum()) + np.repeat(firsts - (np.cumsum(counts) - counts), counts)
         rows, middles = np.repeat(probes.rows, counts), lookup.positions[numbers].astype(np.int64) + 1
         is_sound = self._codes[middles] != NO_SOUND  # which the margins are not

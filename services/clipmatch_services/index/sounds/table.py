@@ -87,7 +87,9 @@ class SoundTable:
             finally:
                 self._lock.release()
 
-    def find(self, track: tracks.SoundTrack, ingests: Collection[int], thorough: bool) -> tuple[list[SoundPlace], int]:
+    def find(
+        self, track: tracks.SoundTrack, ingests: Collection[int], thorough: bool, second_look: bool = False
+    ) -> tuple[list[SoundPlace], int]:
         """Places that are like a track, best first, and the number of clear ones that are too many to give.
 
         Unless it is `thorough`, it does not wait for a large library to be coded.
@@ -97,7 +99,7 @@ class SoundTable:
             shards = self._current_shards()
         wanted = np.fromiter(ingests, np.int64, len(ingests))
         masks = [(shard, mask) for shard in shards if (mask := np.isin(shard.ingests, wanted)).any()]
-        query = SoundQuery(sound.rhythm(track), sum(shard.size for shard, _ in masks))
+        query = SoundQuery(sound.rhythm(track), sum(shard.size for shard, _ in masks), second_look)
         found, left_out = [], 0
         for by_shard in zip(*(shard.find(query, mask) for shard, mask in masks), strict=True):
             places = sorted(chain.from_iterable(by_shard), key=lambda place: -place.significance)

@@ -50,10 +50,12 @@ class SoundCandidate:
 
 
 class SoundReference(Protocol):
-    def similar_sounds(self, window: SoundWindow, hurry: bool = False) -> tuple[list[SoundCandidate], int]:
+    def similar_sounds(
+        self, window: SoundWindow, hurry: bool = False, second_look: bool = False
+    ) -> tuple[list[SoundCandidate], int]:
         """The candidates, best first, and the number of clear ones that were left out since there were too many.
 
-        In a hurry, it leaves out what an older library has not indexed yet.
+        In a hurry, it leaves out what an older library has not indexed yet. A second look tries more keys.
         """
 
     def read_sounds(self, places: Sequence[tuple[Content, Span]]) -> Iterator[SoundReading]:
