@@ -20,11 +20,11 @@ bytecode: $(READY)
 	@$(BIN)/python -m compileall -q clients services
 
 test: bytecode  ## Needs only Python and make
-	$(BIN)/python -m pytest -m 'not deployed' --numprocesses 2 --dist loadfile $(TESTS)
+	$(BIN)/python -m pytest -m 'not (deployed or slow)' --numprocesses 2 --dist loadfile $(TESTS)
 
 test-deployed: $(DESCRIBE_READY) bytecode  ## Needs Debian, root and micromamba; installs S3, Kubernetes, browsers and the larger models
 	.ci/install-tools
-	PATH="$(CURDIR)/.tools/bin:$$PATH" $(BIN)/python -m pytest -m deployed $(TESTS)
+	PATH="$(CURDIR)/.tools/bin:$$PATH" $(BIN)/python -m pytest -m 'deployed or slow' --numprocesses 2 --dist loadgroup $(TESTS)
 
 measure: bytecode  ## Measures the benchmarks on FOOTAGE again; TOPICS picks some
 	@$(MAKE) --file benchmarks/Makefile --no-print-directory --keep-going all

@@ -18,6 +18,13 @@ import clipmatch
 from tests import footage
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """With `--dist loadgroup`, a folder's tests run in one process, so its image or its browser is set up once."""
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group(item.path.parent.name))
+
+
 @pytest.fixture(scope="session", autouse=True)
 def _isolated(tmp_path_factory):
     """Keeps the developer's own library, server and token out of every test."""

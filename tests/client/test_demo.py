@@ -8,6 +8,8 @@ import pytest
 
 from tests.client.test_docs import PAGES, ROOT, commands
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def printed(tmp_path_factory):

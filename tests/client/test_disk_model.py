@@ -7,6 +7,7 @@ import shutil
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import pytest
 from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
@@ -149,6 +150,7 @@ class Folder(RuleBasedStateMachine):
         )
 
 
+@pytest.mark.slow
 def test_the_library_agrees_with_a_model_of_its_folder(tmp_path):
     contents = {}
     for film in range(FILMS):

@@ -105,6 +105,7 @@ def test_the_commands_parse(page):
 
 
 @pages_with(lambda page: [command for command, _ in commands(page) if not NOT_RUN.search(command)])
+@pytest.mark.slow
 def test_the_commands_run(page, transcripts):
     for done, shown in transcripts[page].result():
         if shown.startswith("clipmatch: "):
@@ -154,6 +155,7 @@ def test_the_sdks_examples_run(media, tmp_path):
 
 
 @pages_with(lambda page: page.name != "sdk.md" and blocks(page, "python"))
+@pytest.mark.slow
 def test_the_other_programs_run(page, originals, tmp_path):
     shutil.copytree(originals, tmp_path, dirs_exist_ok=True)
     assert printed_by(page, tmp_path) or (tmp_path / "conform.edl").exists()

@@ -93,12 +93,14 @@ def test_a_still_image_needs_every_frame_and_asyncio_can_ask(tapes, tmp_path):
     assert {name for name in vars(clipmatch.files.Files) if name[0] != "_"} <= set(vars(clipmatch.aio.AsyncFiles))
 
 
+@pytest.mark.slow
 def test_only_likely_duplicates_are_decoded(tapes):
     with clipmatch.open_files([tapes.whole, tapes.other, tapes.copy]) as files:
         assert [{pair.query, pair.video} for pair in files.duplicates()] == [{str(tapes.whole), str(tapes.copy)}]
         assert decoded(files) == {"whole.ts": False, "copy.mp4": False}
 
 
+@pytest.mark.slow
 def test_quickly_cut_copies_are_paired_though_their_keyframes_never_show_one_shot(tmp_path):
     frames = footage.clip(range(10, 50), 2, size=SIZE, rate=5)
     options = {"rate": 5, "codec_options": {"preset": "ultrafast", "g": "30", "sc_threshold": "0"}}

@@ -44,6 +44,7 @@ def stalled(tmp_path):
             finish.set()
 
 
+@pytest.mark.slow
 def test_no_call_fails_while_a_server_renews_its_connections():
     renewing = [("grpc.max_connection_age_ms", 5)]
     with (

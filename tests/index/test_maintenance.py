@@ -143,6 +143,7 @@ def test_a_command_finishes_its_maintenance_before_it_ends(index):
 
 @pytest.mark.usefixtures("eager_index")
 @pytest.mark.parametrize("replicas", ["one", "many"])
+@pytest.mark.slow
 def test_writers_readers_and_maintainers_run_side_by_side(location, monkeypatch, replicas):
     replica = cache(Index) if replicas == "one" else Index
     if location.startswith("s3://"):  # as when a lease has run out under a maintainer that is only slow

@@ -78,6 +78,7 @@ def test_filtered_and_removed_rows_do_not_crowd_out_the_rest(index):
 
 
 @pytest.mark.usefixtures("eager_index")
+@pytest.mark.slow
 def test_the_index_follows_growth_and_removal(index):
     lists = set()
     for seed in range(8):

@@ -53,6 +53,7 @@ def test_killed_writers_and_maintainers_lose_nothing(location):
         index.assert_whole(name, int(name))
 
 
+@pytest.mark.slow
 def test_callers_see_no_failure_while_a_replica_lives(location, tmp_path):
     victims = [*SERVICES, "index"] if location.startswith("s3://") else ["index", "index"]
     report = kills.run(tmp_path, location, victims, films=3)

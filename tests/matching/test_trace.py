@@ -51,6 +51,7 @@ def test_other_places_are_alternatives(bench):
     assert sorted(rows([source, *source.alternatives])) == [("a", 0, 30, 60, 89), ("b", 0, 30, 110, 139)]
 
 
+@pytest.mark.slow
 def test_a_long_edit_streams_through_its_windows(bench):
     film = footage.clip(range(30, 48), 5, size=(160, 90))
     bench.add("film", film)

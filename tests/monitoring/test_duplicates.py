@@ -24,6 +24,7 @@ def stems(*names):
     return tuple(Path(name).stem for name in names)
 
 
+@pytest.mark.slow
 def test_videos_are_identical_versions_or_contained(run, library, tmp_path):
     film = footage.clip([11, 12, 13, 14, 15])
     original = footage.write(tmp_path / "film.mp4", film)
@@ -65,6 +66,7 @@ def test_videos_are_identical_versions_or_contained(run, library, tmp_path):
     assert len(list(library.videos())) == 9
 
 
+@pytest.mark.slow
 def test_only_a_copy_that_lost_nothing_but_quality_is_the_same(library, tmp_path):
     film, music = footage.clip([31, 32, 33, 34, 35]), footage.tune(1, 10)
     grey = np.repeat(film @ (0.299, 0.587, 0.114), 3).reshape(film.shape).astype(np.uint8)
@@ -156,6 +158,7 @@ def test_clips_are_paired_across_videos_and_back_to_back(run, library, media, tm
     assert "repeated" in (tmp_path / "clips.html").read_text()
 
 
+@pytest.mark.slow
 def test_each_of_many_airings_has_its_own_edges_and_is_followed_only_to_the_next_few(library, tmp_path):
     size, airings = (160, 90), 13
     clip = footage.clip([1, 2], size=size)

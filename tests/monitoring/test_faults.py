@@ -71,9 +71,10 @@ def test_a_file_is_waited_for_as_long_as_asked_and_its_end_is_explained(library,
     with closing(library.watch(growing, wait=3600, on_notice=notices.append, timeout=120)) as events:
         with growing.open("ab") as file:
             file.write(senders["plain"].read_bytes())
-        assert next(events).complete
+        airings = (each for each in events if isinstance(each, Airing))  # a late write is also a gap
+        assert next(airings).complete
         os.utime(growing, (0, 0))
-        assert [each.complete for each in events] == [True]
+        assert [each.complete for each in airings] == [True]
     assert notices == ["The file has not grown for 3600 s, so the watch ends. Use --wait to wait longer."]
 
 

@@ -43,6 +43,7 @@ def test_an_airing_begins_with_the_black_that_its_clip_begins_with(library, tmp_
     assert places(library.watch(stream, wait=0)) == [pytest.approx((2, 6.4, True), abs=0.021)]
 
 
+@pytest.mark.slow
 def test_udp_is_taken_up_again_after_a_drop_and_new_clips_are_seen(library, media, channel, threads, tmp_path):
     url, drops = f"udp://{free_addresses(1)[0]}", []
     library.add(media.spot)
@@ -76,6 +77,7 @@ def test_udp_is_taken_up_again_after_a_drop_and_new_clips_are_seen(library, medi
     assert second.video == str(newcomer)
 
 
+@pytest.mark.slow
 def test_a_watch_outlives_its_server(media, channel, threads, tmp_path):
     url, stop = f"udp://{free_addresses(1)[0]}", threading.Event()
     with (
@@ -106,6 +108,7 @@ def test_packets_lost_on_the_way_are_said_to_be_missed(library, media, channel, 
     assert (airing.query_start - gap.query_end, airing.complete) == (pytest.approx(0, abs=0.2), True)
 
 
+@pytest.mark.slow
 def test_a_live_playlist_is_followed_to_its_end(library, media, channel, threads, tmp_path):
     library.add(media.spot)
     playlist = tmp_path / "live.m3u8"
@@ -158,6 +161,7 @@ def test_a_source_that_cannot_be_opened_fails_at_once(run, library, tmp_path):
         next(library.watch(footage.write(tmp_path / "radio.m4a", sound=footage.tune(1, 1)), wait=0))
 
 
+@pytest.mark.slow
 def test_the_log_of_a_watch_grows_and_replaces_nothing(run, library, media, channel, tmp_path):
     library.add(media.spot)
     lossy, log = tmp_path / "lossy.ts", tmp_path / "log.csv"

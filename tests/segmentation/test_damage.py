@@ -153,6 +153,7 @@ def test_a_false_claim_of_length_is_no_reason_to_refuse(frames, tmp_path):
 
 
 @pytest.mark.parametrize("suffix", ["mp4", "ts", "mkv", "avi"])
+@pytest.mark.slow
 def test_random_damage_gives_a_sound_fingerprint_or_a_named_error(frames, tmp_path, suffix):
     path = footage.write(tmp_path / f"clip.{suffix}", frames[30:70, :64, :96], sound=footage.tune(1, 1.6))
     whole, chance, readable = path.read_bytes(), random.Random(1), 0
@@ -174,6 +175,7 @@ def test_random_damage_gives_a_sound_fingerprint_or_a_named_error(frames, tmp_pa
     assert readable >= 10
 
 
+@pytest.mark.slow
 def test_memory_does_not_grow_with_length(frames, tmp_path):
     def peak(repeats):
         path = footage.write(

@@ -143,6 +143,7 @@ def test_a_hang_fails_its_file_and_ends_the_worker(clip):
         assert process.poll() == -signal.SIGKILL
 
 
+@pytest.mark.slow
 def test_a_stream_may_pause_but_its_decoder_may_not_hang(tmp_path):
     data = footage.write(tmp_path / "stream.nut", footage.clip([1, 2, 3])).read_bytes()
     limits, others = replace(LIMITS, stall_seconds=1), set(psutil.Process().children())

@@ -66,6 +66,7 @@ def test_containers_without_presentation_times(frames, tmp_path, name):
     assert not reading.summary.partial
 
 
+@pytest.mark.slow
 def test_times_do_not_drift_at_a_fractional_rate(tmp_path):
     frames = np.zeros((14448, 36, 64, 3), np.uint8)
     frames[14400:] = 255
