@@ -54,8 +54,9 @@ def find_insets(greys: Sequence[Picture]) -> list[Inset]:
         merit[np.ix_(rows, np.abs(lefts - lefts[column]) + np.abs(rights - rights[column]) < _DISTINCT * width)] = 0
     if insets and (panes := _panes(insets[0], across, down)):
         return [Inset(pane, True) for pane in panes]
-    # A backdrop full of straight lines outvotes a small inset's, but seldom frames a 16:9 rectangle clearly.
-    widescreen, faintest = widescreen_inset(across, down, _CLEAR)
+    # A backdrop full of straight lines outvotes a small inset's, but seldom frames a 16:9 rectangle clearly in several
+    # frames. In a single picture, any texture does.
+    widescreen, faintest = widescreen_inset(across, down, _CLEAR) if len(greys) > 1 else (Box(), 0)
     likely = [*insets[:1], *([widescreen] if faintest >= _CLEAR else [])]
     return [*(Inset(box, True) for box in likely), *(Inset(box, False) for box in insets[1:])]
 
