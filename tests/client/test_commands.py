@@ -128,6 +128,7 @@ def test_wrong_usage_exits_with_2(cli, arguments, tmp_path):
     assert (done.returncode, done.stdout) == (2, "")
 
 
+@pytest.mark.slow
 def test_ctrl_c_keeps_what_was_acknowledged_and_add_resumes(cli, media, tmp_path):
     for number in range(8):
         (tmp_path / f"{number}.mp4").write_bytes(media.spot.read_bytes() + bytes(8 + number))

@@ -67,6 +67,7 @@ def test_descriptors_of_another_version_are_made_again(server, media, prints):
         assert list(library.search(b"".join(layout.write(parts)))) == list(library.search(media.spot))
 
 
+@pytest.mark.slow
 def test_the_commands_need_no_video_and_no_server(cli, media, prints, tmp_path):
     library = "--library", tmp_path / "library"
     assert {row["shots"] for row in cli("add", prints, *library, "--json").rows} == {6, 3}

@@ -13,6 +13,7 @@ from tests.index.fingerprints import Index, fingerprint
 from tests.index.test_replacing import annotate
 
 
+@pytest.mark.slow
 def test_a_library_is_backed_up_and_restored(location, tmp_path, cli):
     index = Index(f"{location}/live")
     index.store("a", fingerprint(1), labels={"channel": "one"})

@@ -61,6 +61,7 @@ def test_callers_see_no_failure_while_a_replica_lives(location, tmp_path):
     assert report["videos"] > 0
 
 
+@pytest.mark.slow
 def test_two_commands_add_to_one_folder_while_a_search_runs(tmp_path, cli, media):
     film = media.monday.read_bytes()
     for number in range(16):

@@ -94,6 +94,7 @@ def test_a_clip_inside_one_long_shot(bench):
     assert places(bench.search(take[1210:1285])) == [at("take", 48.4, 51.4)]
 
 
+@pytest.mark.slow
 def test_a_query_longer_than_a_window_is_one_occurrence(bench):
     film = footage.clip(range(30, 50), 4, size=(160, 90))
     bench.add("film", film)

@@ -30,6 +30,7 @@ def test_an_edited_query_finds_its_source(monday, edit):
 
 
 @pytest.mark.parametrize("edit", EDITS)
+@pytest.mark.slow
 def test_a_clean_query_finds_an_edited_copy(bench, edit):
     bench.add("copy", EDITS[edit](join(5, *SPOT, 6)))
     assert places(bench.search(join(*SPOT))) == [at("copy", 2, 8)]

@@ -38,6 +38,7 @@ def feed_pipe(pipe, *steps):
 
 
 @pytest.mark.parametrize("kind", ["file", "pipe"])
+@pytest.mark.slow
 def test_no_frame_is_lost_when_the_pids_or_the_codec_change(library, media, senders, threads, tmp_path, kind):
     library.add(media.spot)
     source = tmp_path / "source"

@@ -43,6 +43,7 @@ def test_a_doubtful_time_is_refused(name, pattern, cause):
         time_in_name(name, pattern, PARIS)
 
 
+@pytest.mark.slow
 def test_the_log_joins_files_and_lists_gaps_and_recordings_age_out(run, library, media, tmp_path):
     spot = footage.clip([1, 2, 3])
     files = {

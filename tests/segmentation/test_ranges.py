@@ -30,6 +30,7 @@ def film():
         ("broadcast.ts", {}, False),
     ],
 )
+@pytest.mark.slow
 def test_a_range_is_as_when_read_from_the_beginning(film, tmp_path, name, options, leaps):
     path = footage.write(tmp_path / name, film, rate=RATE, sound=footage.tune(1, SECONDS), **options)
     part, whole = read(path, range=RANGE), read(path, range=RANGE | {"start": 0})

@@ -46,6 +46,7 @@ def test_an_airing_across_two_recordings_is_logged_once(library, radio, tmp_path
     assert (airing.aired_at - began).total_seconds() == pytest.approx(9, abs=0.1)
 
 
+@pytest.mark.slow
 def test_duplicates_of_sound_files(library, tmp_path):
     song = tune(3, 20)
     library.add(write(tmp_path / "song.wav", song), name="song")
@@ -65,6 +66,7 @@ def test_a_spot_that_repeats_within_a_sound_file_is_a_repeated_clip(radio):
     assert (pair.query_start, pair.query_end, pair.start, pair.end) == pytest.approx((5.01, 11.01, 37, 43), abs=0.1)
 
 
+@pytest.mark.slow
 def test_the_command_searches_files_by_sound_and_saves_the_results(cli, radio, tmp_path):
     film = footage.write(tmp_path / "film.mp4", footage.clip([1, 2]), sound=for_video(tune(1, 4)))
     report = tmp_path / "report.html"

@@ -126,6 +126,7 @@ def test_a_port_in_use_is_a_clear_error(cli, server, site):
 
 
 @pytest.mark.parametrize("mode", ["search", "trace", "similar", "airings"])
+@pytest.mark.slow
 def test_every_kind_of_query_is_drawn_and_saved_in_every_format(own, media, tmp_path, mode):
     library, site = own
     tune = footage.write(tmp_path / "tune.m4a", sound=footage.tune(1, 3))
