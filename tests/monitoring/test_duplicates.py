@@ -130,6 +130,7 @@ def test_two_recordings_under_one_cover_are_no_pair(cli, tmp_path):
         ({"hdr": "HLG"}, {"size_bytes": 9}, "HDR"),
         ({"bit_depth": 10}, {"size_bytes": 9}, "greater bit depth"),
         ({"sound_channels": 6}, {"sound_channels": 2}, "more channels of sound"),
+        ({"size_bytes": 9}, {}, "less compressed"),
         ({"frame_rate": 50}, {"frame_rate": 30, "size_bytes": 9}, "higher frame rate"),
         ({"frame_rate": 25, "size_bytes": 9}, {"frame_rate": 29.97}, "less compressed"),
         ({"codec": "hevc", "size_bytes": 5}, {"codec": "mpeg2video", "size_bytes": 9}, "less compressed"),

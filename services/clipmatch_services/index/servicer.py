@@ -166,7 +166,9 @@ class IndexServicer(index_pb2_grpc.IndexServiceServicer):
         with self._explained():
             allowed = filters.selection(collection.catalogue.latest(), request.filter)
             places, left_out = rereading(
-                lambda: collection.sounds.find(track, allowed, not request.hurry, request.second_look)
+                lambda: collection.sounds.find(
+                    track, allowed, thorough=not request.hurry, second_look=request.second_look
+                )
             )
         numbers = {ingest: number for number, ingest in enumerate({place.ingest for place in places})}
         response = pb.FindSoundsResponse(contents=[_content(allowed[ingest]) for ingest in numbers], left_out=left_out)

@@ -95,9 +95,8 @@ def _over_the_rows_of(part: SoundAlignment, other: SoundAlignment) -> Features |
     if 4 * (stop - start) < len(part.query_features):
         return None
     laid = np.zeros_like(part.query_features)
-    laid[start - part.rows.start : stop - part.rows.start] = other.ref_features[start - other.rows.start :][
-        : stop - start
-    ]
+    overlap = other.ref_features[start - other.rows.start :][: stop - start]
+    laid[start - part.rows.start : stop - part.rows.start] = overlap
     return laid
 
 

@@ -44,7 +44,7 @@ class Mixer:
         blocks = []
         rate = frame.sample_rate
         shape = rate, frame.format.name, frame.layout.name
-        if shape != self._shape or abs(time - self.expected) > _slack(frame):
+        if shape != self._shape or _is_out_of_step(frame, abs(time - self.expected)):
             blocks = self.flush()
             self._start_run(time, shape, frame.layout.nb_channels)
         frame.pts = None
@@ -74,11 +74,13 @@ class Mixer:
         return blocks
 
 
-def _slack(frame: av.AudioFrame) -> float:
-    """After a change of sample rate, FFmpeg fills in a stream's missing timestamps at the rate that it began with."""
+def _is_out_of_step(frame: av.AudioFrame, step: float) -> bool:
+    if step <= _SLACK_SECONDS:
+        return False
+    # After a change of sample rate, FFmpeg fills in a stream's missing timestamps at the rate that it began with.
     claimed = float(frame.duration * (frame.time_base or 0)) * frame.sample_rate
     is_guessed = claimed and not math.isclose(claimed, frame.samples, rel_tol=0.05)
-    return _GUESSED_SLACK_SECONDS if is_guessed else _SLACK_SECONDS
+    return not is_guessed or step > _GUESSED_SLACK_SECONDS
 
 
 def _band_weights() -> Samples:
