@@ -172,3 +172,8 @@ def test_a_faint_blotch_that_no_keyframe_shows_is_a_change_only_if_the_decoder_c
     blotched = replace(film, frames=frames)
     assert len(account(film, blotched).changes) == 1
     assert not account(film, replace(blotched, is_deblocked=False)).changes
+
+
+@pytest.mark.parametrize(("size", "is_deblocked"), [((1024, 576), True), ((1280, 720), False)])
+def test_a_fingerprint_says_whether_it_was_deblocked(window, size, is_deblocked):
+    assert window(footage.shot(3, 0.2, size=size)).is_deblocked == is_deblocked

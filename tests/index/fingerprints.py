@@ -34,6 +34,7 @@ def fingerprint(seed, chunks=3, *, descriptors=None, version=VERSION, partial=Fa
     chunks = len(descriptors) // KEYFRAMES
     random = np.random.default_rng(seed)
     header = Header(content_hash=content_hash(seed), size_bytes=seed, kind=1, codec="h264", descriptor_version=version)
+    header.deblocked = True
     parts = [Part(header=header)]
     for number in range(chunks):
         start, first = 10.0 * number, 50 * number

@@ -51,6 +51,7 @@ def test_format_1_is_read(index, monkeypatch):
     assert index.names() == ["indexed", "recent", "twin"]
     entry = index.scan().videos[0].entry
     assert (entry.labels, entry.recorded_at.seconds, entry.origin) == ({"channel": "één"}, 10**9, "host")
+    assert not any(video.header.deblocked for video in index.scan().videos)
     queries = np.eye(256, dtype="<f2")[[3, 23, 44]]
     assert index.hits(queries) == [(0, "indexed", 6.0), (2, "recent", 8.0), (2, "twin", 8.0)]
     for chunk, expected in zip(index.chunks("indexed"), as_read(pinned(0)), strict=True):

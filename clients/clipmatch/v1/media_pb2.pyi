@@ -345,6 +345,7 @@ class Header(_message.Message):
     SOUND_CHANNELS_FIELD_NUMBER: _builtins.int
     PROGRAM_FIELD_NUMBER: _builtins.int
     PIXEL_ASPECT_FIELD_NUMBER: _builtins.int
+    DEBLOCKED_FIELD_NUMBER: _builtins.int
     content_hash: _builtins.str
     """SHA-256 of the file's bytes, in hexadecimal. Empty unless it was asked for."""
     size_bytes: _builtins.int
@@ -381,6 +382,8 @@ class Header(_message.Message):
     """Number of the programme that was read, if the file is a transport stream with several. Otherwise 0."""
     pixel_aspect: _builtins.float
     """Width of a stored pixel over its height: 1 unless the picture is anamorphic. 0 if unknown."""
+    deblocked: _builtins.bool
+    """Whether the pictures were decoded with their deblocking filter. If not, the motion track has faint blotches."""
     def __init__(
         self,
         *,
@@ -402,10 +405,11 @@ class Header(_message.Message):
         sound_channels: _builtins.int = ...,
         program: _builtins.int = ...,
         pixel_aspect: _builtins.float = ...,
+        deblocked: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["bit_depth", b"bit_depth", "claimed_duration", b"claimed_duration", "codec", b"codec", "content_hash", b"content_hash", "descriptor_version", b"descriptor_version", "frame_rate_denominator", b"frame_rate_denominator", "frame_rate_numerator", b"frame_rate_numerator", "has_sound", b"has_sound", "hdr", b"hdr", "height", b"height", "kind", b"kind", "pixel_aspect", b"pixel_aspect", "program", b"program", "reel", b"reel", "size_bytes", b"size_bytes", "sound_channels", b"sound_channels", "start_timecode", b"start_timecode", "width", b"width"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["bit_depth", b"bit_depth", "claimed_duration", b"claimed_duration", "codec", b"codec", "content_hash", b"content_hash", "deblocked", b"deblocked", "descriptor_version", b"descriptor_version", "frame_rate_denominator", b"frame_rate_denominator", "frame_rate_numerator", b"frame_rate_numerator", "has_sound", b"has_sound", "hdr", b"hdr", "height", b"height", "kind", b"kind", "pixel_aspect", b"pixel_aspect", "program", b"program", "reel", b"reel", "size_bytes", b"size_bytes", "sound_channels", b"sound_channels", "start_timecode", b"start_timecode", "width", b"width"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -6,8 +6,6 @@ from numpy.typing import NDArray
 
 CHUNK_SECONDS = 10.0
 MAX_KEYFRAME_GAP_SECONDS = 3.0  # within a shot, the first frame this long after a keyframe is the next one
-# Larger pictures are decoded without their deblocking filter, which leaves blotches of up to 22 grey levels.
-MAX_DEBLOCKED_PIXELS = 1024 * 576
 
 GRID = 16  # cells a side: square whatever the picture's shape, so that a quarter turn is a transposition
 STEPS_PER_GREY = 4  # a talking head changes a cell by less than one grey level

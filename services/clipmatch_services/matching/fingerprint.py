@@ -88,7 +88,7 @@ class FingerprintWindow:
             sound_start=chunks[0].start,
             sound=np.concatenate([_sound(chunk) for chunk in chunks]),
             aspect=header.width / header.height if header.height else 1.0,
-            is_deblocked=header.width * header.height <= tracks.MAX_DEBLOCKED_PIXELS,
+            is_deblocked=header.deblocked,
         )
         if whole.span.overlap(within) <= 0:
             return None

@@ -80,6 +80,7 @@ def _header(header: Header) -> Header:
         frame_rate_numerator=header.frame_rate_numerator,
         frame_rate_denominator=header.frame_rate_denominator,
         has_sound=header.has_sound,
+        deblocked=header.deblocked,
         descriptor_version=header.descriptor_version,
     )
 

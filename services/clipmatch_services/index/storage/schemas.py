@@ -38,6 +38,7 @@ HEADER_FIELDS = _columns(
         "sound_channels": pa.int32(),
         "program": pa.int32(),
         "pixel_aspect": pa.float64(),
+        "deblocked": pa.bool_(),
     }
 )
 SUMMARY_FIELDS = _columns({"duration": pa.float64(), "frames": pa.int64(), "shots": pa.int32(), "partial": pa.bool_()})

@@ -17,7 +17,6 @@ from clipmatch.media.subtitles import Subtitles
 from clipmatch.records import Omission
 from clipmatch.v1.media_pb2 import Cue, Header, Summary, TimeRange
 from clipmatch.v1.skim_pb2 import Excerpt
-from clipmatch_services.common.tracks import MAX_DEBLOCKED_PIXELS
 from clipmatch_services.segmentation.decode.audio import Mixer, Sound
 from clipmatch_services.segmentation.decode.damage import Damage, PacketTrail
 from clipmatch_services.segmentation.decode.downscale import Shrinker
@@ -33,6 +32,7 @@ _SHOWN_ON_A_PAGE = ("gif", "apng")  # and so, like images, on white
 _SPARSE_SECONDS_A_FRAME, _MIN_SPARSE_SECONDS = 10.0, 3600.0
 _MAX_BROADCAST_PAUSE = 0.5  # seconds
 _EARLY_SOUND_FRAMES = 500  # kept while waiting for the first picture, which sets the clock
+_MAX_DEBLOCKED_PIXELS = 1024 * 576
 _MAX_FAILED_READS = 1000  # in a row
 
 
@@ -169,10 +169,8 @@ class Decoder:
         if not self._source.video:
             yield from self._unread
             return
-        # The deblocking filter takes a quarter of the time. Without it, errors build up from one reference frame to
-        # the next, which makes blotches of 30 grey levels in a small, rough copy. There the filter costs little.
-        is_small = self._source.video.width * self._source.video.height <= MAX_DEBLOCKED_PIXELS
-        skipped = "noref" if is_small else "all"
+        # The header speaks for the whole file, also if its pictures grow later.
+        skipped = "noref" if self._header.deblocked or _is_worth_deblocking(self._source.video) else "all"
         options = {"skip_loop_filter": skipped, "flags2": "+fast", "max_pixels": str(self._limits.pixels)}
         background = WHITE if self._source.is_still or self._source.format in _SHOWN_ON_A_PAGE else BLACK
         new_shrinker = partial(Shrinker, not self._shots_only, background, self._detail.side)
@@ -290,8 +288,17 @@ def _header_of(source: Source, program: int) -> Header:
     )
     if source.video:
         header.pixel_aspect = float(source.video.sample_aspect_ratio or 1)
+        header.deblocked = _is_worth_deblocking(source.video)
         header.frame_rate_numerator, header.frame_rate_denominator = source.frame_rate.as_integer_ratio()
     return header
+
+
+def _is_worth_deblocking(video: av.VideoStream) -> bool:
+    """The filter takes a quarter of the time. Without it, errors build up from one reference frame to the next.
+
+    That makes blotches of 30 grey levels in a small, rough copy, where the filter costs little.
+    """
+    return video.width * video.height <= _MAX_DEBLOCKED_PIXELS
 
 
 def _without_wild_stamps(items: Iterable[Decoded], tick: float) -> Iterator[Decoded]:

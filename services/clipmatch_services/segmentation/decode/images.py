@@ -65,7 +65,7 @@ class ImageDecoder:
 
     def header(self) -> Header:
         header = Header(codec=_CODECS[self._image.format or ""], bit_depth=self._image.info.get("bit_depth", 8))
-        header.pixel_aspect = 1
+        header.pixel_aspect, header.deblocked = 1, True
         if self._is_animation:  # it names no rate, so that of the frames so far stands for it
             header.frame_rate_numerator, header.frame_rate_denominator = 1000 * self._frames, round(1000 * self.end)
         return header
