@@ -47,6 +47,18 @@ def test_an_inset_gets_a_view_of_its_own():
         assert any(view.region == pytest.approx(inset, abs=0.02) for view in views)
 
 
+@pytest.mark.parametrize("rows", [1, 2])
+def test_each_pane_of_a_split_screen_gets_a_view_though_one_holds_a_clearer_rectangle(rows):
+    pictures = []
+    for seed in range(0, 20, 4):
+        panes = [[scene(seed + 2 * row + column, (128, 144 // rows)) for column in (0, 1)] for row in range(rows)]
+        pictures.append(np.vstack([np.hstack(row) for row in panes]))
+        pictures[-1][10:60, 20:110] = 255 * (seed % 8 == 0)
+    wanted = [(left, row / rows, left + 0.5, (row + 1) / rows) for left in (0, 0.5) for row in range(rows)]
+    regions = [view.region for view in choose_views(pictures, [0] * len(pictures), as_query=False)[0]]
+    assert all(pytest.approx(pane, abs=0.02) in regions for pane in wanted)
+
+
 def test_only_a_query_has_turned_views():
     [stored], [queried] = (choose_views([scene(1)], [0], as_query) for as_query in (False, True))
     assert stored == [view for view in queried if not view.query_only]

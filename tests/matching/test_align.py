@@ -1,5 +1,7 @@
 """Alignment, on copies that are planted in seeded noise."""
 
+from dataclasses import replace
+
 import cv2
 import numpy as np
 import pytest
@@ -14,6 +16,7 @@ from clipmatch_services.matching.align.offset import best_shift
 from clipmatch_services.matching.align.search import Effort, align
 from clipmatch_services.matching.align.signals import Signals
 from clipmatch_services.matching.align.templates import register_templates
+from clipmatch_services.matching.align.temporal import TimeMap
 from clipmatch_services.matching.config import VERIFY
 from clipmatch_services.matching.model import stored_models
 from clipmatch_services.matching.transform import (
@@ -88,14 +91,14 @@ def test_a_copy_ends_where_it_dissolves_to_other_footage():
     assert found.query == pytest.approx((0, 4), abs=0.25)
 
 
-def test_an_inset_that_crosses_the_frame_is_tracked():
+def test_an_inset_that_crosses_the_frame_is_tracked_from_a_line_that_is_a_second_out():
     frames, lefts = scene(2, 100), np.arange(100) * 28 // 100
     for frame, picture, left in zip(frames, FILM, lefts, strict=False):
         frame[8:40, left : left + 32] = cv2.resize(picture, (32, 32), interpolation=cv2.INTER_AREA)
     start = SpatialTransform.of(np.linalg.inv(onto_box(Box(0, 1 / 8, 1 / 2, 5 / 8))))
-    ticks = np.arange(0, 100, 6)
-    drift = tracking.tracked(start, tracked(frames), tracked(FILM), (ticks, ticks))
+    _, drift, (ticks, paired) = tracking.tracked(start, tracked(frames), tracked(FILM), TimeMap(25, 1))
     corners = np.linalg.inv(drift.matrices_at(ticks / 25))[:, :2, 2]
+    assert (ticks[0], ticks[-1], np.abs(paired - ticks).max()) == pytest.approx((0, 96, 0), abs=1)
     assert corners == pytest.approx(np.column_stack([lefts[ticks] / 64, np.full(len(ticks), 1 / 8)]), abs=0.04)
 
 
@@ -147,6 +150,51 @@ def test_a_closer_look_follows_any_play_of_time(shown):
     assert found.query == pytest.approx((0, len(shown) / 25), abs=0.2)
     assert found.ref_time((np.arange(len(shown)) + 0.5) / 25) == pytest.approx((shown + 0.5) / 25, abs=0.2)
     assert found.reversed == (shown[0] > shown[-1])
+
+
+def test_pieces_between_dropped_stretches_are_measured_together_and_placed_apart():
+    shown = np.r_[100:125, 140:165, 185:210]
+    noise = np.random.default_rng(0).normal(0, 40, (75, 64, 64))
+    found = aligned(FILM[shown] + noise, shown, closely=True)
+    pieces = found.unbroken()
+    assert [piece.frames for piece in pieces] == [range(100, 125), range(140, 165), range(185, 210)]
+    assert [(piece.query, piece.speed, piece.warp) for piece in pieces] == [((at, at + 1), 1, ()) for at in range(3)]
+    assert found.evidence.duration == pytest.approx(np.log(75))
+
+
+@pytest.mark.parametrize("in_query", [True, False])
+def test_five_frames_a_second_move_as_their_source_does(in_query):
+    whole = tracked(FILM[:150])
+    sparse = replace(whole, frames=whole.frames[2::5], frame_times=whole.frame_times[::5])
+    sides = (sparse, whole) if in_query else (whole, sparse)
+    found = align(*sides, candidate_of((1, 1), (4, 4)), None, stored_models().boundaries, Effort.USUAL)
+    assert max(found, key=lambda one: one.weight).similarity > 0.97
+
+
+def under_a_video(frames):
+    frames[:, :28, :28] = 4 * scene(2, len(frames))[:, :28, :28] - 384
+    return frames
+
+
+def under_flashing_shapes(frames):
+    for frame, (x, y) in zip(frames, np.random.default_rng(0).integers(0, 40, (len(frames), 2)), strict=True):
+        frame[y : y + 24, x : x + 24] = 255
+    return frames
+
+
+@pytest.mark.parametrize("overlay", [under_a_video, under_flashing_shapes])
+def test_an_overlay_that_moves_more_than_quiet_footage_is_left_out(overlay):
+    quiet = 0.85 * FILM[:1] + 0.15 * FILM
+    found = aligned(overlay(quiet[100:200].copy()), np.arange(100, 200), closely=True, film=quiet)
+    assert found.frames == range(100, 200)
+    assert stored_models().verifier.probabilities([found.evidence])[0] > VERIFY.sure
+
+
+@pytest.mark.parametrize("overlay", [under_a_video, under_flashing_shapes])
+def test_another_take_does_not_pass_once_an_overlay_is_left_out(overlay):
+    film, other = (0.85 * FILM[:1] + 0.15 * scene(seed, 300, set_seed=1) for seed in (3, 4))
+    found = aligned(overlay(other[100:200]), np.arange(100, 200), closely=True, film=film)
+    assert stored_models().verifier.probabilities([found.evidence])[0] < VERIFY.threshold
 
 
 def test_a_repeated_camera_move_correlates_but_what_it_leaves_does_not():

@@ -1,5 +1,7 @@
 """The assembler, on segments that are made by hand."""
 
+from dataclasses import replace
+
 import pytest
 
 from clipmatch_services.matching import graph
@@ -7,6 +9,7 @@ from clipmatch_services.matching.assemble.assembler import assemble
 from clipmatch_services.matching.assemble.nms import non_maximum_suppression
 from clipmatch_services.matching.assemble.sources import choose_sources
 from clipmatch_services.matching.config import AssembleSettings
+from clipmatch_services.matching.evidence import Evidence
 from tests.matching.planted import query_of, segment
 
 SETTINGS = AssembleSettings()
@@ -71,6 +74,15 @@ def test_a_segment_that_two_windows_divided_is_joined_and_a_worse_fit_is_suppres
     parts = [segment((0, 100, 40)), segment((30, 130, 20)), segment((5, 105.5, 10), similarity=0.6)]
     [whole] = non_maximum_suppression(parts)
     assert (whole.query, whole.frames) == ((0, 50), range(2500, 3750))
+
+
+@pytest.mark.parametrize(
+    "weakness", [{"confidence": 0.9}, {"evidence": Evidence(significance=0.5)}], ids=["less sure", "less significant"]
+)
+def test_a_place_that_is_only_more_similar_does_not_suppress_one_that_is_proven(weakness):
+    proven = segment((0, 100, 6), similarity=0.4, evidence=Evidence(significance=2))
+    rival = replace(segment((0, 101, 6), similarity=0.6, evidence=proven.evidence), **weakness)
+    assert non_maximum_suppression([rival, proven]) == [proven]
 
 
 def test_a_trace_prefers_two_good_shots_to_one_poor_fit_and_may_use_footage_twice():

@@ -53,6 +53,9 @@ class AlignSettings:
     change_seconds: float = 0.08  # change is measured from this long before a frame to this long after it
     detail_cells: float = 2.0  # broader shading is left out, and with it bars and vignettes
     plain_spread: float = 4.0  # a frame is plain if half of it lies within this many grey levels
+    flicker_frames: int = 3  # an overlay that covers a cell for no more frames than this can be filtered out
+    min_clear: float = 0.25  # an overlay that seems to leave less of the picture than this is no overlay
+    overlay_octaves: float = 2.0  # a cell that changes so much more on one side than on the other is under an overlay
     max_frames: int = 48  # a fit or a measurement samples at most this many frames
     correlated_cells: int = 12  # so many neighbouring cells move together, and count as one measurement
 
@@ -77,6 +80,7 @@ class AlignSettings:
     row_seconds: float = FingerprintSettings.edge_tolerance  # the coarse search compares one frame this often
     block_rows: int = 4  # and sums so many at a time, which keeps the table of all offsets and rates small
     row_cost: float = 0.3  # the agreement that a frame must reach to lengthen a run
+    jump_cost: float = 3 * row_cost  # the agreement that a line must gain to jump over a dropped stretch
     appearance_weight: float = 0.2  # beside that of the motion, where the query moves
     retime_penalty: float = 0.85  # another speed must agree so much better than the query's own
     retime_gain: float = 0.03  # and by this much when it is fitted to the frame

@@ -172,7 +172,7 @@ class Examination:
     def _keep(self, segments: list[MatchedSegment], ref: FingerprintWindow) -> list[MatchedSegment]:
         judged = self._verifier.verify(segments, self.window, ref)
         has_pictures = any(keyframe.jpeg for keyframe in self.window.keyframes)
-        verified = non_maximum_suppression(accepted(judged, has_pictures))
+        verified = non_maximum_suppression(piece for one in accepted(judged, has_pictures) for piece in one.unbroken())
         self.verified += with_findings(verified, self.window, ref)
         if not verified and not has_pictures:
             self._examiner.counts.unsettled += sum(segment.confidence > VERIFY.threshold / 8 for segment in judged)

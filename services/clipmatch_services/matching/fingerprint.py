@@ -197,9 +197,20 @@ class FingerprintWindow:
     @cached_property
     def track(self) -> NDArray[np.float32]:
         """The thumbnail on show at each tick, in grey levels."""
+        return self.frames[self._shown].astype(np.float32) * np.float32(1 / tracks.STEPS_PER_GREY)
+
+    @cached_property
+    def held_ticks(self) -> NDArray[np.intp] | None:
+        """At a low frame rate, for each tick the one in the middle of its frame. A longer frame is a freeze."""
+        first, stop = np.searchsorted(self._shown, [self._shown, self._shown + 1])
+        is_held = (stop - first > 1) & ((stop - first) * self.step <= FINGERPRINT.min_seconds)
+        return np.where(is_held, (first + stop - 1) // 2, np.arange(len(first))) if is_held.mean() > 0.5 else None
+
+    @cached_property
+    def _shown(self) -> NDArray[np.intp]:
+        """The frame on show at each tick."""
         ticks = np.arange(max(1, round(self.span.duration / self.step)))
-        shown = np.searchsorted(self.frame_times, self.span.start + (ticks + 0.5) * self.step) - 1
-        return self.frames[shown].astype(np.float32) * np.float32(1 / tracks.STEPS_PER_GREY)
+        return np.searchsorted(self.frame_times, self.span.start + (ticks + 0.5) * self.step) - 1
 
     def thumbnails(self, times: Sequence[float]) -> NDArray[np.float32]:
         return self.track[[min(self.tick_at(time), len(self.track) - 1) for time in times]]

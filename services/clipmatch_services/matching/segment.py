@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple, Self, TypeVar
 
 import numpy as np
@@ -11,8 +12,8 @@ from clipmatch_services.matching.config import FINGERPRINT, VERIFY
 from clipmatch_services.matching.evidence import Evidence
 from clipmatch_services.matching.findings import Findings
 from clipmatch_services.matching.reference import Content
-from clipmatch_services.matching.spans import Span, hull
-from clipmatch_services.matching.transform import SpatialTransform
+from clipmatch_services.matching.spans import MIN_GAP, Span, hull
+from clipmatch_services.matching.transform import Floats, SpatialTransform
 
 Times = TypeVar("Times", float, NDArray[np.float64])
 
@@ -32,7 +33,9 @@ class MatchedSegment:
     speed: float = 1.0  # of the reference beside the query, on average
     reversed: bool = False  # the reference plays it backwards
     warp: tuple[tuple[float, float], ...] = ()  # if the speed changes, times in the query and in the reference
+    jumps: tuple[float, ...] = ()  # until it is verified, the times at which the query leaves a stretch out
     transform: SpatialTransform = field(default_factory=SpatialTransform)
+    clear: tuple[Floats, Floats] | None = field(default=None, compare=False)  # each side's cells that were compared
     still: bool = False  # too little moves to tell one frame from the next
     nearby_cuts: frozenset[float] = frozenset()  # of the reference
     evidence: Evidence = field(default_factory=Evidence)
@@ -80,6 +83,13 @@ class MatchedSegment:
         frame_rate, kept = len(self.frames) / self.ref.duration, hull([pairs[0].ref, pairs[-1].ref])
         first, stop = (round((time - self.ref.start) * frame_rate) for time in kept)
         return replace(self, pairs=pairs, frames=self.frames[first : max(stop, first + 1)] or self.frames[-1:])
+
+    def unbroken(self) -> list[Self]:
+        """The pieces between its jumps, but for those that are too brief to have added to its evidence."""
+        if not self.jumps:
+            return [self]
+        spans = map(Span._make, pairwise([self.query.start, *self.jumps, self.query.end]))
+        return [replace(self.part(span), warp=(), jumps=()) for span in spans if span.duration >= 2 * MIN_GAP]
 
     def clashes(self, other: "MatchedSegment") -> bool:
         """Whether the two cannot belong to one occurrence, as they share footage on either side."""

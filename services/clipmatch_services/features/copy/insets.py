@@ -58,6 +58,7 @@ def find_insets(greys: Sequence[Picture]) -> list[Inset]:
     # frames. In a single picture, any texture does.
     widescreen, faintest = widescreen_inset(across, down, _CLEAR) if len(greys) > 1 else (Box(), 0)
     likely = [*insets[:1], *([widescreen] if faintest >= _CLEAR else [])]
+    likely += _equal_panes(across, down) if len(greys) > 1 else []
     return [*(Inset(box, True) for box in likely), *(Inset(box, False) for box in insets[1:])]
 
 
@@ -70,6 +71,18 @@ def _panes(first: Box, across: Evidence, down: Evidence) -> list[Box]:
     if min(half.mean() for line in lines for half in np.array_split(line, 2)) < MIN_EVIDENCE:
         return []
     return [Box(left, top, right, bottom) for left, right in pairwise(xs) for top, bottom in pairwise(ys)]
+
+
+def _equal_panes(across: Evidence, down: Evidence) -> list[Box]:
+    """The halves or quarters that clear lines through the middle make, whatever other lines the panes hold."""
+    xs, ys = ([0, 1 / 2, 1] if _has_middle_line(evidence) else [0, 1] for evidence in (down, across))
+    panes = [Box(left, top, right, bottom) for left, right in pairwise(xs) for top, bottom in pairwise(ys)]
+    return panes if len(panes) > 1 else []
+
+
+def _has_middle_line(evidence: Evidence) -> bool:
+    middle = len(evidence) // 2
+    return all(half.mean() >= _CLEAR for half in np.array_split(evidence[middle - 1 : middle + 2].max(axis=0), 2))
 
 
 def _edge_pairs(evidence: Evidence) -> tuple[NDArray[np.intp], NDArray[np.intp]]:

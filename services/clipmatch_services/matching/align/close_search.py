@@ -1,20 +1,19 @@
 """A slower alignment for the few candidates that the usual one could not explain.
 
-It also allows a transform that drifts over time, a speed that changes (a time warp), and reversed play.
+It also allows an overlay that moves, a transform that drifts over time, a speed that changes (a time warp), dropped
+stretches, and reversed play.
 """
-
-import numpy as np
 
 from clipmatch_services.matching.align.gauss_newton import refined
 from clipmatch_services.matching.align.hypotheses import AlignmentHypothesis, TemporalAligner, at_speeds_shown, best_of
 from clipmatch_services.matching.align.local_features import Patch, register_keyframes
+from clipmatch_services.matching.align.occlusion import resemblance, without_overlays
 from clipmatch_services.matching.align.search import TransformSearch
 from clipmatch_services.matching.align.segments import segments_of
-from clipmatch_services.matching.align.signals import Signals
 from clipmatch_services.matching.align.templates import register_templates
-from clipmatch_services.matching.align.temporal import ANY_RATE, SAME_RATE
+from clipmatch_services.matching.align.temporal import ANY_RATE, SAME_RATE, TimeMap
 from clipmatch_services.matching.align.tracking import tracked
-from clipmatch_services.matching.config import ALIGN, FINGERPRINT, VERIFY, RetrieveSettings
+from clipmatch_services.matching.config import ALIGN, VERIFY, RetrieveSettings
 from clipmatch_services.matching.fingerprint import FingerprintWindow
 from clipmatch_services.matching.model import Model
 from clipmatch_services.matching.retrieve.candidates import Candidate, Edge
@@ -60,17 +59,19 @@ class _CloseSearch(TransformSearch):
         if not is_likely:
             return register_templates(pairs) if is_inset else None
         start = register_keyframes(pairs) or (register_templates(pairs) if is_inset else None)
-        return start or self._fitted(ALIGN.min_correlation)
+        return start or self._fitted(ALIGN.min_correlation * self._is_weak)
 
     def run_from(self, start: SpatialTransform) -> None:
+        self._query, self._ref = without_overlays(self._query, self._ref, start, self._edges)
         self._tried.append(start)
         self._try(self._aligner(start), ANY_RATE)
         self._try_other_time_maps(start)
         # Keyframes are seldom of the same moment, so their features may find a shift where the picture is unchanged.
-        if not start.resembles(SpatialTransform()) and self._resemblance(SpatialTransform()) > 2 * ALIGN.row_cost:
-            self._try_other_time_maps(SpatialTransform())
-        if (best := self._promising()) and min(start.query_region.area, start.ref_region.area) < ALIGN.most:
-            self._refine(best, self._tracked(best, start))
+        plain, sides = SpatialTransform(), (self._query, self._ref)
+        if not start.resembles(plain) and resemblance(*sides, plain, self._edges) > 2 * ALIGN.row_cost:
+            self._try_other_time_maps(plain)
+        if not self._is_settled() and min(start.query_region.area, start.ref_region.area) < ALIGN.most:
+            self._track(start)
         if best := self._worth_refining():
             self._try_new(best.aligner, self._fit_to_frames(best))
         if (best := self._promising()) and not best.aligner.transform.drift:
@@ -97,13 +98,28 @@ class _CloseSearch(TransformSearch):
             self.found += closer.along_a_warp() if best.run.is_retimed and not transform.drift else []
             if not self._is_settled():
                 self._try_a_robust_line(closer)
+                self.found += [] if transform.drift else closer.across_dropped_stretches()
 
-    def _tracked(self, best: AlignmentHypothesis, start: SpatialTransform) -> SpatialTransform:
-        """The run may be only the moment at which a fixed transform happened to fit, so its whole line is tracked."""
-        aligner = best.aligner
-        ticks = best.run.frame_map.inside[:: max(1, round(FINGERPRINT.min_seconds / aligner.query.step))]
-        drift = tracked(start, aligner.query, aligner.ref, best.paired(ticks))
-        return self._drifted(best, drift) if drift.is_usable else drift
+    def _track(self, start: SpatialTransform) -> None:
+        """The best run may be only the moment at which a fixed transform happened to fit."""
+        best = self._promising()
+        aligner = best.aligner if best else self._aligner(start)
+        tracks = (tracked(start, aligner.query, aligner.ref, line) for line in self._rough_lines(best))
+        track = max(filter(None, tracks), key=lambda one: one.correlation, default=None)
+        if not (track and track.correlation >= ALIGN.min_correlation and track.transform.is_usable):
+            return
+        drift = refined(track.transform, aligner.query, aligner.ref, track.ticks, drifting=True)
+        if (closer := self._try_new(aligner, drift)) and not self._is_settled():
+            self._try_a_robust_line(closer)
+
+    def _rough_lines(self, best: AlignmentHypothesis | None) -> list[TimeMap]:
+        """Through the best run, or else the best edge: at the query's own speed, and at another that the run shows."""
+        slope, edge = self._query.step / self._ref.step, self._edges[0]
+        if not best:
+            return [TimeMap(self._ref.tick_at(edge.time) - slope * self._query.tick_at(edge.query_time), slope)]
+        middle, line = (best.run.ticks.start + best.run.ticks.stop) / 2, best.run.frame_map.time_map
+        slopes = {slope, line.slope} if best.run.is_retimed and best.run.is_distinct else {slope}
+        return [TimeMap(line.at(middle) - each * middle, each) for each in slopes]
 
     def _drifted(self, best: AlignmentHypothesis, start: SpatialTransform) -> SpatialTransform:
         aligner, run = best.aligner, best.run
@@ -121,13 +137,8 @@ class _CloseSearch(TransformSearch):
         if not self._is_settled():
             self._try_a_robust_line(self._aligner(transform))
         if not self._is_settled():
+            self.found += self._aligner(transform).across_dropped_stretches()
+        if not self._is_settled():
             self.found += self._aligner(transform).along_a_warp()
         if not self._is_settled():
             self._try(TemporalAligner(self._query, self._ref.backwards(), transform, self._boundaries, True), SAME_RATE)
-
-    def _resemblance(self, transform: SpatialTransform) -> float:
-        """The correlation of the edges' thumbnails."""
-        times = [edge.query_time for edge in self._edges], [edge.time for edge in self._edges]
-        cells = transform.shared(self._query.thumbnails(times[0]), self._ref.thumbnails(times[1]))
-        query, ref = (Signals(side, self._ref.step).appearance for side in cells)
-        return float(np.vecdot(query, ref).mean())

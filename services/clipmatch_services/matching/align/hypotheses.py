@@ -9,6 +9,7 @@ from itertools import pairwise
 import numpy as np
 
 from clipmatch_services.common.tracks import MAX_KEYFRAME_GAP_SECONDS
+from clipmatch_services.matching.align.jumps import best_jumping_line
 from clipmatch_services.matching.align.offset import best_shift
 from clipmatch_services.matching.align.runs import AlignedRun
 from clipmatch_services.matching.align.signals import Ticks, registered, sampled
@@ -45,11 +46,12 @@ class AlignmentHypothesis:
         return ticks, self.run.frame_map.time_map.ref_ticks(ticks).clip(0, len(self.aligner.ref.track) - 1)
 
     @cached_property
-    def merit(self) -> tuple[bool, float]:
-        """Each freedom that it took, in time or in space, must pay for itself."""
+    def merit(self) -> tuple[bool, bool, float]:
+        """Motion that agrees beyond chance comes first. Each freedom, in time or in space, must pay for itself."""
         run = self.run
         freedoms = run.is_retimed + bool(run.frame_map.time_map.bends) + bool(self.aligner.transform.drift)
-        return run.is_distinct, run.seconds * run.similarity(run.ticks) ** 4 * ALIGN.retime_penalty**freedoms
+        fit = run.seconds * run.similarity(run.ticks) ** 4 * ALIGN.retime_penalty**freedoms
+        return run.is_distinct, run.significance >= ALIGN.distinct_significance, fit
 
 
 def best_of(hypotheses: Iterable[AlignmentHypothesis]) -> list[AlignmentHypothesis]:
@@ -139,6 +141,11 @@ class TemporalAligner:
         warp, ticks = proposal
         return self._runs(self._frame_map(warp))[0] + self.follow(warp._replace(bends=()), ticks)
 
+    def across_dropped_stretches(self) -> list[AlignmentHypothesis]:
+        """For a query that leaves stretches out. Pieces that are too brief to prove alone are measured as one run."""
+        line = best_jumping_line(*self._signals)
+        return [one for one in self._runs(self._frame_map(line))[0] if one.run.jumps] if line else []
+
     def follow(self, rough: TimeMap, ticks: range) -> list[AlignmentHypothesis]:
         """The runs on the best line near a rough one, and on lines beside it where an edit trimmed a few frames."""
         found: list[AlignmentHypothesis] = []
@@ -161,7 +168,11 @@ class TemporalAligner:
         """A quiet or steadily moving run, at the offset where it fits best within its shot."""
         run = hypothesis.run
         time_map = run.frame_map.time_map
-        if time_map.bends or not (shift := self.best_shift(time_map, run.ticks, MAX_KEYFRAME_GAP_SECONDS)):
+        if (
+            time_map.bends
+            or time_map.jumps
+            or not (shift := self.best_shift(time_map, run.ticks, MAX_KEYFRAME_GAP_SECONDS))
+        ):
             return hypothesis
         frame_map = self._frame_map(time_map.shifted(shift))
         parts = [frame_map.subsegment(part.ticks) for part in run.parts]

@@ -61,7 +61,13 @@ class AlignedRun:
 
     @property
     def is_retimed(self) -> bool:
-        return abs(self.frame_map.rate - 1) * len(self.ticks) > 1 or bool(self.frame_map.time_map.bends)
+        """Whether it took any freedom in time: another speed, a warp or a jump."""
+        time_map = self.frame_map.time_map
+        return abs(self.frame_map.rate - 1) * len(self.ticks) > 1 or bool(time_map.bends or self.jumps)
+
+    @property
+    def jumps(self) -> list[int]:
+        return [tick for tick, _ in self.frame_map.time_map.jumps if tick in self.ticks[1:]]
 
     def similarity(self, ticks: range) -> float:
         """The correlation of the motion there; to the extent that there is none, that of the pictures."""

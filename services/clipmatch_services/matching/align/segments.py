@@ -14,6 +14,8 @@ from clipmatch_services.matching.retrieve.candidates import Candidate
 from clipmatch_services.matching.segment import MatchedSegment, ShotPair
 from clipmatch_services.matching.spans import Span, hull
 
+_JUST = 1e-9  # ticks before a jump, where a time map still gives the end of the piece before it
+
 
 def segments_of(
     hypotheses: Iterable[AlignmentHypothesis], candidate: Candidate, ref: FingerprintWindow
@@ -30,13 +32,13 @@ def _segment(hypothesis: AlignmentHypothesis, candidate: Candidate, ref: Fingerp
     def ref_time(position: float) -> float:
         return ref.time_at(len(ref.track) - position if aligner.backwards else position)
 
-    edges, shortest = [run.ticks.start], FINGERPRINT.edge_tolerance / query.step
+    edges, shortest = [run.ticks.start, *run.jumps, run.ticks.stop], FINGERPRINT.edge_tolerance / query.step
     for cut in np.sort(run.frame_map.cuts).tolist():
-        if cut - edges[-1] >= shortest and run.ticks.stop - cut >= shortest:
+        if cut in run.ticks and min(abs(cut - edge) for edge in edges) >= shortest:
             edges.append(cut)
     pairs = []
-    for start, stop in pairwise([*edges, run.ticks.stop]):
-        first, last = time_map.at(start), max(time_map.at(stop), time_map.at(start) + 1)
+    for start, stop in pairwise(sorted(edges)):
+        first, last = time_map.at(start), max(time_map.at(stop - _JUST), time_map.at(start) + 1)
         place = Span(*sorted(map(ref_time, (first, last))))
         if len(query.frame_times) == 1:
             place = ref.frozen_around(place.start)  # an image is there for as long as it shows
@@ -45,7 +47,8 @@ def _segment(hypothesis: AlignmentHypothesis, candidate: Candidate, ref: Fingerp
         )
     span = hull([pairs[0].ref, pairs[-1].ref])
     bends = [position for position, _ in time_map.bends if run.ticks.start < position < run.ticks.stop]
-    knots = [run.ticks.start, *bends, run.ticks.stop] if bends else []
+    bends += [position for tick in run.jumps for position in (tick - _JUST, tick)]
+    knots = [run.ticks.start, *bends, run.ticks.stop - _JUST] if bends else []
     evidence = run.evidence()
     return MatchedSegment(
         content=candidate.content,
@@ -55,7 +58,9 @@ def _segment(hypothesis: AlignmentHypothesis, candidate: Candidate, ref: Fingerp
         speed=1 / run.frame_map.rate,
         reversed=aligner.backwards,
         warp=tuple((query.span.start + knot * query.step, ref_time(time_map.at(knot))) for knot in knots),
+        jumps=tuple(map(query.time_at, run.jumps)),
         transform=aligner.transform,
+        clear=(query.clear, aligner.ref.clear),
         still=not run.is_distinct and run.activity < 1 - ALIGN.most,
         nearby_cuts=frozenset(ref.cuts.tolist()),
         evidence=evidence._replace(

@@ -20,6 +20,7 @@ class Signals:
     step: float  # seconds a tick
     pace: float = 1.0  # below 1 for slowed footage, whose change has to be measured over as much longer
     robust: bool = False  # every cell that changes counts alike, so that an overlay which moves cannot outvote the rest
+    held_ticks: Ticks | None = None  # at a low frame rate, the tick whose moment each tick shows
 
     def __len__(self) -> int:
         return len(self.cells)
@@ -85,7 +86,10 @@ def registered(
     clear = transform.clear(query.clear, ref.clear)
     sides = transform.shared(query.track, ref.track, (query.tick_times, ref.tick_times))
     query_cells, ref_cells = (uncovered(*_trimmed(side, clear)) for side in sides)
-    return Signals(query_cells, query.step), Signals(ref_cells, ref.step)
+    return (
+        Signals(query_cells, query.step, held_ticks=query.held_ticks),
+        Signals(ref_cells, ref.step, held_ticks=ref.held_ticks),
+    )
 
 
 def _trimmed(frames: Floats, clear: Floats) -> tuple[Floats, Floats]:
@@ -99,7 +103,7 @@ def _trimmed(frames: Floats, clear: Floats) -> tuple[Floats, Floats]:
 
 def uncovered(frames: Floats, clear: Floats) -> Floats:
     """The frames with what is not clear painted in their own mean shade."""
-    if clear.min() > 1 - 1e-3 or clear.sum() < clear.size / 4:
+    if clear.min() > 1 - 1e-3 or clear.mean() < ALIGN.min_clear:
         return frames
     means = (frames.reshape(len(frames), -1) @ (clear / clear.sum()).ravel())[:, None, None]
     return np.asarray((frames - means) * clear + means)

@@ -56,13 +56,12 @@ class FrameMap:
         self.inside = np.flatnonzero((ticks >= 0) & (ticks < len(ref)))
         self.paired = ticks.clip(0, len(ref) - 1)
         # Each side's cuts are laid on the other, so the two need not agree about them.
-        self.cuts = np.concatenate([cuts[0], np.searchsorted(self.paired, cuts[1])])
+        self.cuts = np.concatenate([cuts[0], np.searchsorted(self.paired, cuts[1]), time_map.jump_ticks])
         self._query_breaks = np.concatenate([cuts[0], query.jumps])
         self._breaks = np.concatenate([self.cuts, query.jumps, np.searchsorted(self.paired, ref.jumps)])
-        if time_map.bends or abs(math.log2(self.rate)) > 0.5:
-            # At another pace the two sides change alike only once the reference is played as the query is.
-            pace = min(1.0, max(self.rate, 1 / ALIGN.max_rate))
-            query, ref = (Signals(cells, query.step, pace) for cells in (query.cells, ref.cells[self.paired]))
+        is_one_held = (query.held_ticks is None) != (ref.held_ticks is None)
+        if time_map.bends or time_map.jumps or is_one_held or abs(math.log2(self.rate)) > 0.5:
+            query, ref = _played_alike(query, ref, self.paired, self.rate)
             self.paired = np.arange(len(query))
         self.query, self.ref = query, ref
         self._appearance = np.vecdot(query.appearance, ref.appearance[self.paired])
@@ -126,6 +125,17 @@ class FrameMap:
         # Motion is spoilt for `reach` ticks on the good side of the cut.
         cut = int(inner[count]) + (reach if before > after else -reach)
         return [self.subsegment(range(whole.ticks.start, cut)), self.subsegment(range(cut, whole.ticks.stop))]
+
+
+def _played_alike(query: Signals, ref: Signals, paired: Ticks, rate: float) -> tuple[Signals, Signals]:
+    """At another pace or frame rate, the two sides change alike only once they show the same frames for as long."""
+    own = np.arange(len(query))
+    if query.held_ticks is not None:
+        paired = paired[query.held_ticks]
+    elif ref.held_ticks is not None:
+        own = np.searchsorted(paired, ref.held_ticks[paired]).clip(0, len(query) - 1)
+    pace = min(1.0, max(rate, 1 / ALIGN.max_rate))
+    return Signals(query.cells[own], query.step, pace), Signals(ref.cells[paired], query.step, pace)
 
 
 def _change_point(values: Floats, shortest: int) -> tuple[int, float, float]:

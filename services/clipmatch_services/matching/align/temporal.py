@@ -21,12 +21,17 @@ class TimeMap(NamedTuple):
     offset: float
     slope: float
     bends: tuple[tuple[float, float], ...] = ()  # for a warp: positions in the query, and the departure from the line
+    jumps: tuple[tuple[int, float], ...] = ()  # for dropped stretches: ticks of the query, and how far the line jumps
+
+    @property
+    def jump_ticks(self) -> Ticks:
+        return np.array([tick for tick, _ in self.jumps], np.intp)
 
     def at(self, position: float) -> float:
         return float(self.positions(np.array(position)))
 
     def positions(self, positions: Doubles) -> Doubles:
-        straight = self.offset + self.slope * positions
+        straight = self.offset + self.slope * positions + sum(by * (positions >= tick) for tick, by in self.jumps)
         return straight + np.interp(positions, *np.transpose(self.bends)) if self.bends else straight
 
     def ref_ticks(self, query_ticks: Ticks) -> Ticks:

@@ -1,5 +1,6 @@
 """Non-maximum suppression: joins the parts of a segment that windows divided, and gives each place to its best fit."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
@@ -31,10 +32,11 @@ def non_maximum_suppression(segments: Iterable[MatchedSegment]) -> list[MatchedS
     return _best_in_each_shot(kept)
 
 
-def _merit(segment: MatchedSegment) -> float:
-    return float(
-        segment.confidence * segment.weight * segment.similarity**4 * ALIGN.retime_penalty**segment.evidence.retimed
-    )
+def _merit(segment: MatchedSegment) -> tuple[bool, bool, float]:
+    """In quiet or covered footage a wrong place may be as similar, so surety and significant motion come first."""
+    is_significant = segment.evidence.significance >= math.log1p(ALIGN.distinct_significance)
+    fit = segment.weight * segment.similarity**4 * ALIGN.retime_penalty**segment.evidence.retimed
+    return segment.is_sure, is_significant, float(segment.confidence * fit)
 
 
 def _left_by(better: list[MatchedSegment], segment: MatchedSegment) -> list[MatchedSegment]:

@@ -65,7 +65,7 @@ def _compare(
     has_moved = pair.change.mean() > (0 if segment.evidence.is_image else VERIFY.steady_change)
     if transform.is_reframed or has_moved:
         first = _registered(first, second)
-    clear = cv2.resize(transform.clear(query.clear, ref.clear), size)
+    clear = cv2.resize(transform.clear(*(segment.clear or (query.clear, ref.clear))), size)
     change = transform.grid.ref.sample(cv2.dilate(pair.change, np.ones((3, 3)))[None].astype(np.float32))[0]
     steady = cv2.resize(change, size) < VERIFY.steady_change
 
