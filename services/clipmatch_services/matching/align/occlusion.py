@@ -7,6 +7,7 @@ never their signs, so unrelated footage does not move more alike for it.
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import combinations
 
 import numpy as np
 
@@ -47,9 +48,11 @@ def resemblance(
 
 def _without_flicker(side: FingerprintWindow) -> FingerprintWindow:
     """Each cell's median over a few frames keeps motion and cuts, but not what flashes over them."""
-    reach = ALIGN.flicker_frames
-    near = np.arange(len(side.frames)) + np.arange(-reach, reach + 1)[:, None]
-    return replace(side, frames=np.sort(side.frames.take(near, axis=0, mode="clip"), axis=0)[reach])
+    reach, numbers = ALIGN.flicker_frames, np.arange(len(side.frames))
+    near = [side.frames.take(numbers + lag, axis=0, mode="clip") for lag in range(-reach, reach + 1)]
+    for first, second in combinations(range(len(near)), 2):  # far faster than NumPy's sort of so few values
+        near[first], near[second] = np.minimum(near[first], near[second]), np.maximum(near[first], near[second])
+    return replace(side, frames=near[reach])
 
 
 def _where_equally_lively(
