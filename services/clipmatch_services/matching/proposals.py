@@ -21,6 +21,8 @@ from clipmatch_services.matching.summary import QuerySummary
 
 
 class SoundProposals(SoundMatcher):
+    _hurries = True
+
     def __init__(self, reference: SoundReference, own_name: str) -> None:
         super().__init__(reference, replace(SEARCH, second_look=False), own_name)
         self._heard: list[MatchedSegment] = []
@@ -43,9 +45,9 @@ class SoundProposals(SoundMatcher):
         place = f"{clock(best.start)} of {best.video.entry.name}"
         return f"only its sound was found, at {place}; a search by sound lists every place"
 
-    def _retrieve(self, window: SoundWindow, hurry: bool = True) -> list[SoundCandidate]:
+    def _retrieve(self, window: SoundWindow, second_look: bool = False) -> list[SoundCandidate]:
         """Only places that chance cannot explain, so that most queries read and align nothing."""
-        best = super()._retrieve(window, hurry)[: SOUND.max_rivals]
+        best = super()._retrieve(window, second_look)[: SOUND.max_rivals]
         return [candidate for candidate in best if candidate.significance >= SOUND.clear_significance]
 
 

@@ -26,6 +26,8 @@ class Place(NamedTuple):
 
 
 class SoundMatcher(Pipeline[SoundWindow]):
+    _hurries = False  # leaves out what an older library has not indexed yet
+
     def __init__(
         self, reference: SoundReference, settings: Settings, own_name: str = "", models: SoundModels | None = None
     ) -> None:
@@ -40,7 +42,7 @@ class SoundMatcher(Pipeline[SoundWindow]):
         segments = self._examine(window, self._retrieve(window))
         if segments or not self._settings.second_look:
             return segments
-        if segments := self._examine(window, self._reference.similar_sounds(window, second_look=True)[0]):
+        if segments := self._examine(window, self._retrieve(window, second_look=True)):
             return segments
         # The codes survive a few per cent of pitch, but not ten.
         pitches = SOUND.second_look_pitches
@@ -59,8 +61,8 @@ class SoundMatcher(Pipeline[SoundWindow]):
             segments += verified
         return segments
 
-    def _retrieve(self, window: SoundWindow, hurry: bool = False) -> list[SoundCandidate]:
-        candidates, left_out = self._reference.similar_sounds(window, hurry)
+    def _retrieve(self, window: SoundWindow, second_look: bool = False) -> list[SoundCandidate]:
+        candidates, left_out = self._reference.similar_sounds(window, self._hurries, second_look)
         self.counts.sounds_left_out += left_out
         return candidates
 

@@ -16,8 +16,8 @@ class _AmongSoundFiles(SoundMatcher):
         super().__init__(reference, BETWEEN_VIDEOS)
         self._own, self._with_itself = own, with_itself
 
-    def _retrieve(self, window: SoundWindow, hurry: bool = False) -> list[SoundCandidate]:
-        return list(filter(self._is_wanted, super()._retrieve(window, hurry)))
+    def _retrieve(self, window: SoundWindow, second_look: bool = False) -> list[SoundCandidate]:
+        return list(filter(self._is_wanted, super()._retrieve(window, second_look)))
 
     def _is_wanted(self, candidate: SoundCandidate) -> bool:
         if candidate.content.id != self._own:
