@@ -89,6 +89,7 @@ class AlignSettings:
     # When to stop searching.
     min_correlation: float = 0.4  # below this, a better transform will not make a match
     min_significance: float = 2.5  # likewise, in standard deviations above chance
+    alike_pictures: float = 2 * row_cost  # thumbnails that correlate so well are worth another transform
     distinct_significance: float = 4.2  # a run above this is one place in the reference, and not a resemblance
     distinct_margin: float = 0.2  # if it also beats the same footage a moment away by this much
     high_correlation: float = 0.85  # no other transform or offset would improve on this

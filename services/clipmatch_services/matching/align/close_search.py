@@ -59,7 +59,7 @@ class _CloseSearch(TransformSearch):
         if not is_likely:
             return register_templates(pairs) if is_inset else None
         start = register_keyframes(pairs) or (register_templates(pairs) if is_inset else None)
-        return start or self._fitted(ALIGN.min_correlation * self._is_weak)
+        return start or self._fitted(ALIGN.min_correlation)
 
     def run_from(self, start: SpatialTransform) -> None:
         self._query, self._ref = without_overlays(self._query, self._ref, start, self._edges)
@@ -68,7 +68,7 @@ class _CloseSearch(TransformSearch):
         self._try_other_time_maps(start)
         # Keyframes are seldom of the same moment, so their features may find a shift where the picture is unchanged.
         plain, sides = SpatialTransform(), (self._query, self._ref)
-        if not start.resembles(plain) and resemblance(*sides, plain, self._edges) > 2 * ALIGN.row_cost:
+        if not start.resembles(plain) and resemblance(*sides, plain, self._edges) > ALIGN.alike_pictures:
             self._try_other_time_maps(plain)
         if not self._is_settled() and min(start.query_region.area, start.ref_region.area) < ALIGN.most:
             self._track(start)
@@ -106,7 +106,7 @@ class _CloseSearch(TransformSearch):
         aligner = best.aligner if best else self._aligner(start)
         tracks = (tracked(start, aligner.query, aligner.ref, line) for line in self._rough_lines(best))
         track = max(filter(None, tracks), key=lambda one: one.correlation, default=None)
-        if not (track and track.correlation >= ALIGN.min_correlation and track.transform.is_usable):
+        if not (track and track.correlation >= ALIGN.alike_pictures and track.transform.is_usable):
             return
         drift = refined(track.transform, aligner.query, aligner.ref, track.ticks, drifting=True)
         if (closer := self._try_new(aligner, drift)) and not self._is_settled():
@@ -136,7 +136,7 @@ class _CloseSearch(TransformSearch):
     def _try_other_time_maps(self, transform: SpatialTransform) -> None:
         if not self._is_settled():
             self._try_a_robust_line(self._aligner(transform))
-        if not self._is_settled():
+        if self._promising():
             self.found += self._aligner(transform).across_dropped_stretches()
         if not self._is_settled():
             self.found += self._aligner(transform).along_a_warp()

@@ -64,13 +64,13 @@ class TransformSearch:
             RegistrationPrior(e.query_view.rectified_region, e.region) for e in self._edges[: ALIGN.max_tries]
         ]
         self._aspects = self._edges[0].query_view.rectified_aspect(query.aspect) / ref.aspect
-        self._is_weak = self._edges[0].similarity < RetrieveSettings.chance_similarity
         self._aligners: dict[SpatialTransform, TemporalAligner] = {}
         self._tried: list[SpatialTransform] = []
         self.found: list[AlignmentHypothesis] = []
 
     def run(self, likely: SpatialTransform | None, effort: Effort) -> None:
-        first, is_weak = self._rectification, self._is_weak
+        is_weak = self._edges[0].similarity < RetrieveSettings.chance_similarity
+        first = self._rectification
         if likely and likely.quarter_turns == first.quarter_turns:
             first = likely
         if first is likely or not is_weak:
@@ -146,7 +146,7 @@ class TransformSearch:
         weights = np.array([edge.similarity**4 for edge in edges], np.float32)[:, None, None]
         query = _equalised(self._query, [edge.query_time for edge in edges]) * weights
         best = self._register(query, _equalised(self._ref, [edge.time for edge in edges]) * weights)
-        if len(edges) <= ALIGN.max_tries and not self._is_weak:
+        if len(edges) <= ALIGN.max_tries and edges[0].similarity >= RetrieveSettings.chance_similarity:
             # Two keyframes of one shot may be a second apart, which among so few does not average out.
             transforms = map(self._unrectified, (self._priors[0].matrix(best.mirrored), best.matrix))
             for times in {self._likest_times(transform) for transform in transforms if transform.is_usable}:
