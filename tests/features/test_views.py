@@ -59,6 +59,18 @@ def test_each_pane_of_a_split_screen_gets_a_view_though_one_holds_a_clearer_rect
     assert all(pytest.approx(pane, abs=0.02) in regions for pane in wanted)
 
 
+def test_the_video_in_a_feed_gets_a_view_though_it_is_as_wide_as_the_page():
+    page = np.full((256, 144, 3), 20, np.uint8)
+    page[180:, 8:136] = scene(9, (128, 76))
+    for row in (16, 32, 48, 150, 166):
+        cv2.putText(page, "WAIT FOR IT", (10, row), cv2.FONT_HERSHEY_SIMPLEX, 0.45, (255, 255, 255))
+    pictures = [page.copy() for _ in range(4)]
+    for seed, picture in enumerate(pictures):
+        picture[60:132, 8:136] = scene(seed, (128, 72)) // 4
+    regions = [view.region for view in choose_views(pictures, [0] * len(pictures), as_query=False)[0]]
+    assert pytest.approx((8 / 144, 60 / 256, 136 / 144, 132 / 256), abs=0.02) in regions
+
+
 def test_only_a_query_has_turned_views():
     [stored], [queried] = (choose_views([scene(1)], [0], as_query) for as_query in (False, True))
     assert stored == [view for view in queried if not view.query_only]

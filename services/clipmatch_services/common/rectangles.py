@@ -1,4 +1,4 @@
-"""Finds straight edges that stay in place from keyframe to keyframe, and the 16:9 rectangle that they outline."""
+"""Finds where keyframes hold a smaller picture: by straight edges that stay in place, or by where they change."""
 
 from collections.abc import Sequence
 
@@ -11,7 +11,7 @@ from clipmatch_services.common.pictures import Box, Picture
 MIN_SIDE = 0.22  # of an inset, as a share of the frame's
 MAX_AREA = 0.7  # a larger inset is most of the frame, and the whole frame's descriptor finds it
 MIN_EVIDENCE = 0.4  # along an inset's faintest side
-_NOISE = 2.0  # grey levels
+NOISE = 2.0  # grey levels
 
 Evidence = NDArray[np.float32]
 
@@ -46,6 +46,19 @@ def widescreen_inset(across: Evidence, down: Evidence, min_evidence: float = 0) 
     return best
 
 
+def changing_region(greys: Sequence[Picture]) -> Box | None:
+    """The largest region in which keyframes differ: the video in a screenshot or a meme, whose surroundings stay."""
+    change = np.ptp(np.array(greys), axis=0)
+    changed = (change > np.quantile(change, 31 / 32) / 4 + NOISE).astype(np.uint8)
+    specks, holes = np.ones((3, 3), np.uint8), np.ones((15, 15), np.uint8)
+    solid = cv2.morphologyEx(cv2.morphologyEx(changed, cv2.MORPH_OPEN, specks), cv2.MORPH_CLOSE, holes)
+    regions = cv2.connectedComponentsWithStats(solid)[2][1:].tolist()
+    left, top, width, height, _ = max(regions, key=lambda region: region[cv2.CC_STAT_AREA], default=[0] * 5)
+    rows, columns = change.shape
+    box = Box(left / columns, top / rows, (left + width) / columns, (top + height) / rows)
+    return box if min(width, height) > len(holes) else None
+
+
 def _spacings(sums: Evidence, length: int, min_evidence: float) -> set[int]:
     """The distances between the lines that have this much evidence along some stretch of this length."""
     lines = np.flatnonzero((sums[:, length:] - sums[:, :-length]).max(axis=1, initial=0) >= min_evidence * length)
@@ -66,7 +79,7 @@ def _steps(greys: Sequence[Picture]) -> Evidence:
     for grey in greys if height > 7 else ():
         step = cv2.absdiff(grey[2:], grey[:-2])
         excess = cv2.addWeighted(step[2:-2], 1, cv2.min(step[4:], step[:-4]), -1.5, 0)
-        cv2.accumulate(cv2.divide(excess, cv2.convertScaleAbs(step[2:-2], beta=_NOISE), scale=255), evidence[3:-4])
+        cv2.accumulate(cv2.divide(excess, cv2.convertScaleAbs(step[2:-2], beta=NOISE), scale=255), evidence[3:-4])
     evidence *= 1 / (255 * len(greys))
     evidence[[0, -1]] = 1
     return evidence

@@ -1,4 +1,4 @@
-"""Finds a picture within a picture, by four straight edges that stay put from keyframe to keyframe."""
+"""Finds a picture within a picture: by straight edges that stay put from keyframe to keyframe, or on a still page."""
 
 from collections.abc import Sequence
 from itertools import pairwise
@@ -13,7 +13,9 @@ from clipmatch_services.common.rectangles import (
     MAX_AREA,
     MIN_EVIDENCE,
     MIN_SIDE,
+    NOISE,
     Evidence,
+    changing_region,
     straight_edges,
     widescreen_inset,
 )
@@ -29,7 +31,7 @@ class Inset(NamedTuple):
 
 
 def find_insets(greys: Sequence[Picture]) -> list[Inset]:
-    """The two clearest rectangles in these frames and a clear widescreen one, or the panes of a split screen."""
+    """The clearest rectangles in these frames, the video on a page, or the panes of a split screen."""
     height, width = greys[0].shape
     across, down = straight_edges(greys)
     (tops, bottoms), (lefts, rights) = _edge_pairs(across), _edge_pairs(down)
@@ -58,7 +60,7 @@ def find_insets(greys: Sequence[Picture]) -> list[Inset]:
     # frames. In a single picture, any texture does.
     widescreen, faintest = widescreen_inset(across, down, _CLEAR) if len(greys) > 1 else (Box(), 0)
     likely = [*insets[:1], *([widescreen] if faintest >= _CLEAR else [])]
-    likely += _equal_panes(across, down) if len(greys) > 1 else []
+    likely += _equal_panes(across, down) + _video_on_a_page(greys) if len(greys) > 1 else []
     return [*(Inset(box, True) for box in likely), *(Inset(box, False) for box in insets[1:])]
 
 
@@ -71,6 +73,13 @@ def _panes(first: Box, across: Evidence, down: Evidence) -> list[Box]:
     if min(half.mean() for line in lines for half in np.array_split(line, 2)) < MIN_EVIDENCE:
         return []
     return [Box(left, top, right, bottom) for left, right in pairwise(xs) for top, bottom in pairwise(ys)]
+
+
+def _video_on_a_page(greys: Sequence[Picture]) -> list[Box]:
+    """As in a recording of a feed, where text and other posts have clearer edges than the video, but never change."""
+    is_page = (cv2.absdiff(greys[0][::4, ::4], greys[-1][::4, ::4]) <= NOISE).mean() > 1 / 2
+    box = changing_region(greys) if is_page else None
+    return [box] if box and 2 * MIN_SIDE**2 <= box.area <= 1 / 2 else []
 
 
 def _equal_panes(across: Evidence, down: Evidence) -> list[Box]:

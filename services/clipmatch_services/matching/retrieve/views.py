@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from clipmatch_services.common.pictures import Box, Picture
-from clipmatch_services.common.rectangles import straight_edges, widescreen_inset
+from clipmatch_services.common.rectangles import changing_region, straight_edges, widescreen_inset
 from clipmatch_services.matching.config import RetrieveSettings
 from clipmatch_services.matching.fingerprint import View
 from clipmatch_services.matching.transform import SpatialTransform, from_pixels
@@ -39,23 +39,17 @@ def _tiles(width: float, height: float) -> list[Box]:
 
 
 def changing_part(pictures: Sequence[Picture]) -> list[View]:
-    """The largest region in which keyframes differ: the video in a screenshot or a meme, whose surroundings stay."""
-    greys = [cv2.cvtColor(picture, cv2.COLOR_BGR2GRAY) for picture in pictures if picture.shape == pictures[0].shape]
-    change = np.ptp(np.array(greys), axis=0)
-    changed = (change > np.quantile(change, 31 / 32) / 4 + 2).astype(np.uint8)
-    specks, holes = np.ones((3, 3), np.uint8), np.ones((15, 15), np.uint8)
-    solid = cv2.morphologyEx(cv2.morphologyEx(changed, cv2.MORPH_OPEN, specks), cv2.MORPH_CLOSE, holes)
-    regions = cv2.connectedComponentsWithStats(solid)[2][1:].tolist()
-    left, top, width, height, _ = max(regions, key=lambda region: region[cv2.CC_STAT_AREA], default=[0] * 5)
-    rows, columns = change.shape
-    box = Box(left / columns, top / rows, (left + width) / columns, (top + height) / rows)
-    return [View(box)] if min(width, height) > len(holes) else []
+    return [View(box)] if (box := changing_region(_greys(pictures))) else []
 
 
 def framed_part(pictures: Sequence[Picture]) -> View:
     """Where these keyframes most likely hold a widescreen inset."""
-    greys = [cv2.cvtColor(picture, cv2.COLOR_BGR2GRAY) for picture in pictures if picture.shape == pictures[0].shape]
-    return View(widescreen_inset(*straight_edges([np.asarray(grey, np.uint8) for grey in greys]))[0])
+    return View(widescreen_inset(*straight_edges(_greys(pictures)))[0])
+
+
+def _greys(pictures: Sequence[Picture]) -> list[Picture]:
+    alike = (picture for picture in pictures if picture.shape == pictures[0].shape)
+    return [np.asarray(cv2.cvtColor(picture, cv2.COLOR_BGR2GRAY), np.uint8) for picture in alike]
 
 
 def cut_out(view: View, picture: Picture) -> Picture:
