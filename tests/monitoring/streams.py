@@ -4,10 +4,11 @@ import socket
 import struct
 import threading
 import time
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from functools import partial
 from http.client import parse_headers
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 from socketserver import StreamRequestHandler, ThreadingTCPServer
 from urllib.parse import urlsplit
 
@@ -19,7 +20,12 @@ NULL_PACKET = b"G\x1f\xff\x10".ljust(188, b"\xff")
 def play(path, url, *, kind="mpegts", options=None, speed=1.0, loops=1, stop=None, skip=(0, 0)):
     """Sends a file at its own pace, but for the seconds in `skip`. Returns the clock time at which it began."""
     stop = stop or threading.Event()
-    with av.open(str(path)) as source, av.open(url, "w", kind, container_options=options or {}) as output:
+    with (
+        # PyAV holds the GIL while it waits for a pipe's reader, so a reader in this process would never come.
+        Path(url).open("wb", buffering=0) if Path(url).is_fifo() else nullcontext(url) as target,
+        av.open(str(path)) as source,
+        av.open(target, "w", kind, container_options=options or {}) as output,
+    ):
         streams = [*source.streams.video, *source.streams.audio]
         copies = {stream.index: output.add_stream_from_template(stream) for stream in streams}
         length, began = source.duration / av.time_base + 0.05, time.time()
