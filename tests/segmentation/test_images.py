@@ -69,7 +69,8 @@ def box_in(data, kind):
 def tiled_heic(folder, photo):
     """A grid of 2 by 2 HEVC tiles, as phones store a photo. Item 1 is the grid."""
     pack, flags, side = struct.pack, bytes(4), len(photo) // 2
-    encoding = {"codec": "libx265", "codec_options": {"preset": "ultrafast", "x265-params": "log-level=none:info=0"}}
+    x265 = "bframes=0:log-level=none:info=0"  # with B-frames allowed, muxing a lone frame fails at random
+    encoding = {"codec": "libx265", "codec_options": {"preset": "ultrafast", "x265-params": x265}}
     tiles = [
         footage.write(folder / "tile.mp4", [photo[y : y + side, x : x + side]], **encoding).read_bytes()
         for y in (0, side)
