@@ -72,6 +72,10 @@ def _panes(first: Box, across: Evidence, down: Evidence) -> list[Box]:
     lines = down[round(xs[1] * (len(down) - 1))], across[round(ys[1] * (len(across) - 1))]
     if min(half.mean() for line in lines for half in np.array_split(line, 2)) < MIN_EVIDENCE:
         return []
+    return _boxes_between(xs, ys)
+
+
+def _boxes_between(xs: Sequence[float], ys: Sequence[float]) -> list[Box]:
     return [Box(left, top, right, bottom) for left, right in pairwise(xs) for top, bottom in pairwise(ys)]
 
 
@@ -85,7 +89,7 @@ def _video_on_a_page(greys: Sequence[Picture]) -> list[Box]:
 def _equal_panes(across: Evidence, down: Evidence) -> list[Box]:
     """The halves or quarters that clear lines through the middle make, whatever other lines the panes hold."""
     xs, ys = ([0, 1 / 2, 1] if _has_middle_line(evidence) else [0, 1] for evidence in (down, across))
-    panes = [Box(left, top, right, bottom) for left, right in pairwise(xs) for top, bottom in pairwise(ys)]
+    panes = _boxes_between(xs, ys)
     return panes if len(panes) > 1 else []
 
 

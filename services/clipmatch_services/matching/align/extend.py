@@ -40,9 +40,10 @@ def extensions(
         one for one in found if not any(_within(one.query, own) and _within(one.ref, place) for own, place in known)
     ]
     known += [(one.query, one.ref) for one in found if one.run.is_distinct]
-    if len(anchors) > 1 and gaps(query.span, [own for own, _ in known]):  # it may go on as it began, in pieces
+    unexplained = gaps(query.span, [own for own, _ in known])
+    if len(anchors) > 1 and unexplained:  # it may go on as it began, in pieces
         found += aligner.across_dropped_stretches()
-    found += aligner.adjoining([place for _, place in known], gaps(query.span, [own for own, _ in known]), main.speed)
+    found += aligner.adjoining([place for _, place in known], unexplained, main.speed)
     return segments_of(found, candidate, ref)
 
 

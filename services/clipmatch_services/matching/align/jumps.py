@@ -24,12 +24,11 @@ def best_jumping_line(query: Signals, ref: Signals) -> TimeMap | None:
     rows = ticks[first : first + len(path)].tolist()
     if len(set(path)) < 2:
         return None
-    steps = np.abs(np.diff(query.cells, axis=0, prepend=query.cells[:1])).mean(axis=(1, 2))
     jumps: dict[int, float] = {}
     for row in np.flatnonzero(np.diff(path)).tolist():
         # Rows near a jump say little, as their motion spans it. It lies where the picture changes most.
         near = range(max(rows[row] - query.reach, rows[0] + 1), min(rows[row + 1] + query.reach, rows[-1]) + 1)
-        tick = max([near[int(steps[near].argmax())], *jumps])
+        tick = max([near[int(query.steps[near].argmax())], *jumps])
         jumps[tick] = jumps.get(tick, 0) + path[row + 1] - path[row]
     return TimeMap(float(path[0] - lead), slope, jumps=tuple(jumps.items()))
 

@@ -63,14 +63,19 @@ class Signals:
         return normalised(soften(detail(self.cells)), 2 * FINGERPRINT.noise_floor)
 
     @cached_property
-    def jumps(self) -> Ticks:
-        """Ticks that differ from the one before far more than their neighbours do: cuts, however slight."""
+    def steps(self) -> Floats:
+        """The grey levels by which each tick differs from the one before, in the mean cell."""
         rows = self.cells.reshape(len(self), -1)
         steps = np.zeros(len(self), np.float32)
         steps[1:] = np.abs(rows[1:] - rows[:-1]).mean(axis=1)
+        return steps
+
+    @cached_property
+    def jumps(self) -> Ticks:
+        """Ticks that differ from the one before far more than their neighbours do: cuts, however slight."""
         near = [1] * round(2 * FINGERPRINT.edge_tolerance / self.step)  # far enough to span a frame that is held
-        beside = cv2.dilate(steps, np.array([*near, 0, *near], np.uint8), borderValue=0).ravel()
-        return np.flatnonzero(steps > 2 * (beside + FINGERPRINT.noise_floor))
+        beside = cv2.dilate(self.steps, np.array([*near, 0, *near], np.uint8), borderValue=0).ravel()
+        return np.flatnonzero(self.steps > 2 * (beside + FINGERPRINT.noise_floor))
 
     def is_plain(self, tick: int) -> bool:
         """Whether half of the frame is one shade, as when it is black under a logo."""

@@ -12,7 +12,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from clipmatch_services.common.pictures import Box
 from clipmatch_services.common.tracks import GRID, MAX_KEYFRAME_GAP_SECONDS
-from clipmatch_services.matching.align.signals import Ticks, detail, normalised, soften
+from clipmatch_services.matching.align.signals import Signals, Ticks
 from clipmatch_services.matching.align.temporal import TimeMap
 from clipmatch_services.matching.config import ALIGN, FINGERPRINT
 from clipmatch_services.matching.fingerprint import FingerprintWindow
@@ -41,8 +41,10 @@ def tracked(start: SpatialTransform, query: FingerprintWindow, ref: FingerprintW
 
     cells = np.array(grid.shape[::-1])
     across, down = (_room(moving.matrix, np.eye(2)[axis] / cells) for axis in (0, 1))
-    scenes = _appearance(_at_each_shift(moving_side.track[rows], moving.matrix, grid.shape, across, down))
-    templates = _appearance(fixed.sample(fixed_side.track))[columns * is_paired] * is_paired[..., None]
+    shifted = _at_each_shift(moving_side.track[rows], moving.matrix, grid.shape, across, down)
+    scenes = Signals(shifted.reshape(-1, *grid.shape), moving_side.step).appearance
+    pictures = Signals(fixed.sample(fixed_side.track), fixed_side.step).appearance
+    templates = pictures[columns * is_paired] * is_paired[..., None]
     scores = scenes.reshape(len(rows), len(down) * len(across), -1) @ templates.mT
     totals = _best_totals(scores.reshape(len(rows), len(down), len(across), -1))
     best = int(totals[-1].max(axis=(0, 1)).argmax())
@@ -75,11 +77,6 @@ def _at_each_shift(frames: Floats, matrix: Doubles, shape: tuple[int, int], acro
     window = 2 * height - 1, 2 * width - 1
     half_cells = Sampler(matrix @ onto_box(box), (window[0] + len(down) - 1, window[1] + len(across) - 1))
     return sliding_window_view(half_cells.sample(frames), window, (1, 2))[..., ::2, ::2]
-
-
-def _appearance(cells: Floats) -> Floats:
-    """A row for each picture."""
-    return normalised(soften(detail(cells.reshape(-1, *cells.shape[-2:]))), 2 * FINGERPRINT.noise_floor)
 
 
 def _best_totals(scores: Floats) -> Floats:
