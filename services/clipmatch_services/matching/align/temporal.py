@@ -118,30 +118,40 @@ def best_warp(query: Signals, ref: Signals) -> tuple[TimeMap, range] | None:
     usual_step = (ticks[1] - ticks[0]) * query.step / ref.step
     longest = math.ceil(ALIGN.max_rate * usual_step) + 1
     # A path gains nothing by resting on one frame of the reference while the query moves on.
-    rests = ALIGN.row_cost * query.activity[ticks]
-    totals, kernel = np.zeros_like(gains), np.ones((1, longest), np.uint8)
-    totals[0] = gains[0]
-    for row in range(1, len(ticks)):
-        before = totals[row - 1] - rests[row]
-        moved = cv2.dilate(totals[row - 1 : row], kernel, anchor=(longest - 1, 0))[0]
-        np.maximum(before[1:], moved[:-1], out=before[1:])
-        totals[row] = gains[row] + before.clip(0)
-    row, column = map(int, np.unravel_index(totals.argmax(), totals.shape))
-    path = [column]
-    while row and totals[row, path[-1]] > gains[row, path[-1]]:
-        first = max(0, path[-1] - longest)
-        choices = totals[row - 1, first : path[-1] + 1].copy()
-        choices[-1] -= rests[row]
-        path.append(first + int(choices.argmax()))
-        row -= 1
+    row, path = best_path(gains, longest, rest_costs=ALIGN.row_cost * query.activity[ticks])
     if len(path) < 2 * ALIGN.block_rows:
         return None
-    positions, places = ticks[row : row + len(path)] + 0.5, np.array(path[::-1]) + 0.5
+    positions, places = ticks[row : row + len(path)] + 0.5, np.array(path) + 0.5
     slope, offset = np.polyfit(positions, places, 1).tolist()
     if slope * ref.step / query.step < ALIGN.most / ALIGN.max_rate:
         return None
     bends = tuple(zip(positions.tolist(), (places - offset - slope * positions).tolist(), strict=True))
     return TimeMap(offset, slope, bends), range(int(positions[0]), int(positions[-1]) + 1)
+
+
+def best_path(
+    gains: Floats, longest: int, rest_costs: Floats | float = 0, move_cost: float = 0
+) -> tuple[int, list[int]]:
+    """Viterbi's path with free ends: its first row, and its column in each row.
+
+    From row to row it rests in its column, or moves on by up to `longest` columns.
+    """
+    rests = np.broadcast_to(np.float32(rest_costs), len(gains))
+    totals, kernel = gains.copy(), np.ones((1, longest), np.uint8)
+    for row in range(1, len(totals)):
+        before = totals[row - 1] - rests[row]
+        moved = cv2.dilate(totals[row - 1 : row], kernel, anchor=(longest - 1, 0))[0] - move_cost
+        np.maximum(before[1:], moved[:-1], out=before[1:])
+        totals[row] += before.clip(0)
+    row, column = map(int, np.unravel_index(totals.argmax(), totals.shape))
+    path = [column]
+    while row and totals[row, path[-1]] > gains[row, path[-1]]:
+        first = max(0, path[-1] - longest)
+        choices = totals[row - 1, first : path[-1] + 1] - move_cost
+        choices[-1] = totals[row - 1, path[-1]] - rests[row]
+        path.append(first + int(choices.argmax()))
+        row -= 1
+    return row, path[::-1]
 
 
 def sharpen(line: TimeMap, ticks: range, query: Signals, ref: Signals) -> TimeMap:
