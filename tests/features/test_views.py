@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 
 from clipmatch_services.common.pictures import Box
+from clipmatch_services.features.copy.insets import find_moving_inset
 from clipmatch_services.features.copy.overlays import find_overlay
 from clipmatch_services.features.copy.views import choose_views
 from tests import footage
@@ -45,6 +46,19 @@ def test_an_inset_gets_a_view_of_its_own():
         inset.cut(picture)[:] = scene(10 + seed, (128, 72))
     for views in choose_views(pictures, [0] * len(pictures), as_query=False):
         assert any(view.region == pytest.approx(inset, abs=0.02) for view in views)
+
+
+def test_an_inset_that_moves_gets_a_view_wherever_it_is():
+    pictures = [scene(seed) for seed in range(5)]
+    insets = [Box(step / 16, step / 12, step / 16 + 0.5, step / 12 + 0.5) for step in range(1, 6)]
+    for seed, (picture, inset) in enumerate(zip(pictures, insets, strict=True)):
+        inset.cut(picture)[:] = scene(10 + seed, (128, 72))
+    for views, inset in zip(choose_views(pictures, [0] * len(pictures), as_query=False), insets, strict=True):
+        assert pytest.approx(inset, abs=0.02) in [view.region for view in views]
+
+
+def test_plain_footage_has_no_inset_that_moves():
+    assert find_moving_inset([cv2.cvtColor(scene(seed), cv2.COLOR_RGB2GRAY) for seed in range(5)]) == []
 
 
 @pytest.mark.parametrize("rows", [1, 2])

@@ -21,19 +21,21 @@ def straight_edges(greys: Sequence[Picture]) -> tuple[Evidence, Evidence]:
     return _steps(greys), _steps([np.asarray(cv2.transpose(grey), np.uint8) for grey in greys])
 
 
-def widescreen_inset(across: Evidence, down: Evidence, min_evidence: float = 0) -> tuple[Box, float]:
+def widescreen_inset(
+    across: Evidence, down: Evidence, min_evidence: float = 0, min_width: float = MIN_SIDE, max_width: float = 1
+) -> tuple[Box, float]:
     """The 16:9 rectangle with the clearest sides, and the evidence along its faintest.
 
     Its shape tells it from the backdrop's own lines, so every place and size can be tried, two pixels apart. Sizes
-    at which no two lines have `min_evidence` are passed over.
+    at which no two lines have `min_evidence` are passed over. The widths are shares of the frame's.
     """
     height, width = down.shape[1], across.shape[1]
     rows, columns = _running_sums(across), _running_sums(down).T.copy()
     best, best_merit = (Box(), 0.0), 0.0
     widest = min(width, height * 16 / 9, (MAX_AREA * width * height * 16 / 9) ** 0.5)
-    narrowest = max(2, round(MIN_SIDE * width / 2))
+    narrowest = max(2, round(min_width * width / 2))
     heights, widths = _spacings(rows, narrowest, min_evidence), _spacings(columns.T, narrowest * 9 // 16, min_evidence)
-    for wide in range(narrowest, int(widest / 2) - 1):
+    for wide in range(narrowest, min(int(widest / 2) - 1, round(max_width * width / 2) + 1)):
         if wide not in widths or (high := round(wide * 9 / 16)) not in heights:
             continue
         level, upright = (rows[:, wide:] - rows[:, :-wide]) / wide, (columns[high:] - columns[:-high]) / high

@@ -1,4 +1,4 @@
-"""Finds a picture within a picture: by straight edges that stay put from keyframe to keyframe, or on a still page."""
+"""Finds a picture within a picture: by straight edges that stay put or keep their distance, or on a still page."""
 
 from collections.abc import Sequence
 from itertools import pairwise
@@ -23,6 +23,9 @@ from clipmatch_services.common.rectangles import (
 _LINES = 6  # candidate edges in each direction, besides the frame's own
 _DISTINCT = 0.15
 _CLEAR = 0.58  # ordinary footage seldom has so much evidence on all four sides of a 16:9 rectangle
+_CLEAR_ALONE = 0.7  # likewise in one frame, where texture does not average out
+_MIN_MOVING_WIDTH = 0.4  # of the frame's; in one frame, texture frames smaller rectangles as clearly
+_SAME_WIDTH = 0.02
 
 
 class Inset(NamedTuple):
@@ -62,6 +65,17 @@ def find_insets(greys: Sequence[Picture]) -> list[Inset]:
     likely = [*insets[:1], *([widescreen] if faintest >= _CLEAR else [])]
     likely += _equal_panes(across, down) + _video_on_a_page(greys) if len(greys) > 1 else []
     return [*(Inset(box, True) for box in likely), *(Inset(box, False) for box in insets[1:])]
+
+
+def find_moving_inset(greys: Sequence[Picture]) -> list[Box]:
+    """Its place in each of these frames, if they hold a 16:9 rectangle of one size. Most cost a look at one frame."""
+    box, faintest = widescreen_inset(*straight_edges([greys[len(greys) // 2]]), _CLEAR_ALONE, _MIN_MOVING_WIDTH)
+    if faintest < _CLEAR_ALONE or len(greys) < 2:
+        return []
+    width = box.right - box.left
+    found = [widescreen_inset(*straight_edges([grey]), 0, width - _SAME_WIDTH, width + _SAME_WIDTH) for grey in greys]
+    boxes, evidence = zip(*found, strict=True)
+    return list(boxes) if np.median(evidence) >= _CLEAR_ALONE else []
 
 
 def _panes(first: Box, across: Evidence, down: Evidence) -> list[Box]:

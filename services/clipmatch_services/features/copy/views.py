@@ -1,6 +1,6 @@
 """Chooses the parts of each keyframe to describe, so that a cropped, turned or inset copy has one in common with it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import cv2
@@ -8,7 +8,7 @@ import numpy as np
 
 from clipmatch_services.common.pictures import Box, Picture
 from clipmatch_services.features.copy.borders import is_blank, without_borders
-from clipmatch_services.features.copy.insets import Inset, find_insets
+from clipmatch_services.features.copy.insets import Inset, find_insets, find_moving_inset
 from clipmatch_services.features.copy.overlays import Overlay, find_overlay
 
 _UPRIGHT_ASPECT = 9 / 16
@@ -39,17 +39,24 @@ def choose_views(pictures: Sequence[Picture], shots: Sequence[int], as_query: bo
     views: list[list[View]] = [[] for _ in pictures]
     overlay = _overlay(greys, wholes) if len({shots[index] for index in wholes}) > 1 else None
     for group in np.array_split(list(wholes), max(1, round(len(wholes) / _INSET_KEYFRAMES))) if wholes else []:
-        # Borders have straight edges too, and clearer ones: look inside them.
-        inside = _hull([wholes[index] for index in group])
-        alike = [inside.cut(greys[index]) for index in group if greys[index].shape == greys[group[0]].shape]
-        insets = [inset._replace(region=inside.part(inset.region)) for inset in find_insets(alike)]
-        for index in group:
+        for index, insets in _insets({index: greys[index] for index in group}, _hull([wholes[i] for i in group])):
             chosen = _views(greys[index], wholes[index], insets, index)
             if len(wholes) >= _MANY_KEYFRAMES and index % 2 and shots[index] == shots[index - 1]:
                 chosen = [view for view in chosen if not view.quarter_turns]
             chosen += [View(overlay.free, without=overlay)] if overlay else []
             views[index] = [view for view in chosen if as_query or not view.query_only]
     return views
+
+
+def _insets(greys: dict[int, Picture], inside: Box) -> Iterator[tuple[int, list[Inset]]]:
+    """The insets of each keyframe. Borders have straight edges too, and clearer ones, so this looks inside them."""
+    shape = next(iter(greys.values())).shape
+    alike = {index: inside.cut(grey) for index, grey in greys.items() if grey.shape == shape}
+    fixed = find_insets(list(alike.values()))
+    moving = dict(zip(alike, find_moving_inset(list(alike.values())), strict=False))
+    for index in greys:
+        insets = [*fixed, Inset(moving[index], is_likely=True)] if index in moving else fixed
+        yield index, [inset._replace(region=inside.part(inset.region)) for inset in insets]
 
 
 def _hull(boxes: Sequence[Box]) -> Box:
