@@ -197,7 +197,8 @@ def _schema(metadata: CollectionMetadata) -> pa.Schema:
 
 def _with_all_columns(page: pa.Table) -> pa.Table:
     stored = set(page.column_names)
-    columns = [page[each.name] if each.name in stored else pa.nulls(len(page), each.type) for each in schemas.VIDEOS]
+    nulls = pa.nulls(len(page))
+    columns = [page[each.name] if each.name in stored else nulls.cast(each.type) for each in schemas.VIDEOS]
     return pa.Table.from_arrays(columns, schema=schemas.VIDEOS)
 
 

@@ -72,7 +72,7 @@ def checkpoint(rows: pa.Table, source: str) -> Checkpoint:
 def subtitled(rows: pa.Table) -> Ranges:
     """In ticks."""
     said = rows.filter(pc.starts_with(pc.field("term"), "said:") & (pc.field("attachment") != ATTACHMENTS[SPEECH]))
-    postings = np.frombuffer(b"".join(said["postings"].to_pylist()), POSTING)  # type: ignore[arg-type]
+    postings = np.frombuffer(b"".join(said["postings"].to_pylist()), POSTING)
     return ranges.union([Ranges(np.maximum(postings["start"] - _SUBTITLE_SLACK, 0), postings["end"] + _SUBTITLE_SLACK)])
 
 
