@@ -48,6 +48,9 @@ $(TRIALS)/alike-%/truth.json:
 $(TRIALS)/augly-%/truth.json: | $(WORK)/augly/.ready
 	$(WORK)/augly/bin/python -m benchmarks.trial.make_augly $(FOOTAGE)/films $(@D) --seed $* --count 4
 
+$(TRIALS)/chains-%/truth.json: | $(WORK)/augly/.ready
+	$(WORK)/augly/bin/python -m benchmarks.trial.make_augly $(FOOTAGE)/films $(@D) --seed $* --chains 120
+
 $(TRIALS)/reposts-%/queries-edited/truth.json $(TRIALS)/reposts-%/library-edited/truth.json:
 	$(RUN).trial.make_reposts $(TRIALS)/reposts-$* $(FILMS) $(KINDS) --seed $*
 
@@ -60,7 +63,7 @@ $(TRIALS)/sound-%/truth.json:
 
 reposts_of = $(TRIALS)/reposts-$(1)/queries-edited $(TRIALS)/reposts-$(1)/library-edited
 truths_of = $(addsuffix /truth.json,$(1))
-FITTED := $(addprefix $(TRIALS)/,own-1 own-2 montages-11 montages-12 alike-1 augly-1 hard-1) $(call reposts_of,1)
+FITTED := $(addprefix $(TRIALS)/,own-1 montages-11 montages-12 alike-1 augly-1 chains-2 hard-1) $(call reposts_of,1)
 TESTED := $(TRIAL) $(TRIALS)/alike-$(SEED) $(TRIALS)/augly-$(SEED) $(call reposts_of,$(SEED))
 
 # Other programs, each in an environment of its own.

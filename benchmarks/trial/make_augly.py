@@ -69,10 +69,11 @@ SHAPE: dict[str, Edit] = {
     ),
     "stack": lambda a, b, other, r: r.choice([augly.hstack, augly.vstack])(a, other, b),
 }
+SPEEDS, SHOWN_SHARE, DROPPED_SHARES = (0.4, 0.75, 1.3, 2.0, 3.0), 0.2, (0.3, 0.9)
 TIME: dict[str, Edit] = {
     "fps": lambda a, b, _, r: augly.fps(a, b, fps=r.choice([5, 8, 12])),
-    "speed": lambda a, b, _, r: augly.change_video_speed(a, b, factor=r.choice([0.4, 0.75, 1.3, 2.0, 3.0])),
-    "decimate": lambda a, b, _, r: augly.time_decimate(a, b, on_factor=0.2, off_factor=r.uniform(0.3, 0.9)),
+    "speed": lambda a, b, _, r: augly.change_video_speed(a, b, factor=r.choice(SPEEDS)),
+    "decimate": lambda a, b, _, r: augly.time_decimate(a, b, SHOWN_SHARE, r.uniform(*DROPPED_SHARES)),
 }
 EDITS = LOOK | COVER | SHAPE | TIME
 
@@ -111,12 +112,30 @@ def build(piece: Piece, stranger: Piece, edits: list[str], seed: int, out: Path)
     return out.exists()
 
 
+def edited_origins(piece: Piece, first_edit: str, seed: int, out: Path) -> list[list[str | float]]:
+    """What a query shows when. An edit of time comes first in its chain, so it takes the seed's first number."""
+    rng, seconds = Random(seed), FRAMES / FPS
+    rows = [(0.0, seconds, 0.0, seconds)]
+    if first_edit == "speed":
+        rows = [(0.0, seconds / rng.choice(SPEEDS), 0.0, seconds)]
+    elif first_edit == "decimate":
+        shown = SHOWN_SHARE * seconds
+        period = shown * (1 + rng.uniform(*DROPPED_SHARES))
+        rows = [(n * shown, (n + 1) * shown, n * period, n * period + shown) for n in range(int(seconds / period))]
+    _, end, _, last = rows[-1]
+    if (duration := float(augly.helpers.get_video_info(str(out))["duration"])) > end + 0.2:
+        rows.append((end, duration, last, last))  # its last frame is held beside a stranger's longer clip
+    offset = piece.start / FPS
+    return [[start, end, piece.film.path.stem, offset + first, offset + last] for start, end, first, last in rows]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("films", type=Path)
     parser.add_argument("out", type=Path)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--count", type=int, default=3, help="clips for each edit; there are ten times as many chains")
+    parser.add_argument("--chains", type=int, help="make this many chains of three and no other query, for a fit")
     args = parser.parse_args()
     rng = Random(args.seed)
     films = [Film.read(path) for path in sorted(args.films.glob("*.mp4"))]
@@ -130,18 +149,21 @@ def main() -> None:
     plans = [(name, [name]) for name in EDITS for _ in range(args.count)]
     plans += [(f"chain of {length}", chain(rng, length)) for length in (2, 3) for _ in range(5 * args.count)]
     plans += [("absent", chain(rng, 1)) for _ in range(5 * args.count)]
-    truth, jobs = {}, {}
+    if args.chains:
+        plans = [("chain of 3", chain(rng, 3)) for _ in range(args.chains)]
+    truth, jobs, clips = {}, {}, {}
     sources = {f"library/{film.path.name}": origins([Piece(film, 0, film.frames)]) for film in held}
     with ProcessPoolExecutor(2) as pool:
         for number, (family, edits) in enumerate(plans):
             name, piece = f"{number:03}.mp4", moving_piece(strangers if family == "absent" else held, rng)
             place = {"video": piece.film.path.name, "start": piece.start / FPS, "end": piece.end / FPS}
             truth[name] = {"family": family, "edits": edits, "occurrences": [] if family == "absent" else [place]}
-            sources[f"queries/{name}"] = origins([piece])
+            clips[name] = piece, edits[0], number
             jobs[name] = pool.submit(
                 build, piece, moving_piece(strangers, rng), edits, number, args.out / "queries" / name
             )
     made = {name: query for name, query in truth.items() if jobs[name].result()}
+    sources |= {f"queries/{name}": edited_origins(*clips[name], args.out / "queries" / name) for name in made}
     (args.out / "truth.json").write_text(json.dumps({"search": made, "origins": sources}, indent=1))
 
 

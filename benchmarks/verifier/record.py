@@ -140,12 +140,9 @@ def row_of(name: str, video: str, query: Span, place: Span, score: float, confid
 
 
 def searches(trial: Trial, recorder: Recorder, models: list[Models], names: list[str], costs: Row) -> Iterator[Row]:
+    recorder.is_listening = recorder.tables is not None
     for number, name in enumerate(names):
         recorder.query = f"queries/{name}"
-        # AugLy does not say which frames this edit drops.
-        recorder.is_listening = recorder.tables is not None and "decimate" not in trial.truth["search"][name].get(
-            "edits", ()
-        )
         windows, own = (
             windows_of(trial, recorder.query),
             models[fold_of(main_film(trial.truth["origins"][recorder.query]))],
