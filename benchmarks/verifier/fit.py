@@ -21,7 +21,7 @@ from clipmatch_services.matching.evidence import Evidence
 from clipmatch_services.matching.model import Model
 
 PACKAGE = Path(matching.__file__).parent
-SAMPLE, SAMPLE_ROWS = Path(__file__).parents[2] / "tests/matching/evidence.csv", 500  # the tests check the model on it
+SAMPLE, SAMPLE_ROWS = Path(__file__).parents[2] / "tests/matching/evidence.csv", 1500  # the tests check the model
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,7 @@ class Design:
 AGREEMENT = (
     *("motion", "significance", "peak_margin", "peak_sharpness", "spatial_support", "local_motion", "mean_removed"),
     *("local_mean_removed", "robust_motion", "robust_mean_removed", "best_cells", "worst_cells", "worst_frames"),
+    "shared_cuts",
     *("adjoining", "rest_found", "nearby", "shared_detail", "contained_detail", "coarse_detail"),
 )
 DOUBTS = (
@@ -50,9 +51,9 @@ DESIGNS = {
         BoundaryEvidence._fields,
         PACKAGE / "align/boundaries.json",
         8,
-        1,
+        3,
         0.3,
-        40_000,
+        80_000,
         ("motion", "appearance", "plain"),
         ("shortfall",),
     ),
@@ -87,8 +88,8 @@ def augmented(table: Table, rng: np.random.Generator) -> Table:
     column = Evidence._fields.index
     # The trials' copies are whole, so a true segment that leaves much out is a fragment of a failed alignment.
     table = table[(table.labels == 0) | (table.rows[:, column("unmatched")] < 0.15)]
-    # The trials change the speed far more often than people do, and each such freedom lets more look-alikes fit.
-    table.weights[:] /= 2 ** (table.labels * table.rows[:, [column("retimed"), column("warped")]].sum(axis=1))
+    # The trials change the speed far more often than people do, and that freedom lets more look-alikes fit.
+    table.weights[:] /= 2 ** (table.labels * table.rows[:, column("retimed")])
     bare = table[table.rows[:, column("has_keyframes")] > 0]
     bare.rows[:, list(map(column, KEYFRAME_FIELDS))] = 0
     table += bare
@@ -112,6 +113,14 @@ def augmented(table: Table, rng: np.random.Generator) -> Table:
     ]
     reframed.rows[:, column("reframing")] = np.log1p(rng.uniform(0.5, 6, len(reframed.rows)))
     return table + repeated + partial + beside + reframed
+
+
+def with_replaced_shots(table: Table, rng: np.random.Generator) -> Table:
+    """The trials seldom put other footage between two true shots, as an edition of an advert does."""
+    column = BoundaryEvidence._fields.index
+    replaced = table[(table.labels == 0) & (table.weights == 1) & (rng.random(len(table.labels)) < 0.1)]
+    replaced.rows[:, [column("is_between"), column("beside")]] = replaced.rows[:, [column("line_appearance")]]
+    return table + replaced[replaced.rows[:, column("duration")] > np.log(10)]  # briefer ones are mostly transitions
 
 
 def fit(table: Table, design: Design) -> str:
@@ -175,7 +184,7 @@ def main() -> None:
         if args.only not in (None, name):
             continue
         table = load(records, name)
-        training = augmented(table, np.random.default_rng(0)) if name == "verifier" else table
+        training = (augmented if name == "verifier" else with_replaced_shots)(table, np.random.default_rng(0))
         odds = np.zeros(len(table.rows))
         for fold in range(len(FOLDS)):
             text = fit(training[(training.folds != fold).all(axis=1)], design)

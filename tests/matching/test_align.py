@@ -162,6 +162,21 @@ def test_pieces_between_dropped_stretches_are_measured_together_and_placed_apart
     assert found.evidence.duration == pytest.approx(np.log(75))
 
 
+@pytest.mark.parametrize("is_held", [True, False])
+def test_a_held_last_frame_is_told_from_other_footage_that_follows(is_held):
+    after = FILM[[149] * 75] if is_held else scene(2, 75)
+    found = aligned(np.concatenate([FILM[100:150], after]), np.arange(100, 150))
+    assert found.query.duration + found.frozen_seconds == pytest.approx(5 if is_held else 2, abs=0.2)
+
+
+def test_only_cuts_that_both_sides_have_count_as_evidence():
+    film = np.concatenate([scene(seed, 50) for seed in (2, 3, 4)])
+    across_cuts = aligned(film, np.arange(150), film=film, cuts=(2, 4))
+    within_a_shot = aligned(FILM[:150], np.arange(150), cuts=(2, 4))
+    assert across_cuts.evidence.shared_cuts > 1.5
+    assert within_a_shot.evidence.shared_cuts == 0
+
+
 @pytest.mark.parametrize("in_query", [True, False])
 def test_five_frames_a_second_move_as_their_source_does(in_query):
     whole = tracked(FILM[:150])

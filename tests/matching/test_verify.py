@@ -44,13 +44,16 @@ def test_the_verifier_is_right_and_calibrated_on_the_stored_evidence(table):
     same, rows = table
     probabilities = np.array(stored_models().verifier.probabilities(rows))
     accepted = probabilities >= VERIFY.threshold
-    assert same[accepted].mean() >= 0.95
-    assert accepted[same].mean() >= 0.88
+    is_whole = rows[:, Evidence._fields.index("unmatched")] < 0.15  # the fit is not asked to accept fragments
+    assert same[accepted].mean() >= 0.98
+    assert accepted[same & is_whole].mean() >= 0.88
     assert same[probabilities > 0.99].mean() >= 0.99
     assert probabilities.sum() == pytest.approx(same.sum(), rel=0.06)
 
 
-@pytest.mark.parametrize(("name", "sign"), [("motion", 1), ("shared_detail", 1), ("rivals", -1), ("retimed", -1)])
+@pytest.mark.parametrize(
+    ("name", "sign"), [("motion", 1), ("shared_cuts", 1), ("shared_detail", 1), ("rivals", -1), ("retimed", -1)]
+)
 def test_more_agreement_never_lowers_the_confidence_and_more_doubt_never_raises_it(table, name, sign):
     more = table[1] + np.eye(len(Evidence._fields))[Evidence._fields.index(name)]
     changes = sign * (stored_models().verifier.log_odds(more) - stored_models().verifier.log_odds(table[1]))
@@ -67,6 +70,11 @@ def test_segments_give_evidence_about_each_other():
     assert [evidence.unmatched for evidence in with_coverage(segments, Span(0, 8))] == pytest.approx(
         [0.5, 3 / 8, 0.5], abs=1e-3
     )
+
+
+def test_a_held_frame_is_not_a_part_of_the_query_that_a_copy_lacks():
+    held = replace(segment((0, 100, 4)), frozen_seconds=3)
+    assert with_coverage([held], Span(0, 8))[0].unmatched == pytest.approx(1 / 5, abs=1e-3)
 
 
 def test_keyframes_tell_another_text_from_the_same_one():

@@ -157,7 +157,7 @@ class Settings:
     follows: bool = False  # follows long segments into the next window, and looks less hard at what they explain
     aligns_gaps_alone: bool = False  # a candidate for unexplained footage is not compared with the rest of the query
     second_look: bool = True  # spends more on footage that the first pass leaves unexplained
-    min_gap: float = 2.5  # if it lasts this long
+    min_gap: float = 2.5  # if it lasts this long, or a quarter of the query
 
 
 SEARCH = Settings(expects_whole=True)

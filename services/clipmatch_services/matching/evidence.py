@@ -32,6 +32,7 @@ class Evidence(NamedTuple):
     residual: float = 0  # the log of the grey levels that the other side leaves unexplained, in the median cell
     appearance: float = 0  # the correlation of the thumbnails themselves
     activity: float = 0  # from 0 for a frozen picture to 1 for a clearly moving one
+    shared_cuts: float = 0  # the log of the cuts within it that both sides have, each counted by how alike they change
     shot_share: float = 0  # of the shots of the query that it touches
     abrupt_end: float = 0  # the appearance of what follows or precedes it without agreeing
 

@@ -58,6 +58,10 @@ class Examination:
         sure = [segment.query for segment in self.verified if segment.is_sure]
         return [gap for gap in gaps(self.window.span, sure) if gap.duration >= seconds] if sure else [self.window.span]
 
+    def worth_a_second_look(self) -> list[Span]:
+        """The unexplained gaps that last long enough, or are a good share of a brief query."""
+        return self.unexplained(min(self._settings.min_gap, self.window.span.duration / 4))
+
     def follow(self) -> list[Span]:
         """Follows the segments that fill this window's overlap with the last, and gives the spans that they explain."""
         span = self.window.span
@@ -126,7 +130,7 @@ class Examination:
             clear = self._settings.retrieve.chance_similarity
             if sum(edge.similarity >= clear for edge in candidate.best_edges) >= max(candidate.required, 2):
                 return candidate
-        unexplained = self.unexplained(self._settings.min_gap)
+        unexplained = self.worth_a_second_look()
         edges = [edge for edge in candidate.edges if any(gap.holds(edge.query_time) for gap in unexplained)]
         return replace(candidate, edges=edges, required=1) if edges else None
 

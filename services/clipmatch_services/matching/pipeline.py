@@ -84,7 +84,7 @@ class Matcher(Pipeline[FingerprintWindow]):
         if settings.tries_each_shot:
             ShotPass(self._examiner, examination).run(candidates)
         if settings.second_look:
-            gaps = examination.unexplained(settings.min_gap)
+            gaps = examination.worth_a_second_look()
             examination.examine_closely(retrieve_again(window, gaps, reference, self._describe, settings.retrieve))
         if self._propose and not any(map(self._without_itself, examination.verified)):
             examination = self._examiner.begin(window)

@@ -37,6 +37,7 @@ class MatchedSegment:
     transform: SpatialTransform = field(default_factory=SpatialTransform)
     clear: tuple[Floats, Floats] | None = field(default=None, compare=False)  # each side's cells that were compared
     still: bool = False  # too little moves to tell one frame from the next
+    frozen_seconds: float = 0.0  # for so long after it the query stands still, as when it holds its last frame
     nearby_cuts: frozenset[float] = frozenset()  # of the reference
     evidence: Evidence = field(default_factory=Evidence)
     confidence: float = 0.0  # the probability that it is the same footage, once the verifier has seen it

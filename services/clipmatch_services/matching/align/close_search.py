@@ -34,8 +34,11 @@ def align_closely(
         return None
     search.run_from(start)
     found = at_speeds_shown(search.found)
-    choices = best_of(found), best_of(one for one in found if one.aligner.transform == start), search.robust[-1:]
-    kept = {id(one): one for choice in choices for one in choice if any(one is other for other in found)}
+    best, at_start = best_of(found), best_of(one for one in found if one.aligner.transform == start)
+    robust = [one for one in search.robust[-1:] if one in found]
+    longest = max((one.run.seconds for one in best), default=0)
+    unbroken = [one for one in search.best_unbroken() if ALIGN.most * one.run.seconds > longest]
+    kept = {id(one): one for one in (*best, *at_start, *robust, *unbroken)}
     return [segment for one in kept.values() for segment in segments_of([one], candidate, ref)]
 
 
@@ -81,6 +84,11 @@ class _CloseSearch(TransformSearch):
                 self._refine(best, self._drifted(best, best.aligner.transform))
             if self._best() is best:
                 return
+
+    def best_unbroken(self) -> list[AlignmentHypothesis]:
+        """The best run, carried on through shots that only look alike. An overlay may have drowned their motion."""
+        best = self._worth_refining()
+        return best.aligner.throughout(best.run.frame_map.time_map, best.run.ticks) if best else []
 
     def _is_settled(self) -> bool:
         """Most edges must be explained. A perfect fit in one part is not enough, as the transform may drift."""
@@ -136,9 +144,8 @@ class _CloseSearch(TransformSearch):
     def _try_other_time_maps(self, transform: SpatialTransform) -> None:
         if not self._is_settled():
             self._try_a_robust_line(self._aligner(transform))
-        if self._promising():
-            self.found += self._aligner(transform).across_dropped_stretches()
-        if not self._is_settled():
+        if not self._is_settled():  # many small jumps pass for a speed ramp, so the two are always compared
+            self.found += self._aligner(transform).across_dropped_stretches() if self._promising() else []
             self.found += self._aligner(transform).along_a_warp()
         if not self._is_settled():
             self._try(TemporalAligner(self._query, self._ref.backwards(), transform, self._boundaries, True), SAME_RATE)

@@ -90,6 +90,9 @@ class TemporalAligner:
     def under(self, transform: SpatialTransform) -> "TemporalAligner":
         return TemporalAligner(self.query, self.ref, transform, self._boundaries, self.backwards)
 
+    def frozen_after(self, run: AlignedRun) -> float:
+        return run.frozen_seconds(self._signals[0])
+
     def resemblance(self) -> float:
         """The correlation of the two frames that look most alike."""
         query, ref = self._signals
@@ -127,12 +130,12 @@ class TemporalAligner:
                 return found
         return []
 
-    def throughout(self, line: TimeMap) -> list[AlignmentHypothesis]:
-        """The run that goes on along a line for as long as the two sides look at all alike."""
+    def throughout(self, line: TimeMap, ticks: range | None = None) -> list[AlignmentHypothesis]:
+        """The run that goes on from these ticks, or from the likest, for as long as the two sides look at all alike."""
         frame_map = self._frame_map(line)
         parts = frame_map.subsegments()
         best = max(parts, key=lambda part: part.appearance, default=None)
-        return self._hypotheses(frame_map, parts, alike_around(parts, best.ticks)) if best else []
+        return self._hypotheses(frame_map, parts, alike_around(parts, ticks or best.ticks)) if best else []
 
     def along_a_warp(self) -> list[AlignmentHypothesis]:
         """For a speed that changes, or lies beyond those of the lines. A straight line through it is tried too."""

@@ -7,7 +7,15 @@ from functools import cache, cached_property
 import numpy as np
 
 from clipmatch_services.common.tracks import GRID
-from clipmatch_services.matching.align.signals import cell_sums, correlation, gradients, normalised, sampled, soften
+from clipmatch_services.matching.align.signals import (
+    Signals,
+    cell_sums,
+    correlation,
+    gradients,
+    normalised,
+    sampled,
+    soften,
+)
 from clipmatch_services.matching.align.subsegments import FrameMap, SubSegment
 from clipmatch_services.matching.config import ALIGN, FINGERPRINT, VERIFY
 from clipmatch_services.matching.evidence import Evidence, fisher
@@ -69,6 +77,15 @@ class AlignedRun:
     def jumps(self) -> list[int]:
         return [tick for tick, _ in self.frame_map.time_map.jumps if tick in self.ticks[1:]]
 
+    def frozen_seconds(self, query: Signals) -> float:
+        """For how long after the run the query stands still, in the cells that moved most alike."""
+        if len(self._inner) < 2 or self.ticks.stop == len(query):
+            return 0.0
+        cells = np.argsort(self._sums[0])[-max(1, len(self._sums[0]) // 8) :]
+        change = np.median(np.abs(query.change[:, cells]), axis=1)
+        limit = min(np.median(change[self._inner]) / 4, VERIFY.steady_change)
+        return float(np.count_nonzero(change[self.ticks.stop :] < limit) * query.step)
+
     def similarity(self, ticks: range) -> float:
         """The correlation of the motion there; to the extent that there is none, that of the pictures."""
         total = 0.0
@@ -82,6 +99,7 @@ class AlignedRun:
         query, is_image = self.frame_map.query, self._is_one_picture()
         evidence = Evidence(
             appearance=fisher(self.appearance),
+            shared_cuts=math.log1p(self._shared_cuts()),
             abrupt_end=fisher(self.abrupt_end),
             shot_share=len(self.ticks) / len(self.frame_map.shots_around(self.ticks)),
             duration=0 if is_image else math.log(len(self.ticks)),
@@ -106,6 +124,18 @@ class AlignedRun:
             change_ratio=sum(part.change_ratio * len(part.ticks) for part in self.parts) / len(self.ticks),
             **self._local_evidence(),
         )
+
+    def _shared_cuts(self) -> float:
+        """Another take may look alike and move alike, but it does not cut to the same picture at the same frame."""
+        query, ref = self.frame_map.query, self.frame_map.ref
+        if not (ends := [part.ticks.stop for part in self.parts[:-1] if len(part.inner)]):
+            return 0.0
+        ticks = np.concatenate([ends, self._inner])
+        changes = query.change[ticks], ref.change[self.frame_map.paired[ticks]]
+        at_ends, within = np.split(np.abs(changes).mean(axis=2).min(axis=0), [len(ends)])
+        cuts = ticks[: len(ends)][at_ends > 2 * (np.median(within) + VERIFY.steady_change)]
+        agreements = np.vecdot(query.motion[cuts], ref.motion[self.frame_map.paired[cuts]])
+        return sum(map(fisher, agreements.clip(0).tolist()))
 
     def _is_one_picture(self) -> bool:
         """An image, or a whole query that is frozen on both sides. What changes in those is only a codec's noise."""

@@ -62,6 +62,7 @@ def _segment(hypothesis: AlignmentHypothesis, candidate: Candidate, ref: Fingerp
         transform=aligner.transform,
         clear=(query.clear, aligner.ref.clear),
         still=not run.is_distinct and run.activity < 1 - ALIGN.most,
+        frozen_seconds=aligner.frozen_after(run),
         nearby_cuts=frozenset(ref.cuts.tolist()),
         evidence=evidence._replace(
             retimed=evidence.retimed or (aligner.backwards and not evidence.is_image),

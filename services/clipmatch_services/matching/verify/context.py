@@ -46,7 +46,7 @@ def with_coverage(segments: list[MatchedSegment], query: Span) -> list[Evidence]
     for segment in segments:
         others = (other for other in segments if other.confidence > 0.5 and not other.clashes(segment))
         seconds = sum(span.duration for span in union([segment.query, *(other.query for other in others)]))
-        whole = min(query.duration, segment.content.duration, AssembleSettings.enough_seconds)
+        whole = min(query.duration - segment.frozen_seconds, segment.content.duration, AssembleSettings.enough_seconds)
         evidence.append(segment.evidence._replace(unmatched=max(0.0, 1 - seconds / (whole + 1e-6)) if whole else 0))
     return evidence
 
