@@ -46,7 +46,10 @@ def filmed(frames, corners):
 
 
 def aligned(query, shown, closely=False, film=FILM, cuts=()):
-    """The heaviest segment. `shown` has the film's frame for each of the query's; the edges are a few frames off."""
+    """The heaviest segment, and a sure one if there is any, as in a search.
+
+    `shown` has the film's frame for each of the query's; the edges are a few frames off.
+    """
     edges = [(number / 25, (shown[number] + 3) / 25) for number in range(5, len(shown), 25)]
     candidate = candidate_of(*sorted(edges, key=lambda edge: edge[1]))
     sides, boundaries = (tracked(query, cuts), tracked(film)), stored_models().boundaries
@@ -54,7 +57,9 @@ def aligned(query, shown, closely=False, film=FILM, cuts=()):
         found = align_closely(*sides, candidate, boundaries, is_likely=True)
     else:
         found = align(*sides, candidate, None, boundaries, Effort.USUAL)
-    return max(found, key=lambda one: one.weight * one.similarity**4)
+    confidences = stored_models().verifier.probabilities([one.evidence for one in found])
+    judged = (replace(one, confidence=confidence) for one, confidence in zip(found, confidences, strict=True))
+    return max(judged, key=lambda one: (one.is_sure, one.weight * one.similarity**4))
 
 
 def test_a_copy_is_placed_to_the_frame_and_ends_where_other_footage_begins():
@@ -78,9 +83,12 @@ def test_the_spatial_transform_is_recovered(corners):
     assert project(found.transform.matrix, CORNERS) == pytest.approx(np.array(corners), abs=0.02)
 
 
-def test_a_frozen_video_is_judged_as_the_one_picture_that_it_is():
+@pytest.mark.parametrize("refreshed", [0, 1], ids=["exactly", "but for its encoder's next keyframe"])
+def test_a_frozen_video_is_judged_as_the_one_picture_that_it_is(refreshed):
     frozen = np.repeat(FILM[:1], 100, axis=0)
-    evidence = aligned(frozen, np.arange(100), film=frozen).evidence
+    copy = frozen.copy()
+    copy[50:, :16, :16] += refreshed
+    evidence = aligned(copy, np.arange(100), film=frozen).evidence
     assert (evidence.is_image, evidence.motion) == (True, 0)
     assert not aligned(FILM[:100], np.arange(100)).evidence.is_image
 
@@ -202,14 +210,14 @@ def test_an_overlay_that_moves_more_than_quiet_footage_is_left_out(overlay):
     quiet = 0.85 * FILM[:1] + 0.15 * FILM
     found = aligned(overlay(quiet[100:200].copy()), np.arange(100, 200), closely=True, film=quiet)
     assert found.frames == range(100, 200)
-    assert stored_models().verifier.probabilities([found.evidence])[0] > VERIFY.sure
+    assert found.confidence > VERIFY.sure
 
 
 @pytest.mark.parametrize("overlay", [under_a_video, under_flashing_shapes])
 def test_another_take_does_not_pass_once_an_overlay_is_left_out(overlay):
     film, other = (0.85 * FILM[:1] + 0.15 * scene(seed, 300, set_seed=1) for seed in (3, 4))
     found = aligned(overlay(other[100:200]), np.arange(100, 200), closely=True, film=film)
-    assert stored_models().verifier.probabilities([found.evidence])[0] < VERIFY.threshold
+    assert found.confidence < VERIFY.threshold
 
 
 def test_a_repeated_camera_move_correlates_but_what_it_leaves_does_not():

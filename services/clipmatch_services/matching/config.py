@@ -21,6 +21,7 @@ class FingerprintSettings:
     shot_change: float = 12.0  # cells that vary this much show several shots, against which overlays stand out
     overlay_change: float = 0.33  # a cell that varies less than this share of the usual amount is covered
     noise_floor: float = 0.15  # about what a codec does to a cell that stands still
+    still_spread: float = 2.0  # and the most, as it refines a frozen picture and starts it afresh
 
 
 @dataclass(frozen=True)

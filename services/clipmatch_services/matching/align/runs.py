@@ -143,7 +143,7 @@ class AlignedRun:
         if len(query) == 1 or len(self.ticks) < ALIGN.most * len(query):
             return len(query) == 1
         sides = query.cells[self.ticks], ref.cells[self.frame_map.paired[self.ticks]]
-        return all(np.ptp(side, axis=0).max() < VERIFY.steady_change for side in sides)
+        return all(np.ptp(side, axis=0).max() <= FINGERPRINT.still_spread for side in sides)
 
     def _margin_over(self, shifts: Iterable[int]) -> float:
         ref, best = self.frame_map.ref, 0.0

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from clipmatch_services.common.pictures import Box, decode_jpeg
+from clipmatch_services.matching.config import FINGERPRINT
 from clipmatch_services.matching.differences.geometry import jacobian, magnification, mapped
 from clipmatch_services.matching.differences.keyframes import KeyframePair
 from clipmatch_services.matching.differences.overlay import Overlay, Side
@@ -16,7 +17,6 @@ _MIN_ZOOM = 0.04
 _MIN_MARGIN = 0.008  # of the frame
 _MAX_BORDER_SPREAD = 10  # grey levels
 _MAX_LETTERBOXED_AREA = 0.97
-_MAX_STILL_SPREAD = 2.0  # grey levels
 _MAX_GREY_CHROMA = 2
 _MIN_COLOUR_CHROMA = 6
 _SAMPLED_KEYFRAMES = 4
@@ -64,7 +64,7 @@ def _has_only_borders(side: Side, shared: Box) -> bool:
 
 
 def is_motionless(overlay: Overlay) -> bool:
-    return all(np.ptp(side.frames, axis=0).max() <= _MAX_STILL_SPREAD for side in (overlay.query, overlay.ref))
+    return all(np.ptp(side.frames, axis=0).max() <= FINGERPRINT.still_spread for side in (overlay.query, overlay.ref))
 
 
 def colour(overlay: Overlay, pairs: list[KeyframePair], changes: list[PictureChange]) -> Colour:
