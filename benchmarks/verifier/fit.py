@@ -88,8 +88,8 @@ def augmented(table: Table, rng: np.random.Generator) -> Table:
     column = Evidence._fields.index
     # The trials' copies are whole, so a true segment that leaves much out is a fragment of a failed alignment.
     table = table[(table.labels == 0) | (table.rows[:, column("unmatched")] < 0.15)]
-    # The trials change the speed far more often than people do, and that freedom lets more look-alikes fit.
-    table.weights[:] /= 2 ** (table.labels * table.rows[:, column("retimed")])
+    # The trials change the speed far more often than people do, and each such freedom lets more look-alikes fit.
+    table.weights[:] /= 2 ** (table.labels * table.rows[:, [column("retimed"), column("warped")]].sum(axis=1))
     bare = table[table.rows[:, column("has_keyframes")] > 0]
     bare.rows[:, list(map(column, KEYFRAME_FIELDS))] = 0
     table += bare

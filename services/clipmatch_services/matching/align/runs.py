@@ -128,7 +128,8 @@ class AlignedRun:
     def _shared_cuts(self) -> float:
         """Another take may look alike and move alike, but it does not cut to the same picture at the same frame."""
         query, ref = self.frame_map.query, self.frame_map.ref
-        if not (ends := [part.ticks.stop for part in self.parts[:-1] if len(part.inner)]):
+        ends = [part.ticks.stop for part in self.parts[:-1] if len(part.inner)]
+        if not ends or self.frame_map.time_map.bends:  # a time warp can lay any cut on any other
             return 0.0
         ticks = np.concatenate([ends, self._inner])
         changes = query.change[ticks], ref.change[self.frame_map.paired[ticks]]
