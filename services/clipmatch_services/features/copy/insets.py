@@ -69,8 +69,10 @@ def find_insets(greys: Sequence[Picture]) -> list[Inset]:
 
 def find_moving_inset(greys: Sequence[Picture]) -> list[Box]:
     """Its place in each of these frames, if they hold a 16:9 rectangle of one size. Most cost a look at one frame."""
+    if len(greys) < 2:
+        return []
     box, faintest = widescreen_inset(*straight_edges([greys[len(greys) // 2]]), _CLEAR_ALONE, _MIN_MOVING_WIDTH)
-    if faintest < _CLEAR_ALONE or len(greys) < 2:
+    if faintest < _CLEAR_ALONE:
         return []
     width = box.right - box.left
     found = [widescreen_inset(*straight_edges([grey]), 0, width - _SAME_WIDTH, width + _SAME_WIDTH) for grey in greys]
